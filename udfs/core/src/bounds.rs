@@ -1,0 +1,98 @@
+use std::ops::RangeInclusive;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// The arguments that every filter takes, which say how its range is read.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Ends {
+    /// Whether a value equal to the minimum is kept.
+    min_closed_interval: bool,
+    /// Whether a value equal to the maximum is kept.
+    max_closed_interval: bool,
+    /// Keep what lies outside the range. A closed end is kept either way.
+    reversed_range: bool,
+}
+
+impl Default for Ends {
+    fn default() -> Self {
+        Self { min_closed_interval: true, max_closed_interval: true, reversed_range: false }
+    }
+}
+
+/// The values of a statistic that a filter keeps.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Bounds {
+    min: f64,
+    max: f64,
+    ends: Ends,
+    needs_all: bool,
+}
+
+impl From<RangeInclusive<f64>> for Bounds {
+    fn from(range: RangeInclusive<f64>) -> Self {
+        Self { min: *range.start(), max: *range.end(), ends: Ends::default(), needs_all: false }
+    }
+}
+
+impl Bounds {
+    /// For a statistic with several values a row: whether all must be in range, or any one.
+    pub fn needing_all(self, needs_all: bool) -> Self {
+        Self { needs_all, ..self }
+    }
+
+    pub(crate) fn with_ends(self, ends: Ends) -> Self {
+        Self { ends, ..self }
+    }
+
+    /// Whether a row with this value is kept.
+    pub fn keeps(&self, value: f64) -> bool {
+        let on_closed_end = (self.ends.min_closed_interval && value == self.min)
+            || (self.ends.max_closed_interval && value == self.max);
+        if self.ends.reversed_range {
+            value < self.min || value > self.max || on_closed_end
+        } else {
+            let above = value > self.min || (self.ends.min_closed_interval && value == self.min);
+            let below = value < self.max || (self.ends.max_closed_interval && value == self.max);
+            above && below
+        }
+    }
+
+    /// Whether a row with these values is kept. A row with none is.
+    pub fn keeps_list(&self, values: &[f64]) -> bool {
+        if self.needs_all || values.is_empty() {
+            values.iter().all(|value| self.keeps(*value))
+        } else {
+            values.iter().any(|value| self.keeps(*value))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kept(closed: bool, reversed_range: bool) -> Vec<u8> {
+        let ends =
+            Ends { min_closed_interval: closed, max_closed_interval: closed, reversed_range };
+        let bounds = Bounds::from(2.0..=4.0).with_ends(ends);
+        (1..=5).filter(|value| bounds.keeps(f64::from(*value))).collect()
+    }
+
+    #[test]
+    fn a_closed_end_is_kept_in_either_direction() {
+        assert_eq!(kept(true, false), [2, 3, 4]);
+        assert_eq!(kept(false, false), [3]);
+        assert_eq!(kept(true, true), [1, 2, 4, 5]);
+        assert_eq!(kept(false, true), [1, 5]);
+    }
+
+    #[test]
+    fn lists_need_any_or_all_and_an_empty_one_is_kept() {
+        let bounds = Bounds::from(0.0..=0.5);
+        assert!(bounds.keeps_list(&[0.9, 0.1]));
+        assert!(!bounds.needing_all(true).keeps_list(&[0.9, 0.1]));
+        assert!(bounds.keeps_list(&[]));
+    }
+}

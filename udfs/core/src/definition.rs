@@ -1,0 +1,268 @@
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_schema::DataType;
+
+use crate::arguments::{describe, parse};
+use crate::bounds::Ends;
+use crate::device::{InProcess, InWorker};
+use crate::{
+    Accelerator, Argument, Arguments, BatchOperator, Bounds, Deduplicator, DeviceKernel, Filter,
+    KeyKernel, MapKernel, Mapper, MeasureKernel, Model, OperatorError, Values, did_you_mean,
+};
+
+/// What an operator does to a data set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Rewrites a field.
+    Mapper,
+    /// Drops rows by a statistic.
+    Filter,
+    /// Drops rows that repeat an earlier one.
+    Deduplicator,
+    /// Computes a value. It exists in SQL only.
+    Function,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Mapper => "mapper",
+            Self::Filter => "filter",
+            Self::Deduplicator => "deduplicator",
+            Self::Function => "function",
+        })
+    }
+}
+
+/// What an operator reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    /// A string.
+    Text,
+    /// A path, bytes, a `{bytes, path}` struct, or a list of those.
+    Images,
+}
+
+impl Input {
+    /// Whether a column of this type can be the input.
+    pub fn accepts(self, data_type: &DataType) -> bool {
+        use DataType::*;
+        match (self, data_type) {
+            (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
+            (Self::Text, Dictionary(_, values)) => self.accepts(values),
+            (Self::Images, Binary | LargeBinary | BinaryView) => true,
+            (Self::Images, Struct(fields)) => {
+                fields.iter().any(|field| matches!(field.name().as_str(), "bytes" | "path"))
+            }
+            (Self::Images, List(item) | LargeList(item) | FixedSizeList(item, _)) => {
+                let nested = matches!(item.data_type(), List(_) | LargeList(_) | FixedSizeList(..));
+                !nested && self.accepts(item.data_type())
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The code that an operator runs.
+#[derive(Clone)]
+pub enum Kernel {
+    /// Text to text.
+    Map(Arc<dyn MapKernel>),
+    /// Text to a statistic.
+    Measure(Arc<dyn MeasureKernel>),
+    /// Text to a deduplication key.
+    Key(Arc<dyn KeyKernel>),
+    /// Batches, on the device executor.
+    Device(Arc<dyn DeviceKernel>),
+}
+
+/// An operator with its arguments set.
+#[derive(Clone)]
+pub struct Instance {
+    /// What it runs.
+    pub kernel: Kernel,
+    /// For a filter, the values that it keeps.
+    pub bounds: Option<Bounds>,
+}
+
+type Build = fn(&Values, &[Argument]) -> Result<Instance, OperatorError>;
+
+/// All that the engine knows of an operator.
+#[derive(Debug, Clone)]
+pub struct Definition {
+    /// Its Data-Juicer name, if it has one.
+    pub name: &'static str,
+    /// A shorter name in SQL.
+    pub alias: Option<&'static str>,
+    /// The key that it writes: a filter's statistic, or a deduplicator's hash.
+    pub output_key: Option<&'static str>,
+    /// What it does to a data set.
+    pub kind: Kind,
+    /// Where it would rather run.
+    pub accelerator: Accelerator,
+    /// What it reads.
+    pub input: Input,
+    /// What it is for.
+    pub help: String,
+    /// Its arguments.
+    pub arguments: Vec<Argument>,
+    build: Build,
+}
+
+impl Definition {
+    fn of<T: Arguments>(name: &'static str, kind: Kind, bounds: &[&str], build: Build) -> Self {
+        let (help, arguments) = describe::<T>(|name| bounds.contains(&name));
+        let (accelerator, input) = (Accelerator::Cpu, Input::Text);
+        Self {
+            name,
+            alias: None,
+            output_key: None,
+            kind,
+            accelerator,
+            input,
+            help,
+            arguments,
+            build,
+        }
+    }
+
+    /// The definition of a mapper.
+    pub fn mapper<T: Mapper>() -> Self {
+        let definition = Self::of::<T>(T::NAME, Kind::Mapper, &[], |values, own| {
+            let mut mapper: T = parse(values, own)?;
+            mapper.prepare()?;
+            Ok(Instance { kernel: Kernel::Map(Arc::new(mapper)), bounds: None })
+        });
+        Self { alias: T::NAME.strip_suffix("_mapper"), ..definition }
+    }
+
+    /// The definition of a filter.
+    pub fn filter<T: Filter>() -> Self {
+        let definition = Self::of::<T>(T::NAME, Kind::Filter, T::BOUNDS, |values, own| {
+            let mut filter: T = parse(values, own)?;
+            filter.prepare()?;
+            let bounds = Some(filter.range().into());
+            Ok(Instance { kernel: Kernel::Measure(Arc::new(filter)), bounds })
+        });
+        Self { output_key: Some(T::STAT), ..definition }
+    }
+
+    /// The definition of a deduplicator.
+    pub fn deduplicator<T: Deduplicator>() -> Self {
+        let definition = Self::of::<T>(T::NAME, Kind::Deduplicator, &[], |values, own| {
+            Ok(Instance { kernel: Kernel::Key(Arc::new(parse::<T>(values, own)?)), bounds: None })
+        });
+        Self { alias: Some(T::ALIAS), output_key: Some(T::HASH), ..definition }
+    }
+
+    /// The definition of an operator that runs in the model worker.
+    pub fn model<T: Model>() -> Self {
+        let kind = if T::STAT.is_some() { Kind::Filter } else { Kind::Function };
+        let definition = Self::of::<T>(T::NAME, kind, T::BOUNDS, |values, own| {
+            let mut model: T = parse(values, own)?;
+            model.prepare()?;
+            let bounds = model.bounds();
+            Ok(Instance { kernel: Kernel::Device(Arc::new(InWorker(model))), bounds })
+        });
+        Self { output_key: T::STAT, accelerator: Accelerator::Cuda, input: T::INPUT, ..definition }
+    }
+
+    /// The definition of an operator that takes batches in the engine's own process.
+    pub fn batch<T: BatchOperator>() -> Self {
+        let definition = Self::of::<T>(T::NAME, Kind::Function, &[], |values, own| {
+            let operator = InProcess(parse::<T>(values, own)?);
+            Ok(Instance { kernel: Kernel::Device(Arc::new(operator)), bounds: None })
+        });
+        Self { accelerator: T::ACCELERATOR, ..definition }
+    }
+
+    /// The arguments that every operator of this kind takes.
+    pub fn common_arguments(&self) -> Vec<Argument> {
+        if self.kind == Kind::Filter { describe::<Ends>(|_| true).1 } else { Vec::new() }
+    }
+
+    /// Checks `values` and builds the operator.
+    pub fn instantiate(&self, values: &Values) -> Result<Instance, OperatorError> {
+        let common = self.common_arguments();
+        let names = || self.arguments.iter().chain(&common).map(|argument| argument.name.as_str());
+        if let Some(unknown) = values.keys().find(|name| !names().any(|known| known == *name)) {
+            let own: Vec<&str> = self.arguments.iter().map(|own| own.name.as_str()).collect();
+            let advice = match did_you_mean(unknown, names()) {
+                near if !near.is_empty() => near,
+                _ if own.is_empty() => " It takes none of its own.".to_owned(),
+                _ => format!(" It takes {}.", own.join(", ")),
+            };
+            return Err(OperatorError::new(format!("unknown argument `{unknown}`.{advice}")));
+        }
+        let instance = (self.build)(values, &self.arguments)?;
+        let ends: Ends = parse(values, &common)?;
+        Ok(Instance { bounds: instance.bounds.map(|bounds| bounds.with_ends(ends)), ..instance })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Document;
+
+    /// Keeps
+    /// short texts.
+    #[derive(Default, serde::Deserialize, schemars::JsonSchema)]
+    #[serde(default)]
+    struct Short {
+        /// The most bytes.
+        max_len: i64,
+        unit: Option<String>,
+    }
+
+    impl Filter for Short {
+        const NAME: &str = "short_filter";
+        const STAT: &str = "bytes";
+        const BOUNDS: &[&str] = &["max_len"];
+        type Stat = u64;
+
+        fn measure(&self, document: &Document<'_>) -> Result<u64, OperatorError> {
+            Ok((document.text().len() + self.unit.iter().count()) as u64)
+        }
+
+        fn range(&self) -> std::ops::RangeInclusive<f64> {
+            0.0..=self.max_len as f64
+        }
+    }
+
+    fn instantiate(values: serde_json::Value) -> Result<Instance, OperatorError> {
+        Definition::filter::<Short>().instantiate(values.as_object().unwrap())
+    }
+
+    #[test]
+    fn help_types_and_defaults_come_from_the_struct() {
+        let definition = Definition::filter::<Short>();
+        assert_eq!(definition.help, "Keeps short texts.");
+        let [max_len, unit] = &definition.arguments[..] else { panic!() };
+        assert_eq!((&*max_len.type_name, &max_len.default), ("integer", &json!(0)));
+        assert_eq!((&*max_len.help, max_len.is_bound), ("The most bytes.", true));
+        assert_eq!((&*unit.type_name, unit.is_bound), ("string or null", false));
+    }
+
+    #[test]
+    fn every_filter_takes_the_range_arguments() {
+        let bounds = instantiate(json!({"max_len": 3, "reversed_range": true})).unwrap().bounds;
+        assert!(bounds.is_some_and(|bounds| bounds.keeps(4.0) && !bounds.keeps(2.0)));
+    }
+
+    #[test]
+    fn errors_name_the_argument() {
+        let message = |values| instantiate(values).err().unwrap().to_string();
+        assert_eq!(
+            message(json!({"max_lem": 3})),
+            "unknown argument `max_lem`. Did you mean `max_len`?"
+        );
+        assert_eq!(
+            message(json!({"unit": "b", "max_len": 2.5})),
+            "argument `max_len`: expected an integer, found floating point `2.5`"
+        );
+    }
+}

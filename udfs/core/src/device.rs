@@ -1,0 +1,211 @@
+//! Operators that take batches of rows, on the device executor.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::DataType;
+use dj_sql_wire::{ModelSpec, RunError};
+
+use crate::{Arguments, Bounds, Input, OperatorError};
+
+/// Where an operator would rather run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Accelerator {
+    /// On the CPU.
+    Cpu,
+    /// On the visible CUDA devices, or on the CPU if there are none.
+    Cuda,
+}
+
+impl fmt::Display for Accelerator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        })
+    }
+}
+
+/// Where a batch runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Device {
+    /// The CPU. Use the calling thread alone: the engine runs one batch per core.
+    Cpu,
+    /// The CUDA device with this ordinal in the current process.
+    Cuda(usize),
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => f.write_str("cpu"),
+            Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+        }
+    }
+}
+
+/// Computes one value for each text of a batch, on a device that the engine chooses.
+pub trait BatchOperator: Arguments {
+    /// The name of the function in SQL.
+    const NAME: &str;
+    /// Where it would rather run.
+    const ACCELERATOR: Accelerator;
+
+    /// The type of the values.
+    fn output_type(&self) -> DataType;
+
+    /// The bytes of device memory that one running batch needs. This sizes the partitions.
+    fn memory(&self) -> u64;
+
+    /// One value for each text. Several batches run at once.
+    ///
+    /// After an error the batch is halved and tried again, so an error costs only the rows that
+    /// also fail alone.
+    fn run(&self, texts: &[&str], device: Device) -> Result<ArrayRef, OperatorError>;
+}
+
+/// A CUDA-tagged operator whose network runs in the model worker.
+pub trait Model: Arguments {
+    /// The name in recipes and in SQL.
+    const NAME: &str;
+    /// What it reads.
+    const INPUT: Input;
+    /// For a filter, the key of its statistic, which is a `Float64` or a list of them.
+    const STAT: Option<&str> = None;
+    /// The arguments that only [`bounds`](Self::bounds) reads.
+    const BOUNDS: &[&str] = &[];
+
+    /// Checks the arguments, without touching the disk or the network.
+    fn prepare(&mut self) -> Result<(), OperatorError> {
+        Ok(())
+    }
+
+    /// For a filter, the values that it keeps.
+    fn bounds(&self) -> Option<Bounds> {
+        None
+    }
+
+    /// The type of the values. This may fetch the model's configuration, but not its weights.
+    fn output_type(&self) -> Result<DataType, OperatorError>;
+
+    /// Fetches all that the model needs. Runs once, before any data is read.
+    fn load(&self, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError>;
+}
+
+/// Hears how a download is going.
+pub trait Progress: Send + Sync {
+    /// `done` bytes of the file called `name` have arrived. The last call has `done == total`.
+    fn download(&self, name: &str, done: u64, total: Option<u64>);
+}
+
+/// A [`Model`] or [`BatchOperator`] of any type.
+pub trait DeviceKernel: Send + Sync {
+    /// Whether its batches go to the model worker, which must then be installed.
+    fn needs_worker(&self) -> bool;
+    /// See [`Model::output_type`].
+    fn output_type(&self) -> Result<DataType, OperatorError>;
+    /// See [`Model::load`].
+    fn load(self: Arc<Self>, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError>;
+}
+
+/// A batch of rows, turned into the items that a device works on.
+pub struct Prepared {
+    /// The items of all rows that could be prepared, in row order. A row may have any number.
+    pub items: ArrayRef,
+    /// For each row, how many items it has, or why it is rejected.
+    pub rows: Vec<Result<usize, OperatorError>>,
+}
+
+/// A loaded operator. Its three stages run on different threads, and overlap between batches.
+pub trait Inference: Send + Sync {
+    /// The bytes of device memory that one partition needs, unless the user says otherwise.
+    fn memory(&self) -> u64;
+
+    /// The most rows in a batch on the CPU, unless the user says otherwise.
+    fn cpu_batch_rows(&self) -> usize;
+
+    /// Tokenises or decodes `rows`, none of which is null, on the calling thread.
+    ///
+    /// Text arrives as `Utf8View`; images as any type that [`Input::accepts`]. A relative path in
+    /// a row starts from its entry in `folders`.
+    fn prepare(&self, rows: &ArrayRef, folders: &[Option<Arc<Path>>]) -> Prepared;
+
+    /// One output for each item. `items` may be any slice of what `prepare` gave, but is not empty.
+    fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError>;
+
+    /// One value for each row, where row `i` owns the next `counts[i]` of `outputs`.
+    /// `outputs` is `None` when no row has an item.
+    fn finish(
+        &self,
+        outputs: Option<&ArrayRef>,
+        counts: &[usize],
+    ) -> Result<ArrayRef, OperatorError>;
+}
+
+/// A share of a device, held for one batch.
+pub trait Partition {
+    /// The device.
+    fn device(&self) -> Device;
+    /// Runs `items` through a network in the device's worker process.
+    fn infer(&self, model: &ModelSpec, items: &ArrayRef) -> Result<ArrayRef, RunError>;
+}
+
+pub(crate) struct InWorker<T>(pub T);
+
+impl<T: Model> DeviceKernel for InWorker<T> {
+    fn needs_worker(&self) -> bool {
+        true
+    }
+
+    fn output_type(&self) -> Result<DataType, OperatorError> {
+        self.0.output_type()
+    }
+
+    fn load(self: Arc<Self>, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError> {
+        self.0.load(progress)
+    }
+}
+
+pub(crate) struct InProcess<T>(pub T);
+
+impl<T: BatchOperator> DeviceKernel for InProcess<T> {
+    fn needs_worker(&self) -> bool {
+        false
+    }
+
+    fn output_type(&self) -> Result<DataType, OperatorError> {
+        Ok(self.0.output_type())
+    }
+
+    fn load(self: Arc<Self>, _: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError> {
+        Ok(self)
+    }
+}
+
+impl<T: BatchOperator> Inference for InProcess<T> {
+    fn memory(&self) -> u64 {
+        self.0.memory()
+    }
+
+    fn cpu_batch_rows(&self) -> usize {
+        1000
+    }
+
+    fn prepare(&self, rows: &ArrayRef, _: &[Option<Arc<Path>>]) -> Prepared {
+        Prepared { items: rows.clone(), rows: vec![Ok(1); rows.len()] }
+    }
+
+    fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError> {
+        use arrow_array::cast::AsArray;
+        let texts: Vec<&str> = items.as_string_view().iter().flatten().collect();
+        self.0.run(&texts, partition.device()).map_err(|error| RunError::Batch(error.to_string()))
+    }
+
+    fn finish(&self, outputs: Option<&ArrayRef>, _: &[usize]) -> Result<ArrayRef, OperatorError> {
+        Ok(outputs.cloned().unwrap_or_else(|| arrow_array::new_empty_array(&self.0.output_type())))
+    }
+}

@@ -1,0 +1,27 @@
+//! What a dj-sql operator is: its traits, arguments and definition.
+//!
+//! An operator is a struct whose fields are its arguments, and one trait implementation. The SQL
+//! function, recipe validation and help all derive from the [`Definition`] made of it.
+
+mod arguments;
+mod bounds;
+mod definition;
+mod device;
+mod document;
+mod error;
+mod spelling;
+mod text;
+
+pub use arguments::{Argument, Arguments, Values};
+pub use bounds::Bounds;
+pub use definition::{Definition, Input, Instance, Kernel, Kind};
+pub use device::{
+    Accelerator, BatchOperator, Device, DeviceKernel, Inference, Model, Partition, Prepared,
+    Progress,
+};
+pub use document::{Derived, Document};
+pub use error::OperatorError;
+pub use spelling::{closest, did_you_mean};
+pub use text::{
+    Deduplicator, Filter, KeyKernel, MapKernel, Mapper, MeasureKernel, Number, Statistic,
+};

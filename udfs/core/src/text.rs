@@ -1,0 +1,146 @@
+//! Operators that take one text at a time, on the CPU.
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+
+use arrow_schema::DataType;
+
+use crate::{Arguments, Document, OperatorError};
+
+/// Rewrites a text.
+pub trait Mapper: Arguments {
+    /// The name in recipes. In SQL a final `_mapper` can be left out.
+    const NAME: &str;
+
+    /// Checks the arguments and builds what every row needs. Runs once, before any data is read.
+    fn prepare(&mut self) -> Result<(), OperatorError> {
+        Ok(())
+    }
+
+    /// The new text. Borrow the document's text, or a part of it, to save a copy.
+    /// An error rejects this row alone.
+    fn map<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError>;
+}
+
+/// Measures a text and keeps it if the statistic is in range.
+pub trait Filter: Arguments {
+    /// The name in recipes, and of the boolean function in SQL.
+    const NAME: &str;
+    /// The statistic's key in `__dj__stats__`, and the name of its function in SQL.
+    const STAT: &str;
+    /// The arguments that only [`range`](Self::range) reads. Calls that differ in nothing else
+    /// share one measurement.
+    const BOUNDS: &[&str];
+    /// `u64` or `f64`.
+    type Stat: Statistic;
+
+    /// Checks the arguments and builds what every row needs. Runs once, before any data is read.
+    fn prepare(&mut self) -> Result<(), OperatorError> {
+        Ok(())
+    }
+
+    /// The statistic. An error rejects this row alone.
+    fn measure(&self, document: &Document<'_>) -> Result<Self::Stat, OperatorError>;
+
+    /// The values that are kept.
+    fn range(&self) -> RangeInclusive<f64>;
+}
+
+/// Gives each text a key. Of the rows with one key, the first stays.
+pub trait Deduplicator: Arguments {
+    /// The name in recipes, and of the table function in SQL.
+    const NAME: &str;
+    /// A shorter name for the table function.
+    const ALIAS: &str;
+    /// The field that holds the key, in hexadecimal, when a recipe keeps hashes.
+    const HASH: &str;
+
+    /// The key. An error rejects this row alone.
+    fn key(&self, document: &Document<'_>) -> Result<[u8; 16], OperatorError>;
+}
+
+/// The value of a statistic.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Number {
+    /// A count.
+    Integer(i64),
+    /// A ratio or a score.
+    Float(f64),
+}
+
+impl Number {
+    /// The value as it is compared with a range.
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+/// A type that a filter can measure: `u64` or `f64`.
+pub trait Statistic {
+    #[doc(hidden)]
+    const TYPE: DataType;
+    #[doc(hidden)]
+    fn number(self) -> Number;
+}
+
+impl Statistic for u64 {
+    // Signed, because SQL's literals are, and a mixed comparison would go through decimals.
+    const TYPE: DataType = DataType::Int64;
+
+    fn number(self) -> Number {
+        Number::Integer(i64::try_from(self).unwrap_or(i64::MAX))
+    }
+}
+
+impl Statistic for f64 {
+    const TYPE: DataType = DataType::Float64;
+
+    fn number(self) -> Number {
+        Number::Float(self)
+    }
+}
+
+/// A [`Mapper`] of any type.
+pub trait MapKernel: Send + Sync {
+    /// See [`Mapper::map`].
+    fn run<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError>;
+}
+
+impl<T: Mapper> MapKernel for T {
+    fn run<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError> {
+        self.map(document)
+    }
+}
+
+/// A [`Filter`] of any type.
+pub trait MeasureKernel: Send + Sync {
+    /// `Int64` or `Float64`.
+    fn output_type(&self) -> DataType;
+    /// See [`Filter::measure`].
+    fn run(&self, document: &Document<'_>) -> Result<Number, OperatorError>;
+}
+
+impl<T: Filter> MeasureKernel for T {
+    fn output_type(&self) -> DataType {
+        T::Stat::TYPE
+    }
+
+    fn run(&self, document: &Document<'_>) -> Result<Number, OperatorError> {
+        self.measure(document).map(Statistic::number)
+    }
+}
+
+/// A [`Deduplicator`] of any type.
+pub trait KeyKernel: Send + Sync {
+    /// See [`Deduplicator::key`].
+    fn run(&self, document: &Document<'_>) -> Result<[u8; 16], OperatorError>;
+}
+
+impl<T: Deduplicator> KeyKernel for T {
+    fn run(&self, document: &Document<'_>) -> Result<[u8; 16], OperatorError> {
+        self.key(document)
+    }
+}
