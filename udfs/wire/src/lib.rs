@@ -1,25 +1,18 @@
 //! The protocol between the dj-sql engine and its model worker.
+//!
+//! The engine starts the worker with `--device cpu` or `--device cuda` and talks to it over its
+//! stdin and stdout. The worker first writes a line with its protocol version, then a frame that
+//! says whether its device works. From then on each request frame gets one reply frame with the
+//! same id, in any order. A frame is a JSON header and at most one array, in Arrow's IPC format.
 
-/// A network for the worker to load.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct ModelSpec {
-    /// The folder that holds `config.json` and the weights.
-    pub folder: std::path::PathBuf,
-}
+mod client;
+mod frame;
+mod install;
+mod message;
+mod process;
+mod server;
 
-/// Why a batch did not run.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
-pub enum RunError {
-    /// The device ran out of memory. A smaller batch may fit.
-    #[error("{0}")]
-    OutOfMemory(String),
-    /// Something in this batch is at fault. Other batches may run.
-    #[error("{0}")]
-    Batch(String),
-    /// The worker process has ended.
-    #[error("{0}")]
-    Crashed(String),
-    /// No batch can run: the model does not load, or the device cannot be used.
-    #[error("{0}")]
-    Fatal(String),
-}
+pub use client::Worker;
+pub use install::find_worker;
+pub use message::{ModelSpec, PixelScale, Pooling, RunError, Task};
+pub use server::serve;
