@@ -1,6 +1,65 @@
 //! The text operators of dj-sql.
+//!
+//! They give the results of Data-Juicer 1.6.1 (Apache-2.0), and take their names, arguments,
+//! defaults, built-in patterns and character lists from it.
+
+mod census;
+mod char_set;
+mod deduplicators;
+mod filters;
+mod lines;
+mod mappers;
+mod ngrams;
+mod pattern;
+mod python;
+mod repair;
+mod scan;
+mod splice;
+mod tables;
+#[cfg(test)]
+mod testing;
+mod words;
+
+use dj_sql_core::Definition;
 
 /// Every operator of this crate.
-pub fn operators() -> Vec<dj_sql_core::Definition> {
-    vec![]
+pub fn operators() -> Vec<Definition> {
+    vec![
+        Definition::mapper::<mappers::clean_email::CleanEmail>(),
+        Definition::mapper::<mappers::clean_links::CleanLinks>(),
+        Definition::mapper::<mappers::fix_unicode::FixUnicode>(),
+        Definition::mapper::<mappers::punctuation_normalization::PunctuationNormalization>(),
+        Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
+        Definition::filter::<filters::alphanumeric::Alphanumeric>(),
+        Definition::filter::<filters::average_line_length::AverageLineLength>(),
+        Definition::filter::<filters::character_repetition::CharacterRepetition>(),
+        Definition::filter::<filters::maximum_line_length::MaximumLineLength>(),
+        Definition::filter::<filters::special_characters::SpecialCharacters>(),
+        Definition::filter::<filters::text_length::TextLength>(),
+        Definition::filter::<filters::word_repetition::WordRepetition>(),
+        Definition::filter::<filters::words_num::WordsNum>(),
+        Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use dj_sql_core::{Kind, Values};
+
+    use super::*;
+
+    #[test]
+    fn every_operator_has_help_and_accepts_the_defaults_that_it_lists() {
+        for operator in operators() {
+            let arguments = || operator.arguments.iter();
+            assert!(!operator.help.is_empty(), "{}", operator.name);
+            assert!(arguments().all(|argument| !argument.help.is_empty()), "{}", operator.name);
+            let bounds = arguments().filter(|argument| argument.is_bound).count();
+            assert_eq!(bounds, if operator.kind == Kind::Filter { 2 } else { 0 });
+            let defaults: Values = arguments()
+                .map(|argument| (argument.name.clone(), argument.default.clone()))
+                .collect();
+            assert!(operator.instantiate(&defaults).is_ok(), "{}", operator.name);
+        }
+    }
 }

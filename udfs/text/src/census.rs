@@ -1,0 +1,64 @@
+//! Counts a text's characters by class, in one pass.
+
+use dj_sql_core::{Derived, Document};
+
+use crate::scan::{self, within};
+use crate::tables::special::SPECIAL;
+use crate::tables::unicode::ALPHANUMERIC;
+
+/// How many characters of each class a text has.
+#[derive(Debug, Default, PartialEq)]
+pub struct Census {
+    /// All of them.
+    pub characters: usize,
+    /// Letters and numbers.
+    pub alphanumeric: usize,
+    /// Data-Juicer's special characters.
+    pub special: usize,
+}
+
+/// Whether `byte` is a special character by itself.
+#[inline(always)]
+pub fn is_special_ascii(byte: u8) -> bool {
+    (within(byte, b' ', b'~') & !scan::is_letter(byte)) | within(byte, b'\t', b'\r')
+}
+
+impl Derived for Census {
+    fn derive(document: &Document<'_>) -> Self {
+        let text = document.text();
+        let mut census = Self { characters: text.len(), ..Self::default() };
+        for block in scan::blocks(text) {
+            let alphanumeric = block.mask(|byte| scan::is_letter(byte) | within(byte, b'0', b'9'));
+            census.alphanumeric += alphanumeric.count_ones() as usize;
+            census.special += block.mask(is_special_ascii).count_ones() as usize;
+            for index in scan::bits(block.mask(scan::is_lead)) {
+                let character = scan::char_at(text, block.offset + index);
+                census.characters -= character.len_utf8() - 1;
+                census.alphanumeric += usize::from(ALPHANUMERIC.contains(character));
+                census.special += usize::from(SPECIAL.contains(character));
+            }
+        }
+        census
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{AWKWARD, for_texts};
+
+    fn check(text: &str) {
+        let plain = Census {
+            characters: text.chars().count(),
+            alphanumeric: text.chars().filter(|&c| ALPHANUMERIC.contains(c)).count(),
+            special: text.chars().filter(|&c| SPECIAL.contains(c)).count(),
+        };
+        assert_eq!(Census::derive(&Document::new(text)), plain);
+    }
+
+    #[test]
+    fn counts_what_the_tables_hold() {
+        ('\0'..='\u{ff}').for_each(|character| check(&character.to_string()));
+        for_texts(AWKWARD, 80, check);
+    }
+}

@@ -1,0 +1,3 @@
+//! Operators that drop rows that repeat an earlier one.
+
+pub mod document;

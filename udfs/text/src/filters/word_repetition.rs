@@ -1,0 +1,134 @@
+use std::hash::BuildHasher;
+use std::num::NonZeroUsize;
+use std::ops::{Range, RangeInclusive};
+
+use dj_sql_core::{Document, Filter, OperatorError};
+use foldhash::fast::RandomState;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::ratio;
+use crate::ngrams::Repeats;
+use crate::words::{self, LowerWords};
+
+/// Keeps texts in which the word n-grams that occur more than once have a share in range. Case, and
+/// special characters around a word, are ignored.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WordRepetition {
+    /// The language of the tokenizer. Only `tokenization` reads it.
+    lang: String,
+    /// Split the text with a SentencePiece model. Not supported yet.
+    tokenization: bool,
+    /// The number of words in an n-gram.
+    rep_len: NonZeroUsize,
+    /// The smallest share that is kept.
+    min_ratio: f64,
+    /// The largest share that is kept.
+    max_ratio: f64,
+}
+
+impl Default for WordRepetition {
+    fn default() -> Self {
+        Self {
+            lang: "en".to_owned(),
+            tokenization: false,
+            rep_len: const { NonZeroUsize::new(10).unwrap() },
+            min_ratio: 0.0,
+            max_ratio: 0.5,
+        }
+    }
+}
+
+impl Filter for WordRepetition {
+    const NAME: &str = "word_repetition_filter";
+    const STAT: &str = "word_rep_ratio";
+    const BOUNDS: &[&str] = &["min_ratio", "max_ratio"];
+    type Stat = f64;
+
+    fn prepare(&mut self) -> Result<(), OperatorError> {
+        words::refuse_tokenization(self.tokenization)
+    }
+
+    fn measure(&self, document: &Document<'_>) -> Result<f64, OperatorError> {
+        let words = LowerWords::of(document)?;
+        let hashes = hashes(&words);
+        let n = self.rep_len.get();
+        let word = |index| words.between(index, index);
+        let repeats = Repeats::count(&hashes, self.rep_len, |a, b| {
+            // A repeat mostly has the same spacing and punctuation too, which one comparison shows.
+            hashes[a] == hashes[b]
+                && (words.between(a, a + n - 1) == words.between(b, b + n - 1)
+                    || (0..n).all(|index| word(a + index) == word(b + index)))
+        })?;
+        Ok(ratio(repeats.repeated(), repeats.total))
+    }
+
+    fn range(&self) -> RangeInclusive<f64> {
+        self.min_ratio..=self.max_ratio
+    }
+}
+
+/// A hash of each word.
+fn hashes(words: &LowerWords) -> Vec<u64> {
+    /// For each length, ones in as many low bytes.
+    const MASKS: [u128; 17] = {
+        let mut masks = [0; 17];
+        let mut len = 1;
+        while len <= 16 {
+            masks[len] = u128::MAX >> (128 - 8 * len);
+            len += 1;
+        }
+        masks
+    };
+
+    let (state, text) = (RandomState::default(), words.text.as_bytes());
+    let hash = |span: Range<usize>| {
+        let Some(mask) = MASKS.get(span.len()) else { return state.hash_one(&text[span]) };
+        // Loading a fixed width avoids branching on the length, which cannot be predicted.
+        let padded = text[span.start..].first_chunk().copied().unwrap_or_else(|| {
+            std::array::from_fn(|index| text.get(span.start + index).copied().unwrap_or(0))
+        });
+        state.hash_one(u128::from_le_bytes(padded) & mask)
+    };
+    words.spans().map(hash).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use dj_sql_core::Definition;
+    use serde_json::json;
+
+    use super::*;
+    use crate::ngrams::plain_counts;
+    use crate::testing::{for_texts, measure, refusal};
+
+    #[test]
+    fn ignores_case_and_punctuation() {
+        assert_eq!(measure::<WordRepetition>(json!({"rep_len": 2}), "To be, or not: to BE!"), 0.4);
+        assert_eq!(measure::<WordRepetition>(json!({}), "too short"), 0.0);
+    }
+
+    #[test]
+    fn agrees_with_a_plain_count() {
+        const PIECES: &[&str] =
+            &["a ", "A, ", "b\n", "é ", "sixteen_letters_", "sixteen_lettersx ", "\0", " "];
+        for_texts(PIECES, 60, |text| {
+            for n in [1, 3] {
+                let counts = plain_counts(&words::plain_words(&text.to_lowercase()), n);
+                let repeated: u32 = counts.iter().filter(|&&count| count > 1).sum();
+                let plain = ratio(repeated as usize, counts.iter().sum::<u32>() as usize);
+                let filter =
+                    WordRepetition { rep_len: n.try_into().unwrap(), ..Default::default() };
+                assert_eq!(filter.measure(&Document::new(text)), Ok(plain));
+            }
+        });
+    }
+
+    #[test]
+    fn refuses_tokenization() {
+        let message =
+            refusal(Definition::filter::<WordRepetition>(), json!({"tokenization": true}));
+        assert!(message.starts_with("argument `tokenization`"), "{message}");
+    }
+}

@@ -1,0 +1,7 @@
+//! Operators that rewrite a text.
+
+pub mod clean_email;
+pub mod clean_links;
+pub mod fix_unicode;
+pub mod punctuation_normalization;
+pub mod whitespace_normalization;

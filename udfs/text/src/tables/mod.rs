@@ -1,0 +1,14 @@
+//! Character data, written by `scripts/generate-text-tables.py`.
+
+#[rustfmt::skip]
+pub mod ftfy;
+#[rustfmt::skip]
+pub mod regex_module;
+#[rustfmt::skip]
+pub mod special;
+#[rustfmt::skip]
+pub mod unicode;
+
+/// The named references of HTML5, and the upper-case spellings that ftfy adds. Each line has a
+/// name, a tab, and code points in hexadecimal.
+pub static ENTITIES: &str = include_str!("entities.tsv");

@@ -1,0 +1,94 @@
+//! Runs operators in tests, and generates texts for them.
+
+use dj_sql_core::{Definition, Document, Filter, Kernel, Mapper};
+use proptest::collection::vec;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use serde_json::Value;
+
+/// Pieces of text on which Python and Rust, or bytes and characters, disagree.
+pub const AWKWARD: &[&str] = &[
+    "a",
+    "b",
+    "The",
+    "word",
+    "Z",
+    "7",
+    " ",
+    " ",
+    " ",
+    "\t",
+    "\n",
+    "\r",
+    "\r\n",
+    "\x0b",
+    "\x0c",
+    "\x1c",
+    "\x1f",
+    "\0",
+    "\x7f",
+    ".",
+    "'",
+    "--",
+    "_",
+    "é",
+    "É",
+    "Σ",
+    "İ",
+    "Ø",
+    "Г",
+    "²",
+    "\u{85}",
+    "\u{a0}",
+    "\u{2028}",
+    "\u{2029}",
+    "\u{301}",
+    "一",
+    "中文",
+    "。",
+    "…",
+    "😀",
+    "𝒜",
+    "\u{2f800}",
+    "a_rather_long_identifier",
+    "................................",
+];
+
+/// Calls `check` with the same few hundred texts on every run, each of up to `most` pieces.
+pub fn for_texts(pieces: &'static [&'static str], most: usize, check: impl Fn(&str)) {
+    let config = Config { cases: 500, failure_persistence: None, ..Config::default() };
+    let random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let outcome =
+        TestRunner::new_with_rng(config, random).run(&vec(select(pieces), 0..=most), |text| {
+            check(&text.concat());
+            Ok(())
+        });
+    outcome.unwrap();
+}
+
+/// The kernel for these arguments, or the message that refuses them.
+pub fn kernel(definition: Definition, arguments: Value) -> Result<Kernel, String> {
+    let instance = definition.instantiate(arguments.as_object().unwrap());
+    instance.map(|instance| instance.kernel).map_err(|error| error.to_string())
+}
+
+/// What the mapper makes of `text`.
+pub fn map<T: Mapper>(arguments: Value, text: &str) -> String {
+    let Kernel::Map(mapper) = kernel(Definition::mapper::<T>(), arguments).unwrap() else {
+        unreachable!()
+    };
+    mapper.run(&Document::new(text)).unwrap().into_owned()
+}
+
+/// The filter's statistic for `text`.
+pub fn measure<T: Filter>(arguments: Value, text: &str) -> f64 {
+    let Kernel::Measure(filter) = kernel(Definition::filter::<T>(), arguments).unwrap() else {
+        unreachable!()
+    };
+    filter.run(&Document::new(text)).unwrap().as_f64()
+}
+
+/// The message with which the operator refuses these arguments.
+pub fn refusal(definition: Definition, arguments: Value) -> String {
+    kernel(definition, arguments).err().unwrap()
+}
