@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# What all scripts share. Source it.
+
+# Everything that is downloaded or built lives here, and is kept between checkouts.
+export DJ_SQL_HOME=${DJ_SQL_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/dj-sql}
+[[ $DJ_SQL_HOME == /* ]] || DJ_SQL_HOME=$PWD/$DJ_SQL_HOME
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$DJ_SQL_HOME/target}
+
+# worker_cargo COMMAND [ARGUMENT...] runs cargo on the model worker, once install-models has run.
+#
+# Building, testing and linting share one profile, so that tch's C++ is compiled once. The
+# arithmetic is all in libtorch, so optimising the rest further would only lengthen the build.
+worker_cargo() {
+    LIBTORCH=$DJ_SQL_HOME/libtorch cargo "$1" --package dj-sql-torch --release \
+        --target-dir "$DJ_SQL_HOME/worker-target" \
+        --config profile.release.opt-level=1 \
+        --config profile.release.package.torch-sys.opt-level=0 \
+        "${@:2}"
+}
