@@ -1,0 +1,151 @@
+//! The Hugging Face cache, shared with `huggingface_hub`, and downloads into it.
+//!
+//! The `hf-hub` crate would bring some 300 packages, and ignores `HF_HUB_OFFLINE`.
+
+mod download;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use dj_sql_core::Progress;
+use tempfile::NamedTempFile;
+
+use download::{Client, with_retries};
+pub(crate) use settings::Settings;
+
+/// Why a file cannot be had, in words.
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// The main branch of one model. Once any file of it is cached, the others come from that commit.
+pub(crate) struct HubModel {
+    name: String,
+    /// Holds `refs/main`, `blobs/HASH`, `snapshots/COMMIT/FILE` and `.no_exist/COMMIT/FILE`.
+    cache: PathBuf,
+    client: Client,
+}
+
+impl HubModel {
+    /// `None` unless `name` has the form of a model's name.
+    pub fn new(name: &str, settings: Settings) -> Option<Self> {
+        let is_name = is_plain_path(name) && name.split('/').count() <= 2 && !name.contains("--");
+        is_name.then(|| Self {
+            name: name.to_owned(),
+            cache: settings.cache.join(format!("models--{}", name.replace('/', "--"))),
+            client: Client::new(settings),
+        })
+    }
+
+    /// Where `file`, which [`is_plain_path`], is in the cache. `None` if the model lacks it.
+    pub fn fetch(
+        &self,
+        file: &str,
+        progress: Option<&dyn Progress>,
+    ) -> Result<Option<PathBuf>, Failure> {
+        let commit = fs::read_to_string(self.cache.join("refs/main")).unwrap_or_default();
+        let commit = Some(commit.trim()).filter(|commit| is_hash(commit));
+        if let Some(commit) = commit {
+            let cached = self.entry("snapshots", commit, file);
+            if cached.is_file() {
+                return Ok(Some(cached));
+            }
+            if self.entry(".no_exist", commit, file).exists() {
+                return Ok(None);
+            }
+        }
+        if self.is_offline() {
+            return Ok(None);
+        }
+        let report = |done, total| {
+            if let Some(progress) = progress {
+                progress.download(&format!("{}/{file}", self.name), done, total);
+            }
+        };
+        let stored = with_retries(|| self.download(commit, file, &report))?;
+        if let (None, Some(commit)) = (&stored, commit) {
+            // This only saves asking again, so a cache that is read-only does no harm.
+            let _ = write_whole(&self.entry(".no_exist", commit, file), "");
+        }
+        Ok(stored)
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.client.settings.offline
+    }
+
+    fn entry(&self, kind: &str, commit: &str, file: &str) -> PathBuf {
+        self.cache.join(kind).join(commit).join(file)
+    }
+
+    /// Each step is atomic, so other processes may read the cache or download the same file.
+    fn download(
+        &self,
+        known_commit: Option<&str>,
+        file: &str,
+        report: &dyn Fn(u64, Option<u64>),
+    ) -> Result<Option<PathBuf>, Failure> {
+        let at = |revision: &str| format!("{}/resolve/{revision}/{file}", self.name);
+        let Some(about) = self.client.describe(&at(known_commit.unwrap_or("main")))? else {
+            return Ok(None);
+        };
+        let commit = known_commit.or(about.commit.as_deref().filter(|commit| is_hash(commit)));
+        let commit = commit.ok_or("the server names no commit, so it is not a model hub")?;
+        let unwritable = |error| format!("cannot write to {}: {error}", self.cache.display());
+
+        let entry = self.entry("snapshots", commit, file);
+        let hash = about.etag.filter(|etag| is_hash(etag));
+        let target = hash.as_ref().map_or(entry.clone(), |it| self.cache.join("blobs").join(it));
+        let mut partial = beside(&target).map_err(unwritable)?;
+        self.client.download(&at(commit), about.size, &mut partial, report)?;
+        let finish = || {
+            partial.as_file().sync_all()?;
+            partial.persist(target)?;
+            if let Some(hash) = hash {
+                let to_cache = "../".repeat(file.split('/').count() + 1);
+                let link = |path: &Path| symlink(format!("{to_cache}blobs/{hash}"), path);
+                tempfile::Builder::new().make_in(make_parent(&entry)?, link)?.persist(&entry)?;
+            }
+            if known_commit.is_none() {
+                write_whole(&self.cache.join("refs/main"), commit)?;
+            }
+            io::Result::Ok(())
+        };
+        finish().map_err(unwritable)?;
+        Ok(Some(entry))
+    }
+}
+
+/// Whether `path` means the same in a URL and on disk, and stays below the folder it starts from.
+pub(crate) fn is_plain_path(path: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    path.split('/').all(|part| !matches!(part, "" | "." | "..") && part.bytes().all(is_plain))
+}
+
+/// The server's commits and tags become file names.
+fn is_hash(text: &str) -> bool {
+    (40..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn make_parent(path: &Path) -> io::Result<&Path> {
+    let parent = path.parent().ok_or(io::ErrorKind::NotFound)?;
+    fs::create_dir_all(parent)?;
+    Ok(parent)
+}
+
+/// A temporary file that can be renamed to `path`. The umask decides who else may read it.
+fn beside(path: &Path) -> io::Result<NamedTempFile> {
+    let permissions = fs::Permissions::from_mode(0o666);
+    let mut builder = tempfile::Builder::new();
+    builder.suffix(".incomplete").permissions(permissions).tempfile_in(make_parent(path)?)
+}
+
+fn write_whole(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = beside(path)?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! The cache and the downloader, against servers on the loopback interface.
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use tempfile::TempDir;
+
+use super::*;
+
+const COMMIT: &str = "0123456789012345678901234567890123456789";
+const HASH: &str = "abcdefabcdefabcdefabcdefabcdefabcdefabcd";
+
+struct Server {
+    url: String,
+    /// The head of each request, in lower case.
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// `respond` gets the path.
+    fn start(respond: impl Fn(&str) -> String + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let requests = Arc::<Mutex<Vec<String>>>::default();
+        let log = requests.clone();
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+                log.lock().unwrap().push(head.to_lowercase());
+                let mut response = respond(head.split(' ').nth(1).unwrap());
+                if head.starts_with("HEAD") {
+                    response.truncate(response.find("\r\n\r\n").unwrap() + 4);
+                }
+                let _ = stream.write_all(response.as_bytes());
+            }
+        });
+        Self { url, requests }
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    fn model(&self, home: &TempDir, offline: bool) -> HubModel {
+        let settings = Settings::read(|name| match name {
+            "HF_HOME" => Some(home.path().to_str().unwrap().to_owned()),
+            "HF_ENDPOINT" => Some(format!("{}/", self.url)),
+            "HF_TOKEN" => Some("dummy".to_owned()),
+            "HF_HUB_OFFLINE" => Some(offline.to_string()),
+            _ => None,
+        });
+        HubModel::new("org/model", settings).unwrap()
+    }
+}
+
+fn reply(status: u16, headers: &[(&str, &str)], body: &str) -> String {
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let length = body.len();
+    format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
+    )
+}
+
+fn file(body: &str) -> String {
+    reply(200, &[("x-repo-commit", COMMIT), ("etag", &format!("W/\"{HASH}\""))], body)
+}
+
+#[derive(Default)]
+struct Reports(Mutex<Vec<(String, u64, Option<u64>)>>);
+
+impl Progress for Reports {
+    fn download(&self, name: &str, done: u64, total: Option<u64>) {
+        self.0.lock().unwrap().push((name.to_owned(), done, total));
+    }
+}
+
+#[test]
+fn a_file_lands_where_huggingface_hub_puts_it() {
+    let (home, server) = (TempDir::new().unwrap(), Server::start(|_| file("words")));
+    let reports = Reports::default();
+    let path = server.model(&home, false).fetch("a/b.json", Some(&reports)).unwrap().unwrap();
+
+    let cache = home.path().join("hub/models--org--model");
+    assert_eq!(path, cache.join("snapshots").join(COMMIT).join("a/b.json"));
+    assert_eq!(fs::read_link(&path).unwrap(), Path::new("../../../blobs").join(HASH));
+    assert_eq!(fs::read_to_string(path).unwrap(), "words");
+    assert_eq!(fs::read_to_string(cache.join("refs/main")).unwrap(), COMMIT);
+    let last = ("org/model/a/b.json".to_owned(), 5, Some(5));
+    assert_eq!(reports.0.lock().unwrap().last(), Some(&last));
+}
+
+#[test]
+fn each_file_is_asked_for_once_and_from_one_commit() {
+    let home = TempDir::new().unwrap();
+    let server =
+        Server::start(|path| if path.ends_with("here") { file("") } else { reply(404, &[], "") });
+    for offline in [false, false, true] {
+        let model = server.model(&home, offline);
+        assert!(model.fetch("here", None).unwrap().is_some());
+        assert!(model.fetch("absent", None).unwrap().is_none());
+    }
+    assert!(server.model(&home, true).fetch("also-here", None).unwrap().is_none());
+    let requests = server.requests();
+    assert_eq!(requests.len(), 3);
+    assert!(requests[0].starts_with("head /org/model/resolve/main/here "));
+    assert!(requests[1].starts_with(&format!("get /org/model/resolve/{COMMIT}/here ")));
+    assert!(requests[2].starts_with(&format!("head /org/model/resolve/{COMMIT}/absent ")));
+}
+
+#[test]
+fn the_token_does_not_follow_a_redirect_to_another_site() {
+    let store = Server::start(|_| reply(200, &[("etag", COMMIT)], "weights"));
+    let location = format!("{}/blob", store.url);
+    let hub = Server::start(move |path| match path {
+        "/renamed" => {
+            let about =
+                [("x-repo-commit", COMMIT), ("x-linked-etag", HASH), ("x-linked-size", "7")];
+            reply(302, &[&about[..], &[("location", &location)]].concat(), "")
+        }
+        _ => reply(307, &[("location", "/renamed")], ""),
+    });
+    let home = TempDir::new().unwrap();
+    let path = hub.model(&home, false).fetch("weights", None).unwrap().unwrap();
+    assert!(fs::read_link(&path).unwrap().ends_with(HASH));
+    assert_eq!(fs::read_to_string(path).unwrap(), "weights");
+    assert!(hub.requests().iter().all(|head| head.contains("authorization: bearer dummy")));
+    assert!(!store.requests()[0].contains("authorization"));
+}
+
+#[test]
+fn a_download_that_breaks_off_is_tried_again_and_leaves_nothing() {
+    let (home, requests) = (TempDir::new().unwrap(), AtomicUsize::new(0));
+    let server = Server::start(move |_| match requests.fetch_add(1, Ordering::Relaxed) {
+        0..6 => file("words").replace("words", "wo"),
+        6 => reply(503, &[], ""),
+        _ => file("words"),
+    });
+    let model = server.model(&home, false);
+    assert!(model.fetch("file", None).unwrap_err().to_string().contains("broke off"));
+    assert_eq!(fs::read_dir(model.cache.join("blobs")).unwrap().count(), 0);
+    assert!(!model.cache.join("snapshots").exists());
+    assert_eq!(fs::read_to_string(model.fetch("file", None).unwrap().unwrap()).unwrap(), "words");
+}
+
+#[test]
+fn a_refusal_is_an_error_and_is_not_remembered() {
+    for (response, reason) in [
+        (reply(401, &[], ""), "HF_TOKEN"),
+        (reply(404, &[("x-error-code", "RevisionNotFound")], ""), "404"),
+        (reply(302, &[("location", "/again")], ""), "without end"),
+        (reply(200, &[("x-repo-commit", "../../outside")], ""), "no commit"),
+    ] {
+        let (home, server) = (TempDir::new().unwrap(), Server::start(move |_| response.clone()));
+        let error = server.model(&home, false).fetch("file", None).unwrap_err();
+        assert!(error.to_string().contains(reason), "{error}");
+        assert_eq!(fs::read_dir(home.path()).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn a_tag_that_is_not_a_hash_names_no_file() {
+    let headers = [("x-repo-commit", COMMIT), ("etag", "../../outside")];
+    let (home, server) =
+        (TempDir::new().unwrap(), Server::start(move |_| reply(200, &headers, "")));
+    let path = server.model(&home, false).fetch("file", None).unwrap().unwrap();
+    assert!(fs::symlink_metadata(path).unwrap().is_file());
+    assert_eq!(fs::read_dir(home.path().join("hub")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_plain_path_cannot_leave_its_folder() {
+    assert!(is_plain_path("1_Pooling/config.json"));
+    for path in ["", "/a", "../a", "a/../../b", "a//b", "a\\b", "a?b", "%2e%2e/a"] {
+        assert!(!is_plain_path(path), "{path}");
+    }
+}
