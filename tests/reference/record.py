@@ -3,6 +3,9 @@
 Run it with torch, transformers and Pillow installed. It redraws images/ and rewrites the JSON.
 """
 
+# Linting should not need these large packages.
+# mypy: disable-error-code="import-not-found"
+
 import json
 import zlib
 from pathlib import Path
@@ -22,12 +25,15 @@ TEXTS = [
     ("cat", 1),
     ("dog", 1),
     ("  A kettle sings\tbefore it boils.\n", 1),
-    ("The ferry leaves at 6:45, unless the fog is thicker than the captain's patience.", 1),
+    (
+        "The ferry leaves at 6:45, unless the fog is thicker than the captain's patience.",
+        1,
+    ),
     ("今天的雨下得很大。图书馆里却很安静。", 1),
     ("駅の近くに小さなパン屋があります。 오늘은 날씨가 맑다.", 1),
     ("Shipped it 🚀🎉 and nothing broke 🙂", 1),
     ("Crème brûlée, ÅNGSTRÖM and Straße; привет, мир", 1),
-    ("fn main() { println!(\"[SEP] {}\", 1 << 10); }\x00\u200b", 1),
+    ('fn main() { println!("[SEP] {}", 1 << 10); }\x00\u200b', 1),
     ("x", 300),
     ("Salt marshes store carbon, shelter young fish and soften storms. ", 8),
     ("A long report repeats its unremarkable conclusions in every paragraph. ", 500),
@@ -41,7 +47,9 @@ def draw(width: int, height: int) -> Image.Image:
     image = ImageOps.colorize(sky, "navy", "orange")
     pen = ImageDraw.Draw(image)
     pen.ellipse((width * 0.1, height * 0.1, width * 0.3, height * 0.35), "gold")
-    pen.polygon([(width * 0.3, height), (width * 0.7, height * 0.4), (width, height)], "green")
+    pen.polygon(
+        [(width * 0.3, height), (width * 0.7, height * 0.4), (width, height)], "green"
+    )
     pen.line((0, height * 0.8, width, height * 0.6), "white", 2)
     return image
 
@@ -72,7 +80,9 @@ def record_embeddings() -> list[dict[str, object]]:
     model = transformers.AutoModel.from_pretrained(EMBEDDER)
     cases: list[dict[str, object]] = []
     for piece, repeats in TEXTS:
-        tokens = tokenizer(piece * repeats, truncation=True, max_length=256, return_tensors="pt")
+        tokens = tokenizer(
+            piece * repeats, truncation=True, max_length=256, return_tensors="pt"
+        )
         mean = model(**tokens).last_hidden_state[0].mean(dim=0)
         vector = [round(value, 6) for value in (mean / mean.norm()).tolist()]
         cases.append({"piece": piece, "repeats": repeats, "vector": vector})
@@ -81,7 +91,9 @@ def record_embeddings() -> list[dict[str, object]]:
 
 def record_images(folder: Path) -> list[dict[str, object]]:
     """Class 1 is what Data-Juicer's image_nsfw_filter takes as the score."""
-    processor = transformers.AutoImageProcessor.from_pretrained(CLASSIFIER, use_fast=False)
+    processor = transformers.AutoImageProcessor.from_pretrained(
+        CLASSIFIER, use_fast=False
+    )
     model = transformers.AutoModelForImageClassification.from_pretrained(CLASSIFIER)
     cases: list[dict[str, object]] = []
     for path in sorted(folder.iterdir()):
@@ -100,8 +112,12 @@ def record_images(folder: Path) -> list[dict[str, object]]:
 
 def write(name: str, model: str, cases: list[dict[str, object]]) -> None:
     """One case a line, so that a diff shows which changed."""
-    versions = {module.__name__: module.__version__ for module in (PIL, torch, transformers)}
-    lines = ",\n".join(json.dumps(case, ensure_ascii=False, separators=(",", ":")) for case in cases)
+    versions = {
+        module.__name__: module.__version__ for module in (PIL, torch, transformers)
+    }
+    lines = ",\n".join(
+        json.dumps(case, ensure_ascii=False, separators=(",", ":")) for case in cases
+    )
     head = f'"model": "{model}", "versions": {json.dumps(versions)}'
     (HERE / name).write_text(f'{{{head}, "cases": [\n{lines}\n]}}\n', encoding="utf-8")
 

@@ -185,12 +185,17 @@ fn a_configuration_that_cannot_run_is_refused_by_name() {
         (bert, json!({"num_hidden_layers": u64::MAX}), "layer.2.attention"),
         (bert, json!({"vocab_size": -1}), "shape [50, 32]"),
         (vit, json!({"patch_size": 0}), "patches of 0"),
-        (vit, json!({}), "takes images"),
     ] {
         let (folder, model) = family();
         change_config(folder.path(), &changes);
         assert_fatal(&model, cause);
     }
+}
+
+#[test]
+fn a_task_for_another_kind_of_network_is_refused() {
+    let ((_bert_folder, bert), (_vit_folder, vit)) = (bert(), vit());
+    assert_fatal(&ModelSpec { folder: vit.folder, ..bert }, "takes images");
 }
 
 #[test]
