@@ -127,7 +127,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn one_colour_stays_at_any_size(sides in [0..40_u32, 0..40, 1..40, 1..40], colour: [u8; 3]) {
+        fn one_colour_stays(sides in [0..40_u32, 0..40, 1..40, 1..40], colour: [u8; 3]) {
             let [new_width, new_height, width, height] = sides;
             let image = RgbImage::from_pixel(width, height, Rgb(colour));
             for resample in [Resample::Bilinear, Resample::Bicubic] {

@@ -144,7 +144,10 @@ mod tests {
     }
 
     fn modules(list: &[(&str, &str)]) -> (&'static str, Value) {
-        let module = |(class, path): &(&str, &str)| json!({"type": format!("sentence_transformers.models.{class}"), "path": path});
+        let module = |(class, path): &(&str, &str)| {
+            let class = format!("sentence_transformers.models.{class}");
+            json!({"type": class, "path": path})
+        };
         ("modules.json", list.iter().map(module).collect())
     }
 

@@ -105,7 +105,8 @@ mod tests {
             max_length in 3..12_usize,
         ) {
             let mut whole = word_piece();
-            whole.with_truncation(Some(TruncationParams { max_length, ..Default::default() })).unwrap();
+            let truncation = TruncationParams { max_length, ..Default::default() };
+            whole.with_truncation(Some(truncation)).unwrap();
             let found = Tokenizer::new(word_piece(), max_length).unwrap().encode(&text).unwrap();
             prop_assert_eq!(found, whole.encode(text, true).unwrap().get_ids().to_vec());
         }

@@ -25,7 +25,9 @@ at::Tensor dispatch(const char *name, torch::jit::Stack arguments) {
 } // namespace
 
 extern "C" char *dj_sql_pack_weight(at::Tensor **result, const at::Tensor *weight, int64_t rows) {
-    return guard(result, [&] { return dispatch("mkldnn::_reorder_linear_weight", {*weight, rows}); });
+    return guard(result, [&] {
+        return dispatch("mkldnn::_reorder_linear_weight", {*weight, rows});
+    });
 }
 
 extern "C" char *dj_sql_packed_linear(at::Tensor **result, const at::Tensor *input,

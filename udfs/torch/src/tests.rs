@@ -1,4 +1,4 @@
-//! Whole requests on small random checkpoints. `dj-sql-models` compares real ones with transformers.
+//! Whole requests on small random checkpoints. `dj-sql-models` tests real ones.
 
 use std::fs;
 use std::path::Path;

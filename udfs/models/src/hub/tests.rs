@@ -62,7 +62,8 @@ fn reply(status: u16, headers: &[(&str, &str)], body: &str) -> String {
         headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     let length = body.len();
     format!(
-        "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
+        "HTTP/1.1 {status} X\r\nconnection: close\r\n\
+         content-length: {length}\r\n{headers}\r\n{body}"
     )
 }
 
