@@ -23,7 +23,9 @@ IMPORT_CHAR_SET = "use crate::char_set::CharSet;\n"
 
 def escaped(text: str) -> str:
     """The inside of a Rust literal. Spaces are escaped too, so that wrapping spares them."""
-    return "".join(c if "!" <= c <= "~" and c not in "\\'\"" else f"\\u{{{ord(c):x}}}" for c in text)
+    return "".join(
+        c if "!" <= c <= "~" and c not in "\\'\"" else f"\\u{{{ord(c):x}}}" for c in text
+    )
 
 
 def wrapped(items: Iterable[str]) -> str:
@@ -35,7 +37,9 @@ def wrapped(items: Iterable[str]) -> str:
 
 def char_set(name: str, doc: str, contains: Callable[[str], object]) -> str:
     codes = [ord(character) for character in CHARACTERS if contains(character)]
-    runs = [[code for _, code in run] for _, run in groupby(enumerate(codes), lambda p: p[1] - p[0])]
+    runs = [
+        [code for _, code in run] for _, run in groupby(enumerate(codes), lambda p: p[1] - p[0])
+    ]
     ranges = wrapped(f"({run[0]:#x},{run[-1]:#x})" for run in runs)
     return f"/// {doc}\npub static {name}: CharSet = CharSet::new(&[\n{ranges}\n]);\n"
 
@@ -64,7 +68,9 @@ def write_unicode() -> None:
         char_set("CASE_IGNORABLE", "What the final sigma rule looks past.", is_case_ignorable),
         char_set("ASSIGNED", "Every category but Cn.", is_assigned),
     ]
-    write("unicode.rs", "Classes of Unicode 14.0, as Python 3.11 has them.", [IMPORT_CHAR_SET, *sets])
+    write(
+        "unicode.rs", "Classes of Unicode 14.0, as Python 3.11 has them.", [IMPORT_CHAR_SET, *sets]
+    )
 
 
 def write_regex() -> None:
@@ -89,7 +95,6 @@ def write_ftfy() -> None:
     chardata = importlib.import_module("ftfy.chardata")
     fixes = importlib.import_module("ftfy.fixes")
 
-
     def replacement(text: str) -> str:
         text = fixes.fix_latin_ligatures(fixes.fix_c1_controls(text))
         return str(fixes.fix_line_breaks(fixes.uncurl_quotes(fixes.fix_character_width(text))))
@@ -99,10 +104,10 @@ def write_ftfy() -> None:
         for old in CHARACTERS
         if (new := replacement(old)) != old
     )
+    doc = "C1 controls, ligatures, wide and narrow forms, curly quotes and line breaks. Sorted."
     items = [
         IMPORT_CHAR_SET,
-        "/// C1 controls, ligatures, wide and narrow forms, curly quotes and line breaks, in order.\n"
-        f"pub static REPLACEMENTS: &[(char, &str)] = &[\n{pairs}\n];\n",
+        f"/// {doc}\npub static REPLACEMENTS: &[(char, &str)] = &[\n{pairs}\n];\n",
         char_set("CONTROLS", "What is removed.", lambda c: ord(c) in chardata.CONTROL_CHARS),
     ]
     # Each sequence that ftfy finds bad has one of these, so ordinary Greek and Cyrillic are spared.

@@ -2,7 +2,7 @@
 
 use dj_sql_core::{Derived, Document};
 
-use crate::scan::{self, within};
+use crate::scan::{self, Bytes};
 use crate::tables::special::SPECIAL;
 use crate::tables::unicode::ALPHANUMERIC;
 
@@ -17,21 +17,18 @@ pub struct Census {
     pub special: usize,
 }
 
-/// Whether `byte` is a special character by itself.
-#[inline(always)]
-pub fn is_special_ascii(byte: u8) -> bool {
-    (within(byte, b' ', b'~') & !scan::is_letter(byte)) | within(byte, b'\t', b'\r')
-}
+/// The special characters in ASCII: whitespace, and all that is printable but no letter.
+pub const SPECIAL_ASCII: Bytes = &[b'\t'..=b'\r', b' '..=b'@', b'['..=b'`', b'{'..=b'~'];
 
 impl Derived for Census {
     fn derive(document: &Document<'_>) -> Self {
         let text = document.text();
         let mut census = Self { characters: text.len(), ..Self::default() };
         for block in scan::blocks(text) {
-            let alphanumeric = block.mask(|byte| scan::is_letter(byte) | within(byte, b'0', b'9'));
+            let alphanumeric = block.mask(&[b'0'..=b'9', b'A'..=b'Z', b'a'..=b'z']);
             census.alphanumeric += alphanumeric.count_ones() as usize;
-            census.special += block.mask(is_special_ascii).count_ones() as usize;
-            for index in scan::bits(block.mask(scan::is_lead)) {
+            census.special += block.mask(SPECIAL_ASCII).count_ones() as usize;
+            for index in scan::bits(block.mask(scan::LEADS)) {
                 let character = scan::char_at(text, block.offset + index);
                 census.characters -= character.len_utf8() - 1;
                 census.alphanumeric += usize::from(ALPHANUMERIC.contains(character));

@@ -6,10 +6,13 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::hint::black_box;
 use std::num::NonZeroUsize;
 
 use dj_sql_core::OperatorError;
 use foldhash::fast::RandomState;
+
+use crate::scan;
 
 /// Beyond this many n-grams, saving memory matters more than saving time.
 const MOST_CHAINED: usize = 1 << 21;
@@ -85,8 +88,6 @@ struct Chains {
     buckets: Vec<u32>,
     /// For each position, the one before it in its bucket.
     earlier: Vec<u32>,
-    /// The positions that found their bucket taken.
-    suspects: Vec<u32>,
     /// For the latest position of each n-gram, how often it occurred before. Zero elsewhere.
     repeats: Vec<u32>,
 }
@@ -99,47 +100,51 @@ impl Chains {
     ) -> Vec<u32> {
         let total = hashes.len();
         // Sparse enough to spare most comparisons, until the table would outgrow the cache.
-        let size = (total * 4).min(1 << 17).max(total).next_power_of_two();
+        let size = (total * 8).min(1 << 17).max(total).next_power_of_two();
         let shift = 64 - size.ilog2();
         let buckets = first(&mut self.buckets, size);
-        let earlier = first(&mut self.earlier, total);
-        let suspects = first(&mut self.suspects, total);
-        let repeats = first(&mut self.repeats, total);
+        let earlier = first(&mut self.earlier, total.next_multiple_of(64));
+        let repeats = first(&mut self.repeats, total.next_multiple_of(64));
         buckets.fill(NONE);
+        earlier[total..].fill(NONE);
         repeats.fill(0);
 
-        let mut found = 0;
+        // No address here depends on a load from the table, so many loads are under way at once.
         for (position, (hash, earlier)) in hashes.zip(earlier.iter_mut()).enumerate() {
-            let last = std::mem::replace(&mut buckets[(hash >> shift) as usize], position as u32);
-            *earlier = last;
-            suspects[found] = position as u32;
-            found += usize::from(last != NONE);
+            *earlier = std::mem::replace(&mut buckets[(hash >> shift) as usize], position as u32);
         }
-        let suspects = &mut suspects[..found];
 
-        for &position in &*suspects {
-            let position = position as usize;
-            let mut link = position;
-            while earlier[link] != NONE {
-                let other = earlier[link] as usize;
-                if same(position, other) {
-                    repeats[position] = std::mem::take(&mut repeats[other]) + 1;
-                    // A chain then holds each n-gram once, however often it occurs.
-                    earlier[link] = earlier[other];
-                    break;
+        let mut matches = 0;
+        for block in 0..earlier.len() / 64 {
+            for index in scan::bits(other_than(NONE, &earlier.as_chunks().0[block])) {
+                let position = block * 64 + index;
+                let mut link = position;
+                while earlier[link] != NONE {
+                    let other = earlier[link] as usize;
+                    if same(position, other) {
+                        repeats[position] = std::mem::take(&mut repeats[other]) + 1;
+                        // A chain then holds each n-gram once, however often it occurs.
+                        earlier[link] = earlier[other];
+                        matches += 1;
+                        break;
+                    }
+                    link = other;
                 }
-                link = other;
             }
         }
 
-        let mut kept = 0;
-        for index in 0..suspects.len() {
-            let repeats = repeats[suspects[index] as usize];
-            suspects[kept] = repeats + 1;
-            kept += usize::from(repeats > 0);
+        let mut counts = Vec::with_capacity(matches);
+        for block in repeats.as_chunks().0 {
+            counts.extend(scan::bits(other_than(0, block)).map(|index| block[index] + 1));
         }
-        suspects[..kept].to_vec()
+        counts
     }
+}
+
+/// A bit for each item that is not `value`.
+#[inline(always)]
+fn other_than(value: u32, block: &[u32; 64]) -> u64 {
+    scan::pack(&std::array::from_fn::<_, 64, _>(|index| u8::from(block[index] != value)))
 }
 
 /// The first `len` items of `table`, which grows if it must.
@@ -164,23 +169,39 @@ fn count_in_parts(
     }
 
     let size = (hashes.len() / 8).max(2).next_power_of_two();
-    let shift = 64 - size.ilog2();
-    let (mut buckets, mut entries, mut counts) = (vec![NONE; size], Vec::new(), Vec::new());
+    let bucket_of = |hash: u64| (hash << 3 >> (64 - size.ilog2())) as usize;
+    let mut buckets = vec![NONE; size];
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut counts = Vec::new();
+    let mut batch = [(0, 0); 256];
     for part in 0..8 {
-        for (position, hash) in hashes.clone().enumerate().filter(|(_, hash)| hash >> 61 == part) {
-            let (bucket, tag) = (&mut buckets[(hash << 3 >> shift) as usize], (hash >> 8) as u32);
-            let mut index = *bucket;
-            loop {
-                let Some(entry): Option<&mut Entry> = entries.get_mut(index as usize) else {
+        let mut hashes = hashes.clone().enumerate();
+        while hashes.len() > 0 {
+            let mut len = 0;
+            for (position, hash) in hashes.by_ref().take(batch.len()) {
+                batch[len] = (position, hash);
+                len += usize::from(hash >> 61 == part);
+            }
+            // Reading ahead lets the cache misses of a batch overlap.
+            for &(_, hash) in &batch[..len] {
+                let last = entries.len().saturating_sub(1);
+                let first = (buckets[bucket_of(hash)] as usize).min(last);
+                black_box(entries.get(first).map(|entry| entry.next));
+            }
+            for &(position, hash) in &batch[..len] {
+                let (bucket, tag) = (&mut buckets[bucket_of(hash)], (hash >> 8) as u32);
+                let mut index = *bucket as usize;
+                while let Some(entry) = entries.get(index)
+                    && !(entry.tag == tag && same(position, entry.position as usize))
+                {
+                    index = entry.next as usize;
+                }
+                if let Some(entry) = entries.get_mut(index) {
+                    entry.count += 1;
+                } else {
                     let next = std::mem::replace(bucket, entries.len() as u32);
                     entries.push(Entry { position: position as u32, count: 1, next, tag });
-                    break;
-                };
-                if entry.tag == tag && same(position, entry.position as usize) {
-                    entry.count += 1;
-                    break;
                 }
-                index = entry.next;
             }
         }
         counts.extend(entries.drain(..).map(|entry| entry.count).filter(|&count| count > 1));

@@ -18,13 +18,7 @@ pub fn strip(text: &str) -> &str {
 
 /// `str.splitlines`.
 pub fn splitlines(text: &str) -> impl Iterator<Item = &str> {
-    let may_break = |byte| {
-        scan::within(byte, b'\n', b'\r')
-            | scan::within(byte, 0x1c, 0x1e)
-            | (byte == 0xc2)
-            | (byte == 0xe2)
-    };
-    let mut breaks = scan::chars(text, may_break)
+    let mut breaks = scan::chars(text, &[b'\n'..=b'\r', 0x1c..=0x1e, 0xc2..=0xc2, 0xe2..=0xe2])
         .filter(|(_, c)| c.is_ascii() || matches!(c, '\u{85}' | '\u{2028}' | '\u{2029}'));
     let mut start = 0;
     std::iter::from_fn(move || {
@@ -43,7 +37,7 @@ pub fn splitlines(text: &str) -> impl Iterator<Item = &str> {
 pub fn lower(text: &str) -> String {
     let lowered = text.to_ascii_lowercase();
     let mut splice = Splice::new(&lowered);
-    for (at, character) in scan::chars(text, scan::is_lead) {
+    for (at, character) in scan::chars(text, scan::LEADS) {
         if character == 'Σ' && is_final_sigma(text, at) {
             splice.cut_char(at, character).push('ς');
         } else if HAS_LOWERCASE.contains(character) {

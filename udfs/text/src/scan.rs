@@ -1,7 +1,12 @@
 //! Tests 64 bytes at a time, so that kernels stop only at the bytes that concern them.
-//!
-//! The compiler vectorises a test that has no branches: combine [`within`] and `==` with `|` and
-//! `&`, not with `||`, `&&` or `matches!`.
+
+use std::ops::RangeInclusive;
+
+/// A set of bytes. A test takes a few instructions for each range, so pass a constant with few.
+pub type Bytes = &'static [RangeInclusive<u8>];
+
+/// The bytes that start a character that is not ASCII.
+pub const LEADS: Bytes = &[0xc0..=0xff];
 
 /// Up to 64 bytes of a text.
 pub struct Block {
@@ -24,62 +29,54 @@ impl Block {
         Self { offset, bytes, present: (1 << rest.len()) - 1 }
     }
 
-    /// Bit `i` says whether byte `i` passes `test`.
+    /// Bit `i` says whether byte `i` is in `set`.
     #[inline(always)]
-    pub fn mask(&self, test: impl Fn(u8) -> bool) -> u64 {
-        mask(|index| test(self.bytes[index])) & self.present
+    pub fn mask(&self, set: Bytes) -> u64 {
+        let [a, b, c, d] = self.bytes.as_chunks().0 else { unreachable!() };
+        let (a, b, c, d) = (lanes_in(a, set), lanes_in(b, set), lanes_in(c, set), lanes_in(d, set));
+        (a | b << 16 | c << 32 | d << 48) & self.present
     }
 }
 
-#[inline(always)]
-fn mask(test: impl Fn(usize) -> bool) -> u64 {
-    let mut mask = 0;
-    for start in [0, 16, 32, 48] {
-        let mut lanes = [0; 16];
-        for (index, lane) in lanes.iter_mut().enumerate() {
-            *lane = if test(start + index) { 0xff } else { 0 };
-        }
-        mask |= u64::from(top_bits(lanes)) << start;
-    }
-    mask
-}
-
+/// Written out because the compiler vectorises the portable loop only for some sets.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn top_bits(lanes: [u8; 16]) -> u16 {
-    use std::arch::x86_64::{_mm_loadu_si128, _mm_movemask_epi8};
-    // SAFETY: every x86-64 processor has SSE2, and the unaligned load reads the 16 bytes of `lanes`.
-    unsafe { _mm_movemask_epi8(_mm_loadu_si128(lanes.as_ptr().cast())) as u16 }
+fn lanes_in(lanes: &[u8; 16], set: Bytes) -> u64 {
+    use std::arch::x86_64::*;
+    // SAFETY: every x86-64 processor has SSE2, and the load reads just the 16 bytes of `lanes`.
+    unsafe {
+        let lanes = _mm_loadu_si128(lanes.as_ptr().cast());
+        let mut found = _mm_setzero_si128();
+        for range in set {
+            let above = _mm_sub_epi8(lanes, _mm_set1_epi8(*range.start() as i8));
+            let capped = _mm_min_epu8(above, _mm_set1_epi8((range.end() - range.start()) as i8));
+            found = _mm_or_si128(found, _mm_cmpeq_epi8(above, capped));
+        }
+        _mm_movemask_epi8(found) as u64
+    }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-use portable_top_bits as top_bits;
+use portable_lanes_in as lanes_in;
 
 #[cfg(any(test, not(target_arch = "x86_64")))]
 #[inline(always)]
-fn portable_top_bits(lanes: [u8; 16]) -> u16 {
-    // The product lines up the eight top bits in its highest byte.
-    let gather = |half: u64| (half & 0x8080_8080_8080_8080).wrapping_mul(0x2_0408_1020_4081) >> 56;
-    let lanes = u128::from_le_bytes(lanes);
-    (gather(lanes as u64) | gather((lanes >> 64) as u64) << 8) as u16
+fn portable_lanes_in(lanes: &[u8; 16], set: Bytes) -> u64 {
+    let mut found = [0; 16];
+    for range in set {
+        for (found, lane) in found.iter_mut().zip(lanes) {
+            *found |= u8::from(lane.wrapping_sub(*range.start()) <= range.end() - range.start());
+        }
+    }
+    pack(&found)
 }
 
-/// Whether `byte` is in `first..=last`.
+/// Bit `i` is `flags[i]`, which is 0 or 1. There are up to 64 flags, in whole eights.
 #[inline(always)]
-pub fn within(byte: u8, first: u8, last: u8) -> bool {
-    byte.wrapping_sub(first) <= last - first
-}
-
-/// Whether `byte` is an ASCII letter.
-#[inline(always)]
-pub fn is_letter(byte: u8) -> bool {
-    within(byte | 0x20, b'a', b'z')
-}
-
-/// Whether `byte` starts a character that is not ASCII.
-#[inline(always)]
-pub fn is_lead(byte: u8) -> bool {
-    byte >= 0xc0
+pub fn pack(flags: &[u8]) -> u64 {
+    // The product lines up the eight low bits in its highest byte.
+    let gather = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |mask, &eight| mask << 8 | gather(eight))
 }
 
 /// The blocks of `text`, in order.
@@ -107,44 +104,71 @@ pub fn char_at(text: &str, at: usize) -> char {
     text[at..].chars().next().unwrap_or_default()
 }
 
-/// The characters whose first byte passes `test`, with their offsets. No continuation byte may pass.
+/// The characters whose first byte is in `set`, with their offsets.
+///
+/// The set must hold no continuation byte. Prefer a `for` loop: an adapter that is not inlined
+/// hides from the compiler that the set is a constant.
 #[inline(always)]
-pub fn chars(text: &str, test: impl Fn(u8) -> bool) -> impl Iterator<Item = (usize, char)> {
-    let mask_at = move |offset| Block::at(text.as_bytes(), offset).mask(&test);
-    positions(text.len(), mask_at).map(
-        #[inline(always)]
-        |at| (at, char_at(text, at)),
-    )
+pub fn chars(text: &str, set: Bytes) -> Chars<'_> {
+    Chars { text, set, cursor: Cursor::default() }
 }
 
-/// The offsets of the bytes that pass `test` together with the byte that follows.
+/// The iterator that [`chars`] gives.
+pub struct Chars<'a> {
+    text: &'a str,
+    set: Bytes,
+    cursor: Cursor,
+}
+
+impl Iterator for Chars<'_> {
+    type Item = (usize, char);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.cursor.mask == 0 {
+            let offset = self.cursor.next_block(self.text)?;
+            self.cursor.mask = Block::at(self.text.as_bytes(), offset).mask(self.set);
+        }
+        let at = self.cursor.pop();
+        Some((at, char_at(self.text, at)))
+    }
+}
+
+/// The offsets of the bytes that `mask` picks, given each block and the block one byte further on.
 #[inline(always)]
-pub fn pairs(text: &str, test: impl Fn(u8, u8) -> bool) -> impl Iterator<Item = usize> {
-    positions(text.len(), move |offset| {
-        let first = Block::at(text.as_bytes(), offset);
-        let second = Block::at(text.as_bytes(), offset + 1);
-        mask(|index| test(first.bytes[index], second.bytes[index])) & second.present
+pub fn pairs(text: &str, mask: impl Fn(&Block, &Block) -> u64) -> impl Iterator<Item = usize> {
+    let (bytes, mut cursor) = (text.as_bytes(), Cursor::default());
+    std::iter::from_fn(move || {
+        while cursor.mask == 0 {
+            let offset = cursor.next_block(text)?;
+            cursor.mask = mask(&Block::at(bytes, offset), &Block::at(bytes, offset + 1));
+        }
+        Some(cursor.pop())
     })
 }
 
-#[inline(always)]
-fn positions(len: usize, mask_at: impl Fn(usize) -> u64) -> impl Iterator<Item = usize> {
-    let (mut next, mut mask) = (0, 0_u64);
-    std::iter::from_fn(
-        #[inline(always)]
-        move || {
-            while mask == 0 {
-                if next >= len {
-                    return None;
-                }
-                mask = mask_at(next);
-                next += 64;
-            }
-            let at = next - 64 + mask.trailing_zeros() as usize;
-            mask &= mask - 1;
-            Some(at)
-        },
-    )
+#[derive(Default)]
+struct Cursor {
+    /// The end of the current block.
+    end: usize,
+    /// Its bytes that are yet to be visited.
+    mask: u64,
+}
+
+impl Cursor {
+    #[inline(always)]
+    fn next_block(&mut self, text: &str) -> Option<usize> {
+        let offset = self.end;
+        self.end += 64;
+        (offset < text.len()).then_some(offset)
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> usize {
+        let at = self.end - 64 + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        at
+    }
 }
 
 #[cfg(test)]
@@ -156,18 +180,24 @@ mod tests {
     fn finds_what_a_plain_loop_finds() {
         for_texts(AWKWARD, 80, |text| {
             let plain = text.char_indices().filter(|(_, c)| *c == '\0' || !c.is_ascii());
-            assert!(chars(text, |byte| (byte == 0) | is_lead(byte)).eq(plain));
-            let bytes = text.as_bytes();
-            let plain = (1..bytes.len()).filter(|&at| bytes[at - 1] >= bytes[at]).map(|at| at - 1);
-            assert!(pairs(text, |first, second| first >= second).eq(plain));
+            assert!(chars(text, &[0..=0, 0xc0..=0xff]).eq(plain));
+            let found =
+                pairs(text, |first, second| first.mask(&[b'.'..=b'.']) & second.mask(&[0..=b' ']));
+            let plain = text.as_bytes().windows(2).enumerate();
+            assert!(
+                found.eq(plain
+                    .filter(|(_, pair)| matches!(pair, [b'.', ..=b' ']))
+                    .map(|(at, _)| at))
+            );
         });
     }
 
     #[test]
-    fn the_portable_mask_has_a_bit_for_each_lane() {
-        for mask in (0..=u16::MAX).step_by(7) {
-            let lanes = std::array::from_fn(|lane| if mask >> lane & 1 == 1 { 0xff } else { 0 });
-            assert_eq!(portable_top_bits(lanes), mask);
+    fn the_portable_test_agrees() {
+        const SET: Bytes = &[0..=0, b'a'..=b'z', 0x7f..=0x80, 0xf0..=0xff];
+        for start in 0..=u8::MAX {
+            let lanes = std::array::from_fn(|lane| start.wrapping_add(lane as u8 * 17));
+            assert_eq!(portable_lanes_in(&lanes, SET), lanes_in(&lanes, SET));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use dj_sql_core::{Derived, Document, OperatorError};
 
-use crate::census::is_special_ascii;
+use crate::census::SPECIAL_ASCII;
 use crate::tables::special::SPECIAL;
 use crate::{python, scan};
 
@@ -90,15 +90,15 @@ fn for_each_block(text: &str, mut visit: impl FnMut(usize, u64, u64)) {
     let (mut separated, mut overhang) = (true, 0);
     for block in scan::blocks(text) {
         let mut special: u128 = overhang;
-        for index in scan::bits(block.mask(scan::is_lead)) {
+        for index in scan::bits(block.mask(scan::LEADS)) {
             let character = scan::char_at(text, block.offset + index);
             if SPECIAL.contains(character) {
                 special |= ((1 << character.len_utf8()) - 1) << index;
             }
         }
         overhang = special >> 64;
-        let solid = block.mask(|byte| !is_special_ascii(byte)) & !(special as u64);
-        let separators = block.mask(|byte| (byte == b' ') | (byte == b'\t') | (byte == b'\n'));
+        let solid = block.mask(&[0..=0xff]) & !block.mask(SPECIAL_ASCII) & !(special as u64);
+        let separators = block.mask(&[b'\t'..=b'\n', b' '..=b' ']);
         // Adding a separator's bit to the gap that it lies in carries into the solid byte after.
         let (sum, carry) = (!solid).carrying_add(separators, separated);
         separated = carry;

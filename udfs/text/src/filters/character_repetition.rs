@@ -37,7 +37,12 @@ impl Filter for CharacterRepetition {
     type Stat = f64;
 
     fn measure(&self, document: &Document<'_>) -> Result<f64, OperatorError> {
-        let mut repeats = repeats(document.text(), self.rep_len)?;
+        let text = document.text();
+        let mut repeats = if text.is_ascii() {
+            repeats(text.as_bytes(), self.rep_len)?
+        } else {
+            repeats(&code_points(text), self.rep_len)?
+        };
         let top = repeats.distinct().isqrt();
         if top < repeats.counts.len() {
             repeats.counts.select_nth_unstable_by_key(top, |&count| Reverse(count));
@@ -51,30 +56,27 @@ impl Filter for CharacterRepetition {
     }
 }
 
-fn repeats(text: &str, rep_len: NonZeroUsize) -> Result<Repeats, OperatorError> {
-    let n = rep_len.get();
-    if !text.is_ascii() {
-        let codes = code_points(text);
-        return Repeats::count(&codes, rep_len, |a, b| codes[a..a + n] == codes[b..b + n]);
+fn repeats<T: Copy + Eq + Into<u64>>(
+    characters: &[T],
+    n: NonZeroUsize,
+) -> Result<Repeats, OperatorError> {
+    let ngram = |at: usize| &characters[at..at + n.get()];
+    if (8..=16).contains(&n.get()) {
+        // Two overlapping halves of fixed size cover the usual lengths, with no call to `memcmp`.
+        let halves = |at| (ngram(at).first_chunk::<8>(), ngram(at).last_chunk::<8>());
+        return Repeats::count(characters, n, |a, b| halves(a) == halves(b));
     }
-    let bytes = text.as_bytes();
-    if (8..=16).contains(&n) {
-        // Two overlapping loads cover the usual lengths, and save a call to `memcmp`.
-        let ends = |at: usize| {
-            let run = &bytes[at..at + n];
-            (run.first_chunk::<8>(), run.last_chunk::<8>())
-        };
-        return Repeats::count(bytes, rep_len, |a, b| ends(a) == ends(b));
-    }
-    Repeats::count(bytes, rep_len, |a, b| bytes[a..a + n] == bytes[b..b + n])
+    Repeats::count(characters, n, |a, b| ngram(a) == ngram(b))
 }
 
 /// Decodes `text`, widening its stretches of ASCII in bulk.
 fn code_points(text: &str) -> Vec<u32> {
     let mut codes = Vec::with_capacity(text.chars().count());
     let mut done = 0;
-    for (at, character) in scan::chars(text, scan::is_lead) {
-        codes.extend(text.as_bytes()[done..at].iter().map(|&byte| u32::from(byte)));
+    for (at, character) in scan::chars(text, scan::LEADS) {
+        if done < at {
+            codes.extend(text.as_bytes()[done..at].iter().map(|&byte| u32::from(byte)));
+        }
         codes.push(character.into());
         done = at + character.len_utf8();
     }

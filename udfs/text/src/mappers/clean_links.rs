@@ -52,9 +52,10 @@ const LINK: BuiltIn = BuiltIn {
 fn find_links(text: &str, found: &mut dyn FnMut(Range<usize>)) {
     // Every prefix has one of these pairs of bytes, and prose has few.
     let hints = scan::pairs(text, |first, second| {
-        ((first == b':') & (second > b' '))
-            | ((second == b'/') & (first >= b'A'))
-            | ((first | 0x20 == b'w') & (second | 0x20 == b'w'))
+        const W: scan::Bytes = &[b'W'..=b'W', b'w'..=b'w'];
+        (first.mask(&[b':'..=b':']) & second.mask(&[b'%'..=0xff]))
+            | (first.mask(&[b'A'..=0xff]) & second.mask(&[b'/'..=b'/']))
+            | (first.mask(W) & second.mask(W))
     });
     let mut done = 0;
     for hint in hints {

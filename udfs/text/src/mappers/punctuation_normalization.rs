@@ -17,7 +17,7 @@ impl Mapper for PunctuationNormalization {
 
     fn map<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError> {
         let mut splice = Splice::new(document.text());
-        for (at, character) in scan::chars(document.text(), may_have_replacement) {
+        for (at, character) in scan::chars(document.text(), FIRST_BYTES) {
             if let Some(ascii) = replacement(character) {
                 splice.cut_char(at, character).push_str(ascii);
             }
@@ -26,9 +26,8 @@ impl Mapper for PunctuationNormalization {
     }
 }
 
-fn may_have_replacement(first_byte: u8) -> bool {
-    (first_byte == 0xc2) | (first_byte | 1 == 0xe3) | (first_byte == 0xef)
-}
+/// What the characters that are replaced start with.
+const FIRST_BYTES: scan::Bytes = &[0xc2..=0xc2, 0xe2..=0xe3, 0xef..=0xef];
 
 fn replacement(character: char) -> Option<&'static str> {
     Some(match character {
@@ -73,7 +72,11 @@ mod tests {
     #[test]
     fn the_scan_misses_no_character() {
         for character in ('\0'..='\u{ffff}').filter(|&c| replacement(c).is_some()) {
-            assert!(may_have_replacement(character.to_string().as_bytes()[0]), "{character:?}");
+            assert_eq!(
+                scan::chars(&character.to_string(), FIRST_BYTES).count(),
+                1,
+                "{character:?}"
+            );
         }
     }
 }

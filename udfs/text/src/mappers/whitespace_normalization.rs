@@ -19,7 +19,7 @@ impl Mapper for WhitespaceNormalization {
     fn map<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError> {
         let text = python::strip(document.text());
         let mut splice = Splice::new(text);
-        for (at, character) in scan::chars(text, may_become_space) {
+        for (at, character) in scan::chars(text, FIRST_BYTES) {
             if becomes_space(character) {
                 splice.cut_char(at, character).push(' ');
             }
@@ -28,9 +28,8 @@ impl Mapper for WhitespaceNormalization {
     }
 }
 
-fn may_become_space(first_byte: u8) -> bool {
-    (first_byte == b'\t') | (first_byte == 0xc2) | (first_byte | 1 == 0xe3) | (first_byte == 0xef)
-}
+/// What the characters that are replaced start with.
+const FIRST_BYTES: scan::Bytes = &[b'\t'..=b'\t', 0xc2..=0xc2, 0xe2..=0xe3, 0xef..=0xef];
 
 fn becomes_space(character: char) -> bool {
     matches!(character, '\t' | '\u{84}' | '\u{a0}' | '\u{2000}'..='\u{200d}' | '\u{202f}')
@@ -53,7 +52,11 @@ mod tests {
     #[test]
     fn the_scan_misses_no_character() {
         for character in ('\0'..='\u{ffff}').filter(|&c| becomes_space(c)) {
-            assert!(may_become_space(character.to_string().as_bytes()[0]), "{character:?}");
+            assert_eq!(
+                scan::chars(&character.to_string(), FIRST_BYTES).count(),
+                1,
+                "{character:?}"
+            );
         }
     }
 }

@@ -49,7 +49,10 @@ impl Engine {
             let for_caches = regex.clone();
             engine.linear = Some((regex, Pool::new(Box::new(move || for_caches.create_cache()))));
         }
-        if engine.linear.is_none() {
+        // If any text could need the other engine, it must accept the pattern now, not at that row.
+        let Translation { exact, simplified, backtracks, may_prefer_empty, .. } =
+            &engine.translation;
+        if *backtracks || *may_prefer_empty || exact != simplified {
             engine.backtracking(0)?;
         }
         Ok(engine)

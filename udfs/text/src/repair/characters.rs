@@ -16,7 +16,7 @@ pub fn replacement(character: char) -> Option<&'static str> {
 /// Replaces C1 controls, ligatures, wide and narrow forms, curly quotes and line breaks.
 pub fn replace(text: &str) -> Cow<'_, str> {
     let mut splice = Splice::new(text);
-    for (at, character) in scan::chars(text, may_have_replacement) {
+    for (at, character) in scan::chars(text, FIRST_BYTES) {
         if text[at..].starts_with("\r\n") {
             splice.cut_char(at, character);
         } else if let Some(new) = replacement(character) {
@@ -26,12 +26,8 @@ pub fn replace(text: &str) -> Cow<'_, str> {
     splice.finish()
 }
 
-fn may_have_replacement(first_byte: u8) -> bool {
-    (first_byte == b'\r')
-        | scan::within(first_byte, 0xc2, 0xca)
-        | (first_byte | 1 == 0xe3)
-        | (first_byte == 0xef)
-}
+/// What the characters that are replaced start with.
+const FIRST_BYTES: scan::Bytes = &[b'\r'..=b'\r', 0xc2..=0xca, 0xe2..=0xe3, 0xef..=0xef];
 
 /// Removes terminal escape sequences and control characters.
 pub fn remove(text: &str) -> Cow<'_, str> {
@@ -62,7 +58,11 @@ mod tests {
     #[test]
     fn the_scan_misses_no_character() {
         for (character, _) in REPLACEMENTS {
-            assert!(may_have_replacement(character.to_string().as_bytes()[0]), "{character:?}");
+            assert_eq!(
+                scan::chars(&character.to_string(), FIRST_BYTES).count(),
+                1,
+                "{character:?}"
+            );
         }
     }
 

@@ -6,6 +6,9 @@ use super::{Form, badness, characters};
 use crate::scan;
 use crate::tables::ftfy::CONTROLS;
 
+/// What the characters that may need a repair start with.
+const SUSPECTS: scan::Bytes = &[0..=0x08, 0x0b..=0x1f, b'&'..=b'&', 0x7f..=0x7f, 0xc0..=0xff];
+
 /// A set of repairs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Needs(u8);
@@ -23,8 +26,11 @@ impl Needs {
 
     /// The repairs that could change `text`.
     pub fn of(text: &str, form: Form) -> Self {
-        let suspects = scan::chars(text, |byte| is_suspect(byte) | (byte == b'&'));
-        Self(suspects.fold(0, |needs, (_, character)| needs | Self::of_char(character, form).0))
+        let mut needs = Self::NOTHING;
+        for (_, character) in scan::chars(text, SUSPECTS) {
+            needs.0 |= Self::of_char(character, form).0;
+        }
+        needs
     }
 
     /// Whether `repair` is among them.
@@ -64,12 +70,11 @@ impl Needs {
 
 /// The offset of the first character that needs any repair. `&` counts only if `unescape` is set.
 pub fn first(text: &str, form: Form, unescape: bool) -> Option<usize> {
-    let ampersand = if unescape { b'&' } else { 0 };
-    let mut suspects = scan::chars(text, move |byte| is_suspect(byte) | (byte == ampersand));
-    suspects.find(|&(_, c)| Needs::of_char(c, form) != Needs::NOTHING).map(|(at, _)| at)
-}
-
-#[inline(always)]
-fn is_suspect(byte: u8) -> bool {
-    ((byte < b' ') & (byte != b'\n') & (byte != b'\t')) | (byte == 0x7f) | scan::is_lead(byte)
+    let ignored = if unescape { Needs::NOTHING } else { Needs::ENTITIES };
+    for (at, character) in scan::chars(text, SUSPECTS) {
+        if Needs::of_char(character, form).0 & !ignored.0 != 0 {
+            return Some(at);
+        }
+    }
+    None
 }

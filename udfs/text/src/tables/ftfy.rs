@@ -4,7 +4,7 @@
 
 use crate::char_set::CharSet;
 
-/// C1 controls, ligatures, wide and narrow forms, curly quotes and line breaks, in order.
+/// C1 controls, ligatures, wide and narrow forms, curly quotes and line breaks. Sorted.
 pub static REPLACEMENTS: &[(char, &str)] = &[
     ('\u{d}',"\u{a}"), ('\u{80}',"\u{20ac}"), ('\u{82}',"\u{27}"), ('\u{83}',"\u{192}"),
     ('\u{84}',"\u{22}"), ('\u{85}',"\u{2026}"), ('\u{86}',"\u{2020}"), ('\u{87}',"\u{2021}"),
