@@ -1,0 +1,142 @@
+//! The command line's arguments.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::frontend::recipe::Override;
+use crate::size;
+
+/// Curates training data with SQL and Data-Juicer's operators.
+///
+/// With no arguments it starts the REPL.
+#[derive(Debug, Parser)]
+#[command(name = "dj-sql", version)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Run these statements
+    #[arg(
+        short = 'c',
+        long = "command",
+        value_name = "SQL",
+        conflicts_with = "file",
+        allow_hyphen_values = true
+    )]
+    pub sql: Option<String>,
+    /// Run the statements in this file, or on standard input for `-`
+    #[arg(short, long)]
+    pub file: Option<PathBuf>,
+    /// How to print results
+    #[arg(long, global = true, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+    /// Threads to use [default: a recipe's np, or all available cores]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub threads: Option<u16>,
+    /// Memory for queues, deduplication, sorts and joins, such as 2G
+    #[arg(long, global = true, value_name = "SIZE", value_parser = memory_limit)]
+    pub memory_limit: Option<usize>,
+    /// Write the row counts of the last job, in all and for each step, to this JSON file
+    #[arg(long, global = true, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run a Data-Juicer recipe
+    #[command(after_help = "`--KEY VALUE` overrides a key of the recipe, and \
+                            `--OPERATOR.ARGUMENT VALUE` an argument of each step with that operator.")]
+    Process {
+        /// The recipe
+        #[arg(long, value_name = "RECIPE")]
+        config: PathBuf,
+        /// Print the recipe as SQL, and do not run it
+        #[arg(long)]
+        print_sql: bool,
+    },
+    /// List the operators, or describe one
+    Ops {
+        /// An operator, or one of its SQL functions
+        name: Option<String>,
+    },
+    /// List the devices that operators can run on
+    Devices,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Jsonl,
+}
+
+fn memory_limit(text: &str) -> Result<usize, String> {
+    match size::parse(text, 1)? {
+        bytes if bytes < 1 << 20 => Err("it must be at least 1M".to_owned()),
+        bytes => Ok(usize::try_from(bytes).unwrap_or(usize::MAX)),
+    }
+}
+
+impl Args {
+    /// The arguments and a recipe's overrides. Exits with 2 after a wrong call.
+    pub fn read() -> (Self, Vec<Override>) {
+        let (words, overrides) = split_overrides(std::env::args_os().collect());
+        let args = Self::parse_from(words);
+        if args.command.is_some() && (args.sql.is_some() || args.file.is_some()) {
+            Self::command()
+                .error(ErrorKind::ArgumentConflict, "-c and -f cannot be used with a command")
+                .exit();
+        }
+        (args, overrides)
+    }
+}
+
+/// Takes out each option after `process` that is not the program's own, with its value.
+fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
+    let mut command = Args::command();
+    command.build();
+    let start = words.iter().position(|word| word == "process").map_or(words.len(), |at| at + 1);
+    let own =
+        command.find_subcommand("process").into_iter().flat_map(|process| process.get_arguments());
+    let own: Vec<&str> = own.filter_map(|argument| argument.get_long()).collect();
+    let (mut rest, mut overrides) = (words.split_off(start).into_iter().peekable(), Vec::new());
+    while let Some(word) = rest.next() {
+        let option = word.to_str().and_then(|word| word.strip_prefix("--")).unwrap_or_default();
+        let (key, value) = option
+            .split_once('=')
+            .map_or((option, None), |(key, value)| (key, Some(value.to_owned())));
+        // Recipe keys have underscores, so clap is left to report a misspelt `--memory-limit`.
+        if key.is_empty() || key.contains('-') || own.contains(&key) {
+            words.push(word);
+            continue;
+        }
+        let next =
+            || rest.next_if(|next| !next.as_encoded_bytes().starts_with(b"--"))?.into_string().ok();
+        match value.or_else(next) {
+            Some(value) => overrides.push(Override { key: key.to_owned(), value }),
+            None => Args::command()
+                .error(ErrorKind::InvalidValue, format!("--{key} needs a value"))
+                .exit(),
+        }
+    }
+    (words, overrides)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overrides_may_stand_between_the_programs_own_options() {
+        let line = "dj-sql process --np 2 --config r.yaml --f.min_len=-1 --threads 3 --print-sql";
+        let (words, overrides) = split_overrides(line.split(' ').map(OsString::from).collect());
+        assert_eq!(
+            words.join(" ".as_ref()),
+            "dj-sql process --config r.yaml --threads 3 --print-sql"
+        );
+        let overrides: Vec<_> = overrides.iter().map(|one| (&*one.key, &*one.value)).collect();
+        assert_eq!(overrides, [("np", "2"), ("f.min_len", "-1")]);
+    }
+}

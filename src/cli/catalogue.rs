@@ -1,0 +1,138 @@
+//! `dj-sql ops` and `dj-sql devices`.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use datafusion::common::plan_datafusion_err;
+use dj_sql_core::{Argument, Definition, Device, Kind, Values, did_you_mean};
+use serde_json::{Value, json};
+
+use super::args::Format;
+use super::failure::Failure;
+use super::messages::say;
+use super::output::{Printer, print};
+use super::table;
+use crate::device::{self, DeviceInfo};
+use crate::operators::Registry;
+use crate::{quoting, size};
+
+pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Result<(), Failure> {
+    let chosen = name.map(|name| {
+        registry.function(name).ok_or_else(|| {
+            let advice =
+                did_you_mean(name, registry.functions().iter().map(|function| function.name));
+            plan_datafusion_err!("unknown operator `{name}`.{advice}")
+        })
+    });
+    let definitions = match chosen.transpose()? {
+        Some(function) if format == Format::Table => {
+            return print(help(&function.definition, registry));
+        }
+        Some(function) => std::slice::from_ref(&function.definition),
+        None => registry.definitions(),
+    };
+    if format == Format::Table {
+        let row = |definition: &Arc<Definition>| {
+            let Definition { name, kind, accelerator, help, .. } = &**definition;
+            let sentence = help.split_inclusive(". ").next().unwrap_or_default();
+            vec![name.to_string(), kind.to_string(), accelerator.to_string(), sentence.to_owned()]
+        };
+        return print(table::render(
+            &["name", "kind", "accelerator", "description"],
+            definitions.iter().map(row).collect(),
+        ));
+    }
+    let row = |definition: &Arc<Definition>| {
+        let defaults = definition
+            .arguments
+            .iter()
+            .map(|argument| (argument.name.clone(), argument.default.clone()));
+        json!({
+            "name": definition.name,
+            "kind": definition.kind.to_string(),
+            "accelerator": definition.accelerator.to_string(),
+            "native": true,
+            "arguments": defaults.collect::<Values>(),
+        })
+    };
+    records(definitions.iter().map(row).collect(), format)
+}
+
+fn help(definition: &Definition, registry: &Registry) -> String {
+    let Definition { name, kind, accelerator, help, .. } = definition;
+    let functions =
+        registry.functions().iter().filter(|function| function.definition.name == *name);
+    let calls = functions.map(|function| match kind {
+        Kind::Deduplicator => format!("FROM {}(table, text_key => 'text', ...)", function.name),
+        _ => format!("{}({}, ...)", function.name, function.input_name()),
+    });
+    let mut text = format!(
+        "{name} ({kind}, {accelerator})\n\n{help}\n\nIn SQL: {}\n",
+        calls.collect::<Vec<_>>().join(" or ")
+    );
+    let row = |Argument { name, type_name, default, help, .. }: Argument| {
+        let is_unbounded = default.as_f64().is_some_and(|number| number >= i64::MAX as f64);
+        vec![
+            name,
+            type_name,
+            if is_unbounded { "no limit".to_owned() } else { quoting::literal(&default) },
+            help,
+        ]
+    };
+    let rows: Vec<_> = definition
+        .arguments
+        .iter()
+        .cloned()
+        .chain(definition.common_arguments())
+        .map(row)
+        .collect();
+    if !rows.is_empty() {
+        text += &format!("\n{}", table::render(&["argument", "type", "default", "meaning"], rows));
+    }
+    text
+}
+
+pub fn devices(format: Format) -> Result<(), Failure> {
+    let mut devices = device::gpus().unwrap_or_else(|why| {
+        say(&format!("note: {why}"));
+        Vec::new()
+    });
+    devices.push(device::cpu());
+    if format == Format::Table {
+        let bytes = |bytes: Option<u64>| bytes.map_or_else(|| "unknown".to_owned(), size::display);
+        let row = |DeviceInfo { device, uuid, name, free_bytes, total_bytes }| {
+            vec![
+                device.to_string(),
+                name,
+                bytes(free_bytes),
+                bytes(total_bytes),
+                uuid.unwrap_or_default(),
+            ]
+        };
+        return print(table::render(
+            &["device", "name", "free", "total", "uuid"],
+            devices.into_iter().map(row).collect(),
+        ));
+    }
+    let row = |DeviceInfo { device, uuid, name, free_bytes, total_bytes }| {
+        let ordinal = if let Device::Cuda(ordinal) = device { Some(ordinal) } else { None };
+        json!({"ordinal": ordinal, "uuid": uuid, "name": name, "free_bytes": free_bytes, "total_bytes": total_bytes})
+    };
+    records(devices.into_iter().map(row).collect(), format)
+}
+
+/// Prints objects that all have the same keys, as JSONL or CSV.
+fn records(rows: Vec<Value>, format: Format) -> Result<(), Failure> {
+    if format == Format::Jsonl {
+        return print(rows.iter().map(|row| format!("{row}\n")).collect::<String>());
+    }
+    let cell = |value: &Value| {
+        (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    let column = |key: &String| {
+        Arc::new(rows.iter().map(|row| cell(&row[key])).collect::<StringArray>()) as ArrayRef
+    };
+    let keys = rows.first().and_then(Value::as_object).into_iter().flat_map(Values::keys);
+    let batch = RecordBatch::try_from_iter(keys.map(|key| (key, column(key))))?;
+    Printer::new(format, batch.schema()).batch(&batch)
+}

@@ -1,0 +1,91 @@
+//! How a command ends when it does not succeed.
+
+use std::any::Any;
+use std::io;
+use std::process::ExitCode;
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::common::{DataFusionError, exec_datafusion_err};
+use datafusion::sql::sqlparser::parser::ParserError;
+
+use super::messages::say;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The job failed.
+    Job(DataFusionError),
+    /// The call was wrong.
+    Usage(DataFusionError),
+    /// The signal with this number came.
+    Signal(i32),
+    /// Nobody reads the output any more, as after `| head`.
+    ClosedPipe,
+    /// The user has been told.
+    Reported,
+}
+
+impl From<DataFusionError> for Failure {
+    fn from(error: DataFusionError) -> Self {
+        Self::Job(error)
+    }
+}
+
+impl From<ArrowError> for Failure {
+    fn from(error: ArrowError) -> Self {
+        Self::Job(error.into())
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Job(error.into()),
+        }
+    }
+}
+
+impl Failure {
+    pub fn of_panic(panic: &(dyn Any + Send)) -> Self {
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Self::Job(exec_datafusion_err!(
+            "{}. This is a fault in dj-sql; please report it.",
+            text.unwrap_or("a panic")
+        ))
+    }
+
+    pub fn report(&self) {
+        match self {
+            Self::Job(error) | Self::Usage(error) => say(&format!("error: {}", message(error))),
+            Self::Signal(_) => say("cancelled"),
+            Self::ClosedPipe | Self::Reported => {}
+        }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(match self {
+            Self::ClosedPipe => 0,
+            Self::Job(_) | Self::Reported => 1,
+            Self::Usage(_) => 2,
+            Self::Signal(number) => 128 + *number as u8,
+        })
+    }
+}
+
+/// The cause, without the layers that DataFusion wraps it in.
+fn message(error: &DataFusionError) -> String {
+    match error.find_root() {
+        DataFusionError::SQL(error, _) => match error.as_ref() {
+            ParserError::ParserError(text) | ParserError::TokenizerError(text) => text.clone(),
+            ParserError::RecursionLimitExceeded => "the SQL is nested too deeply".to_owned(),
+        },
+        DataFusionError::NotImplemented(what) => format!("not supported: {what}"),
+        DataFusionError::ResourcesExhausted(what) => {
+            format!("out of memory under --memory-limit: {what}")
+        }
+        other => other.message().into_owned(),
+    }
+}

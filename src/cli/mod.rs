@@ -1,0 +1,92 @@
+//! The command line and the REPL.
+
+mod args;
+mod catalogue;
+mod failure;
+mod messages;
+mod output;
+mod repl;
+mod session;
+mod table;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use datafusion::common::exec_datafusion_err;
+use tokio::runtime::Runtime;
+
+use args::{Args, Command};
+use failure::Failure;
+use session::Session;
+
+use crate::frontend::recipe::{Document, Override, Recipe};
+use crate::operators::Registry;
+use crate::resources::available_threads;
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    let (args, overrides) = Args::read();
+    // A panic on a worker thread becomes the job's error, which is printed once and in full.
+    std::panic::set_hook(Box::new(|_| {}));
+    let outcome = std::panic::catch_unwind(|| run(&args, &overrides));
+    match outcome.unwrap_or_else(|panic| Err(Failure::of_panic(&*panic))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            failure.exit_code()
+        }
+    }
+}
+
+fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
+    let threads = args.threads.map(usize::from);
+    match (&args.command, &args.sql, &args.file) {
+        (Some(Command::Ops { name }), ..) => {
+            catalogue::operators(&Registry::new(Vec::new())?, name.as_deref(), args.format)
+        }
+        (Some(Command::Devices), ..) => catalogue::devices(args.format),
+        (Some(Command::Process { config, print_sql }), ..) => {
+            let registry = Registry::new(Vec::new())?;
+            let document = Document::read(config)?
+                .with_overrides(overrides, &registry)
+                .map_err(Failure::Usage)?;
+            let recipe = Recipe::new(document, &registry)?;
+            let threads = threads.or(recipe.threads().map(|np| np.min(available_threads())));
+            with_session(args, threads, |runtime, session| {
+                runtime.block_on(session.interruptible(session.recipe(&recipe, *print_sql)))
+            })
+        }
+        (None, Some(sql), _) => run_script(args, sql),
+        (None, None, Some(file)) => run_script(args, &read_script(file)?),
+        (None, None, None) => with_session(args, threads, repl::run),
+    }
+}
+
+fn read_script(file: &Path) -> Result<String, Failure> {
+    let text = match file.to_str() {
+        Some("-") => std::io::read_to_string(std::io::stdin()),
+        _ => std::fs::read_to_string(file),
+    };
+    Ok(text.map_err(|error| exec_datafusion_err!("cannot read {}: {error}", file.display()))?)
+}
+
+fn run_script(args: &Args, sql: &str) -> Result<(), Failure> {
+    with_session(args, args.threads.map(usize::from), |runtime, session| {
+        runtime.block_on(session.interruptible(session.script(sql)))
+    })
+}
+
+fn with_session(
+    args: &Args,
+    threads: Option<usize>,
+    work: impl FnOnce(&Runtime, &mut Session) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let threads = threads.unwrap_or_else(available_threads);
+    // These threads pass batches between stages, and run DataFusion's own joins and aggregates.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let outcome = work(&runtime, &mut Session::new(args, threads)?);
+    // A cancelled download or GPU batch is not waited for.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,212 @@
+//! The library's way in.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::common::{Result, internal_datafusion_err, plan_datafusion_err};
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
+use dj_sql_core::Kind;
+
+use crate::frontend::recipe::{Document, Recipe};
+use crate::frontend::{self, Frontend, Options};
+use crate::lock::lock;
+use crate::operators::{Operator, Registry};
+use crate::plan::{LiftOperators, OperatorUdf, Planner, RemoveUnreadCalls, require_text};
+use crate::report::{Event, Listener, Summary};
+use crate::resources::{Resources, available_threads};
+use crate::settings::Settings;
+
+/// Runs SQL and recipes. A clone shares its tables, threads and loaded models.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> dj_sql::datafusion::error::Result<()> {
+/// let engine = dj_sql::Engine::builder().threads(2).build()?;
+/// let rows = engine.sql("SELECT * FROM 'data/docs.jsonl' WHERE words_num_filter(text, min_num => 20)").await?;
+/// assert!(rows.count().await? > 0);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Engine {
+    session: SessionContext,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) resources: Arc<Resources>,
+}
+
+/// Sets up an [`Engine`].
+#[derive(Debug, Default)]
+#[must_use]
+pub struct EngineBuilder {
+    threads: Option<NonZeroUsize>,
+    memory_limit: Option<usize>,
+    listener: Listener,
+    operators: Vec<Operator>,
+}
+
+impl EngineBuilder {
+    /// How many threads read, compute and write. 0, the default, is one for each available core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: NonZeroUsize::new(threads), ..self }
+    }
+
+    /// The bytes that queues, deduplication, sorts, joins and aggregates share. What does not fit
+    /// spills to temporary files where it can.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Calls `listener` with notices, download progress, rejected rows and summaries, from any
+    /// thread. The library itself prints nothing.
+    pub fn on_event(self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        Self { listener: Listener(Arc::new(listener)), ..self }
+    }
+
+    /// Adds an operator of your own.
+    pub fn operator(mut self, operator: Operator) -> Self {
+        self.operators.push(operator);
+        self
+    }
+
+    /// The engine. Fails if an operator's name is taken.
+    pub fn build(self) -> Result<Engine> {
+        let threads = self.threads.map_or_else(available_threads, usize::from);
+        let resources = Resources::new(threads, self.memory_limit, self.listener)?;
+        let mut runtime = RuntimeEnvBuilder::new();
+        if let Some(limit) = self.memory_limit {
+            // The other half is for the queues and for deduplication.
+            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
+        }
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(session_config(threads))
+            .with_runtime_env(runtime.build_arc()?)
+            .with_analyzer_rule(Arc::new(LiftOperators))
+            .with_optimizer_rule(Arc::new(RemoveUnreadCalls))
+            .with_query_planner(Arc::new(Planner(resources.clone())))
+            .build();
+        let (session, registry) =
+            (SessionContext::new_with_state(state), Registry::new(self.operators)?);
+        register(&session, &registry, &resources)?;
+        session.register_udf(require_text());
+        Ok(Engine { session, registry: Arc::new(registry), resources })
+    }
+}
+
+fn session_config(threads: usize) -> SessionConfig {
+    let mut config = SessionConfig::new()
+        .with_target_partitions(threads)
+        .with_information_schema(true)
+        .with_option_extension(Settings::default())
+        // Stock operators cut batches by rows, and a row here is a document.
+        .with_batch_size(1024);
+    let options = config.options_mut();
+    // Each of these would change the order of rows.
+    options.optimizer.enable_round_robin_repartition = false;
+    options.optimizer.repartition_file_scans = false;
+    options.optimizer.repartition_windows = false;
+    options.execution.enable_file_stream_work_stealing = false;
+    options.sql_parser.enable_subquery_sort_elimination = false;
+    // It moves expressions into plan nodes that it does not know.
+    options.optimizer.enable_leaf_expression_pushdown = false;
+    config
+}
+
+fn register(
+    session: &SessionContext,
+    registry: &Registry,
+    resources: &Arc<Resources>,
+) -> Result<()> {
+    for function in registry.functions() {
+        if function.definition.kind != Kind::Deduplicator {
+            session.register_udf(OperatorUdf::unbound(function, resources)?);
+        }
+    }
+    Ok(())
+}
+
+/// Adds the scalar operators to a DataFusion session of your own.
+///
+/// They give the same answers as in an [`Engine`], but DataFusion plans them. It may run one more
+/// than once a row, a row that fails is an error, and a named argument cannot be skipped: pass a
+/// struct instead, as in `words_num_filter(text, {max_num: 500})`.
+pub fn register_operators(session: &SessionContext) -> Result<()> {
+    let resources = Resources::new(available_threads(), None, Listener::default())?;
+    register(session, &Registry::new(Vec::new())?, &resources)
+}
+
+impl Engine {
+    /// A builder with the defaults.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    /// Runs all statements in `sql` but the last, and plans that one.
+    ///
+    /// As in DataFusion, a query or a `COPY` runs when its frame is collected or streamed.
+    pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
+        let mut statements = frontend::parse(sql)?;
+        let last =
+            statements.pop_back().ok_or_else(|| plan_datafusion_err!("there is no statement"))?;
+        for statement in statements {
+            self.statement(statement, Options::default()).await?.collect().await?;
+        }
+        self.statement(last, Options::default()).await
+    }
+
+    /// The rows that the Data-Juicer recipe at `path` keeps. Its `export_path` is not written.
+    pub async fn recipe(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
+        let document = Document::read(path.as_ref())?.with_overrides(&[], &self.registry)?;
+        self.plan_recipe(&Recipe::new(document, &self.registry)?, false).await
+    }
+
+    /// The DataFusion session, in which to register your own tables and functions.
+    pub fn session(&self) -> &SessionContext {
+        &self.session
+    }
+
+    /// The accounts of the last job that ran to its end.
+    pub fn last_summary(&self) -> Option<Summary> {
+        lock(&self.resources.last_summary).clone()
+    }
+
+    fn frontend(&self) -> Frontend<'_> {
+        Frontend { registry: &self.registry, resources: &self.resources }
+    }
+
+    pub(crate) async fn statement(
+        &self,
+        statement: Statement,
+        options: Options,
+    ) -> Result<DataFrame> {
+        let plan = self.frontend().plan(self.session.state(), statement, options).await?;
+        self.session.execute_logical_plan(plan).await
+    }
+
+    pub(crate) async fn plan_recipe(
+        &self,
+        recipe: &Recipe,
+        will_export: bool,
+    ) -> Result<DataFrame> {
+        let table = recipe.open(&self.resources, will_export).await?;
+        let sql = recipe.sql(Some(&table.fields), will_export, &self.resources.listener);
+        let statement =
+            frontend::parse(&sql)?.pop_back().ok_or_else(|| internal_datafusion_err!("no SQL"))?;
+        let mut state = self.session.state();
+        let settings = Settings { skip_op_error: recipe.skips_bad_rows(), ..Settings::default() };
+        state.config_mut().options_mut().extensions.insert(settings);
+        let options = Options { opened: Some(table), ..Options::default() };
+        let plan = self.frontend().plan(state.clone(), statement, options).await?;
+        Ok(DataFrame::new(state, plan))
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine")
+            .field("threads", &self.resources.pool.threads())
+            .finish_non_exhaustive()
+    }
+}

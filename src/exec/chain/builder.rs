@@ -1,0 +1,149 @@
+//! Puts a chain together from its links, bottom first.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use datafusion::common::Result;
+use datafusion::physical_expr::expressions::Column;
+
+use super::program::{Instruction, Program, Test};
+use super::registers::Register;
+use super::{Chain, Segment};
+use crate::exec::job::Job;
+use crate::exec::ledger::{Ledger, Step};
+use crate::exec::operands::{Operands, Physical};
+use crate::operators::Call;
+
+/// One conjunct of a `WHERE`.
+pub struct Predicate {
+    pub expr: Physical,
+    /// As the user might have written it.
+    pub sql: String,
+    /// If it compares one column with constants: the column, and the same as a test of a number.
+    pub test: Option<(usize, Test)>,
+    /// The filter whose statistic it judges, if any.
+    pub filter: Option<&'static str>,
+    /// Whether that filter's step is the one just before, and so takes the rows that this drops.
+    pub continues: bool,
+}
+
+pub struct Builder {
+    segments: Vec<Segment>,
+    /// The segment that operators are being added to.
+    open: Option<Program>,
+    schema: SchemaRef,
+    steps: Vec<Step>,
+    description: Vec<String>,
+}
+
+fn column_index(expr: &Physical) -> Option<usize> {
+    expr.downcast_ref::<Column>().map(Column::index)
+}
+
+impl Builder {
+    pub fn new(schema: SchemaRef) -> Self {
+        let (segments, steps, description) = Default::default();
+        Self { segments, open: None, schema, steps, description }
+    }
+
+    /// Replaces the columns. `planned` gives their names.
+    pub fn project(&mut self, columns: Vec<Physical>, planned: &Schema) -> Result<()> {
+        let field = |(column, planned): (&Physical, &FieldRef)| -> Result<FieldRef> {
+            Ok(Arc::new(
+                column.return_field(&self.schema)?.as_ref().clone().with_name(planned.name()),
+            ))
+        };
+        let fields = columns.iter().zip(planned.fields()).map(field).collect::<Result<Vec<_>>>()?;
+        let schema = Arc::new(Schema::new_with_metadata(fields, planned.metadata().clone()));
+        let renamed: Option<Vec<usize>> = columns.iter().map(column_index).collect();
+        match (&mut self.open, renamed) {
+            (Some(program), Some(indices)) => program.select(&indices),
+            _ => self.push(Segment::Project { columns, schema: schema.clone() }),
+        }
+        self.schema = schema;
+        Ok(())
+    }
+
+    pub fn filter(&mut self, predicate: Predicate) {
+        let Predicate { expr, sql, test, filter, continues } = predicate;
+        let op = filter.map_or_else(|| format!("WHERE {sql}"), str::to_owned);
+        let step = self.step(Step::dropping(op, continues));
+        self.description.push(format!("keep {sql}"));
+        if let (Some(program), Some((column, test))) = (&mut self.open, test)
+            && let Register::Value(value) = program.register(column)
+        {
+            program.push(Instruction::Keep { value, test, step });
+        } else {
+            self.push(Segment::Filter { predicate: expr, step });
+        }
+    }
+
+    /// Adds the call's value as a last column, `output`.
+    pub fn apply(
+        &mut self,
+        call: &Arc<Call>,
+        operands: Operands<Physical>,
+        output: FieldRef,
+        sql: String,
+    ) {
+        let step = self.step(Step::of(call));
+        self.description.push(sql);
+        let columns = (column_index(&operands.input), operands.row_id.as_ref().map(column_index));
+        let is_plain = operands.guards.is_empty() && operands.known.is_none();
+        match columns {
+            (Some(input), row_id @ (None | Some(Some(_)))) if is_plain => {
+                self.program().apply(call.clone(), input, row_id.flatten(), step);
+            }
+            _ => {
+                self.close();
+                self.program().apply_first(
+                    call.clone(),
+                    operands,
+                    output.data_type().clone(),
+                    step,
+                );
+            }
+        }
+        let fields = self.schema.fields().iter().cloned().chain([output]).collect::<Vec<_>>();
+        self.schema = Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()));
+    }
+
+    /// Rejects the rows in which the column with index `column` is null.
+    pub fn require(&mut self, column: usize, row_id: Option<usize>, name: &str) {
+        self.description.push(format!("require {name}"));
+        let program = self.program();
+        let (input, row_id) =
+            (program.register(column), row_id.map(|column| program.register(column)));
+        program.push(Instruction::Require {
+            input,
+            row_id,
+            reason: format!("`{name}` is null or missing"),
+        });
+    }
+
+    pub fn finish(mut self, job: &Arc<Job>) -> (Chain, SchemaRef) {
+        self.close();
+        let Self { segments, description, steps, schema, .. } = self;
+        (Chain { segments, description, ledger: Ledger::new(job, steps) }, schema)
+    }
+
+    fn step(&mut self, step: Step) -> usize {
+        self.steps.push(step);
+        self.steps.len() - 1
+    }
+
+    fn program(&mut self) -> &mut Program {
+        self.open.get_or_insert_with(|| Program::new(self.schema.clone()))
+    }
+
+    fn push(&mut self, segment: Segment) {
+        self.close();
+        self.segments.push(segment);
+    }
+
+    fn close(&mut self) {
+        if let Some(program) = self.open.take() {
+            self.segments.push(Segment::Rows(program.giving(self.schema.clone())));
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Neighbouring operators, predicates and projections, fused into one pass over each batch.
+
+mod builder;
+mod program;
+mod registers;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::{Result, exec_err};
+use futures::StreamExt;
+
+pub use builder::{Builder, Predicate};
+use program::Program;
+pub use program::Test;
+
+use super::ledger::{Ledger, Tally};
+use super::operands::{Physical, true_only};
+use super::stage::{Input, Stage};
+use crate::io::batch;
+use crate::operators::Call;
+use crate::pool::Flow;
+
+enum Segment {
+    /// Takes a few documents at a time through several operators.
+    Rows(Program),
+    Project {
+        columns: Vec<Physical>,
+        schema: SchemaRef,
+    },
+    Filter {
+        predicate: Physical,
+        step: usize,
+    },
+}
+
+pub struct Chain {
+    segments: Vec<Segment>,
+    description: Vec<String>,
+    ledger: Ledger,
+}
+
+impl Chain {
+    fn process(&self, mut batch: RecordBatch) -> Result<(RecordBatch, Tally)> {
+        let mut tally = Tally::new(batch.num_rows(), self.ledger.steps.len());
+        for segment in &self.segments {
+            let rows = batch.num_rows();
+            batch = match segment {
+                Segment::Rows(program) => program.run(&batch, &mut tally)?,
+                // A constant expression can fail, which it must not do when no row reaches it.
+                Segment::Project { schema, .. } if rows == 0 => {
+                    RecordBatch::new_empty(schema.clone())
+                }
+                Segment::Project { columns, schema } => {
+                    let columns =
+                        columns.iter().map(|column| column.evaluate(&batch)?.into_array(rows));
+                    batch::assemble(schema.clone(), columns.collect::<Result<_>>()?, rows)?
+                }
+                Segment::Filter { .. } if rows == 0 => batch,
+                Segment::Filter { predicate, step } => {
+                    let started = Instant::now();
+                    let mask = true_only(&predicate.evaluate(&batch)?.into_array(rows)?)?;
+                    let counts = &mut tally.steps[*step];
+                    counts.rows_in += rows as u64;
+                    counts.dropped += mask.false_count() as u64;
+                    counts.time += started.elapsed();
+                    filter_record_batch(&batch, &mask)?
+                }
+            };
+        }
+        if batch.num_rows() < tally.rows_in {
+            batch = batch::release(batch, 4)?;
+        }
+        Ok((batch, tally))
+    }
+}
+
+impl Stage for Chain {
+    fn name(&self) -> &'static str {
+        "OpChainExec"
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        let (pool, chain) = (&self.ledger.job.resources.pool, self.clone());
+        let processed =
+            pool.map(input.small_batches()?, batch::bytes, move |batch| chain.process(batch));
+        Ok(processed.map(move |processed| self.ledger.record(processed?)).boxed())
+    }
+}
+
+impl fmt::Display for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.description[..] {
+            [] => f.write_str("in order"),
+            steps => f.write_str(&steps.join(" -> ")),
+        }
+    }
+}
+
+/// The value of a CPU operator for each of `texts`, outside any plan. A failing row is an error.
+pub fn evaluate(call: &Arc<Call>, texts: ArrayRef) -> Result<ArrayRef> {
+    let batch = RecordBatch::try_from_iter([("text", texts)])?;
+    let mut program = Program::new(batch.schema());
+    program.apply(call.clone(), 0, None, 0);
+    program.select(&[1]);
+    let schema = Schema::new(vec![Field::new("value", call.value_type()?, true)]);
+    let mut tally = Tally::new(batch.num_rows(), 1);
+    let values = program.giving(Arc::new(schema)).run(&batch, &mut tally)?;
+    match tally.rejected.first() {
+        Some((.., reason)) => exec_err!("{}: {reason}", call.function.name),
+        None => Ok(values.column(0).clone()),
+    }
+}

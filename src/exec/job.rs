@@ -1,0 +1,150 @@
+//! The top of every plan: it checks the accounts, and only then lets the output appear.
+
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow::array::RecordBatch;
+use datafusion::common::{Result, exec_err};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, stream};
+
+use super::accounts::{for_each_ledger, summarise};
+use super::ledger::Ledger;
+use super::stage::{Input, Stage};
+use crate::io::listing::InputFile;
+use crate::io::staged::{self, Staged};
+use crate::lock::lock;
+use crate::pool::Flow;
+use crate::report::{Event, Summary};
+use crate::resources::Resources;
+use crate::settings::Settings;
+
+/// What the stages of one plan share.
+pub struct Job {
+    pub resources: Arc<Resources>,
+    pub settings: Settings,
+    /// Set if the job writes an output.
+    pub run_folder: OnceLock<PathBuf>,
+    /// The files of each scan, in the order of their ordinals.
+    files: Mutex<Vec<Arc<[InputFile]>>>,
+    outputs: Mutex<Vec<Staged>>,
+}
+
+impl Job {
+    pub fn new(resources: Arc<Resources>, settings: Settings) -> Arc<Self> {
+        let (run_folder, files, outputs) = Default::default();
+        Arc::new(Self { resources, settings, run_folder, files, outputs })
+    }
+
+    /// Gives the files their ordinals, and returns the first.
+    pub fn add_files(&self, files: &Arc<[InputFile]>) -> u32 {
+        let mut scans = lock(&self.files);
+        let first = scans.iter().map(|files| files.len() as u32).sum();
+        scans.push(files.clone());
+        first
+    }
+
+    pub fn file(&self, ordinal: u32) -> Option<PathBuf> {
+        let mut index = ordinal as usize;
+        for files in lock(&self.files).iter() {
+            match files.get(index) {
+                Some(file) => return Some(file.path.clone()),
+                None => index -= files.len(),
+            }
+        }
+        None
+    }
+
+    /// Hands over a finished file, to get its name if the whole job succeeds.
+    pub fn commit_later(&self, output: Staged) {
+        lock(&self.outputs).push(output);
+    }
+}
+
+pub struct Finish(Ledger);
+
+impl Finish {
+    pub fn new(job: &Arc<Job>) -> Self {
+        Self(Ledger::new(job, Vec::new()))
+    }
+
+    fn finish(&self, plan: &Arc<dyn ExecutionPlan>) -> Result<()> {
+        let job = &self.0.job;
+        let outputs = std::mem::take(&mut *lock(&job.outputs));
+        let delivered = self.0.entries().rows_in;
+        let summary =
+            Summary { run_folder: job.run_folder.get().cloned(), ..summarise(plan, delivered)? };
+        if let Some(folder) = &summary.run_folder {
+            write_records(folder, plan, &summary)?;
+        }
+        if let Some(first) =
+            summary.first_rejections.first().filter(|_| summary.rejected == summary.read)
+        {
+            return exec_err!(
+                "every row was rejected ({} of them). The first: {first}",
+                summary.read
+            );
+        }
+        outputs.into_iter().try_for_each(Staged::commit)?;
+        job.resources.listener.tell(Event::Finished(&summary));
+        *lock(&job.resources.last_summary) = Some(summary);
+        Ok(())
+    }
+}
+
+fn write_records(folder: &Path, plan: &Arc<dyn ExecutionPlan>, summary: &Summary) -> Result<()> {
+    staged::write(&folder.join("rejected.jsonl"), |out| {
+        let mut result = Ok(());
+        for_each_ledger(plan, &mut |ledger| {
+            if result.is_ok() {
+                result = ledger.copy_rejections(out);
+            }
+        });
+        result
+    })?;
+    staged::write(&folder.join("summary.json"), |out| write_summary(summary, out))
+}
+
+/// The version of the formats of `summary.json` and `rejected.jsonl`.
+const RECORDS_VERSION: u32 = 1;
+
+pub fn write_summary(summary: &Summary, out: &mut dyn io::Write) -> io::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Stored<'a> {
+        #[serde(flatten)]
+        summary: &'a Summary,
+        version: u32,
+    }
+    let text = serde_json::to_string_pretty(&Stored { summary, version: RECORDS_VERSION })?;
+    writeln!(out, "{text}")
+}
+
+impl Stage for Finish {
+    fn name(&self) -> &'static str {
+        "JobExec"
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.0
+    }
+
+    fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        let state = (self, input.plan()?.clone(), input.batches()?);
+        let batches = stream::try_unfold(state, |(stage, plan, mut batches)| async move {
+            if let Some(batch) = batches.next().await {
+                return Ok(Some((stage.0.pass(batch?)?, (stage, plan, batches))));
+            }
+            drop(batches);
+            stage.finish(&plan).map(|()| None)
+        });
+        Ok(batches.boxed())
+    }
+}
+
+impl fmt::Display for Finish {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "threads={}", self.0.job.resources.pool.threads())
+    }
+}

@@ -1,0 +1,208 @@
+//! What one stage did with the rows that reached it.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use datafusion::common::{Result, exec_err};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
+
+use super::job::Job;
+use crate::io::row_id::RowId;
+use crate::io::write_error;
+use crate::lock::lock;
+use crate::operators::Call;
+use crate::report::{Event, Rejection};
+
+/// How many rejected rows a summary quotes.
+pub const QUOTED_REJECTIONS: usize = 5;
+
+/// A line of the summary.
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub op: String,
+    /// Whether it only drops rows on behalf of the step before, and is counted as part of that.
+    pub continues: bool,
+    /// The step's own `skip_op_error`.
+    pub skips_errors: Option<bool>,
+}
+
+impl Step {
+    pub fn of(call: &Call) -> Self {
+        Self {
+            op: call.operator().to_owned(),
+            continues: false,
+            skips_errors: call.tuning.skip_op_error,
+        }
+    }
+
+    pub fn dropping(op: impl Into<String>, continues: bool) -> Self {
+        Self { op: op.into(), continues, skips_errors: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Counts {
+    pub rows_in: u64,
+    pub dropped: u64,
+    pub rejected: u64,
+    pub time: Duration,
+}
+
+/// Why a row is set aside.
+#[derive(Debug)]
+pub enum Cause {
+    /// The source could not read it.
+    Unreadable,
+    /// It has no text. This never fails a job.
+    NoText,
+    /// The stage's step with this index failed on it.
+    Step(usize),
+}
+
+/// What a stage did with one batch.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub rows_in: usize,
+    pub steps: Vec<Counts>,
+    pub rejected: Vec<(Option<RowId>, Cause, String)>,
+}
+
+impl Tally {
+    pub fn new(rows_in: usize, steps: usize) -> Self {
+        Self { rows_in, steps: vec![Counts::default(); steps], rejected: Vec::new() }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Entries {
+    pub started: bool,
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub rejected: u64,
+    pub steps: Vec<Counts>,
+    pub first_rejections: Vec<Rejection>,
+    /// All rejections as JSON lines, if the job keeps records. Each stage has its own file, so
+    /// that their order does not depend on which stage runs first.
+    spool: Option<BufWriter<File>>,
+}
+
+pub struct Ledger {
+    pub job: Arc<Job>,
+    pub steps: Vec<Step>,
+    entries: Mutex<Entries>,
+}
+
+impl Ledger {
+    pub fn new(job: &Arc<Job>, steps: Vec<Step>) -> Self {
+        let entries = Entries { steps: vec![Counts::default(); steps.len()], ..Default::default() };
+        Self { job: job.clone(), steps, entries: Mutex::new(entries) }
+    }
+
+    pub fn entries(&self) -> MutexGuard<'_, Entries> {
+        lock(&self.entries)
+    }
+
+    pub fn start(&self) {
+        self.entries().started = true;
+    }
+
+    /// Counts a batch that goes through unchanged.
+    pub fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let tally = Tally::new(batch.num_rows(), 0);
+        self.record((batch, tally))
+    }
+
+    /// Counts a batch as it leaves the stage, which batches do in their order.
+    pub fn record(&self, (batch, mut tally): (RecordBatch, Tally)) -> Result<RecordBatch> {
+        tally.rejected.sort_by_key(|(row, ..)| row.map(|row| (row.file, row.position)));
+        let mut rejections = Vec::with_capacity(tally.rejected.len());
+        for (row, cause, reason) in tally.rejected {
+            rejections.push(self.rejection(row, &cause, reason)?);
+            if let Cause::Step(step) = cause {
+                tally.steps[step].rejected += 1;
+            }
+        }
+        for rejection in &rejections {
+            self.job.resources.listener.tell(Event::Rejected(rejection));
+        }
+        let mut entries = self.entries();
+        entries.rows_in += tally.rows_in as u64;
+        entries.rows_out += batch.num_rows() as u64;
+        entries.rejected += rejections.len() as u64;
+        for (total, counts) in entries.steps.iter_mut().zip(tally.steps) {
+            total.rows_in += counts.rows_in;
+            total.dropped += counts.dropped;
+            total.rejected += counts.rejected;
+            total.time += counts.time;
+        }
+        if self.job.run_folder.get().is_some() {
+            entries
+                .spool(&rejections)
+                .map_err(|error| write_error(&std::env::temp_dir(), error))?;
+        }
+        let room = QUOTED_REJECTIONS - entries.first_rejections.len();
+        entries.first_rejections.extend(rejections.into_iter().take(room));
+        Ok(batch)
+    }
+
+    /// The row as it is reported, or the error that it is when rows are not to be skipped.
+    fn rejection(&self, row: Option<RowId>, cause: &Cause, reason: String) -> Result<Rejection> {
+        let (step, skips) = match cause {
+            Cause::Step(step) => (Some(&self.steps[*step]), self.steps[*step].skips_errors),
+            Cause::NoText => (None, Some(true)),
+            Cause::Unreadable => (None, None),
+        };
+        let rejection = Rejection {
+            file: row
+                .and_then(|row| self.job.file(row.file))
+                .map(|path| path.display().to_string()),
+            position: row.map(|row| row.position),
+            line: row.map(|row| row.line).filter(|line| *line > 0),
+            op: step.map(|step| step.op.clone()),
+            reason,
+        };
+        if skips.unwrap_or(self.job.settings.skip_op_error) {
+            Ok(rejection)
+        } else {
+            exec_err!("{rejection}\nskip_op_error is false, so one bad row ends the job.")
+        }
+    }
+
+    pub fn copy_rejections(&self, out: &mut dyn Write) -> io::Result<()> {
+        let Some(spool) = self.entries().spool.take() else { return Ok(()) };
+        let mut file = spool.into_inner()?;
+        file.rewind()?;
+        io::copy(&mut file, out).map(drop)
+    }
+
+    pub fn metrics(&self) -> MetricsSet {
+        let (set, entries) = (ExecutionPlanMetricsSet::new(), self.entries());
+        let metric = || MetricBuilder::new(&set);
+        metric().output_rows(0).add(entries.rows_out as usize);
+        metric().counter("input_rows", 0).add(entries.rows_in as usize);
+        metric().counter("rejected_rows", 0).add(entries.rejected as usize);
+        if !entries.steps.is_empty() {
+            metric()
+                .elapsed_compute(0)
+                .add_duration(entries.steps.iter().map(|step| step.time).sum());
+        }
+        set.clone_inner()
+    }
+}
+
+impl Entries {
+    fn spool(&mut self, rejections: &[Rejection]) -> io::Result<()> {
+        for rejection in rejections {
+            let spool = match &mut self.spool {
+                Some(spool) => spool,
+                None => self.spool.insert(BufWriter::new(tempfile::tempfile()?)),
+            };
+            serde_json::to_writer(&mut *spool, rejection)?;
+            spool.write_all(b"\n")?;
+        }
+        Ok(())
+    }
+}

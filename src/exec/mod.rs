@@ -1,0 +1,19 @@
+//! The physical plan nodes.
+//!
+//! Each is a [`Stage`] with one ordered partition. Parallelism lies inside the stages, which hand
+//! batches to the pool and take the results back in order.
+
+mod accounts;
+pub mod chain;
+mod checkpoint;
+pub mod dedup;
+pub mod device;
+pub mod export;
+pub mod job;
+mod ledger;
+pub mod operands;
+pub mod scan;
+pub mod shared;
+mod stage;
+
+pub use stage::{Stage, StageExec};

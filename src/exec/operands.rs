@@ -1,0 +1,86 @@
+//! What an operator is given, for the rows that reach it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::{and, cast, prep_null_mask_filter};
+use arrow::datatypes::DataType;
+use datafusion::common::Result;
+use datafusion::physical_expr::PhysicalExpr;
+use dj_sql_core::Input;
+
+use crate::operators::Call;
+
+pub type Physical = Arc<dyn PhysicalExpr>;
+
+/// The parts of one lifted call, as logical or physical expressions or as their values.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Operands<T> {
+    pub input: T,
+    /// The row reaches the operator only if all of these are true, as under `CASE` or `OR`. Each
+    /// is evaluated only where those before it hold.
+    pub guards: Vec<T>,
+    /// The result, where it is already known. The operator runs only where this is null.
+    pub known: Option<T>,
+    pub row_id: Option<T>,
+}
+
+impl<T> Operands<T> {
+    pub fn try_map<'a, U>(&'a self, mut f: impl FnMut(&'a T) -> Result<U>) -> Result<Operands<U>> {
+        Ok(Operands {
+            input: f(&self.input)?,
+            guards: self.guards.iter().map(&mut f).collect::<Result<_>>()?,
+            known: self.known.as_ref().map(&mut f).transpose()?,
+            row_id: self.row_id.as_ref().map(&mut f).transpose()?,
+        })
+    }
+
+    /// The parts, in the order in which [`Self::try_map`] visits them.
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        [&self.input].into_iter().chain(&self.guards).chain(&self.known).chain(&self.row_id)
+    }
+}
+
+impl Operands<Physical> {
+    /// The values for `batch`. The guards become one mask without nulls, outside which the input
+    /// is not evaluated.
+    pub fn evaluate(
+        &self,
+        call: &Call,
+        value_type: &DataType,
+        batch: &RecordBatch,
+    ) -> Result<Operands<ArrayRef>> {
+        let rows = batch.num_rows();
+        let evaluate = |expr: &Physical, mask: &Option<BooleanArray>| match mask {
+            Some(mask) => expr.evaluate_selection(batch, mask)?.into_array(rows),
+            None => expr.evaluate(batch)?.into_array(rows),
+        };
+        let mut mask = None;
+        for guard in &self.guards {
+            let holds = true_only(&evaluate(guard, &mask)?)?;
+            mask = Some(mask.map_or(Ok(holds.clone()), |mask| and(&mask, &holds))?);
+        }
+        let known = self.known.as_ref().map(|known| evaluate(known, &None)).transpose()?;
+        Ok(Operands {
+            input: as_input(call, &evaluate(&self.input, &mask)?)?,
+            guards: mask.map(|mask| Arc::new(mask) as ArrayRef).into_iter().collect(),
+            known: known.map(|known| cast(&known, value_type)).transpose()?,
+            row_id: self.row_id.as_ref().map(|row_id| evaluate(row_id, &None)).transpose()?,
+        })
+    }
+}
+
+/// A predicate's values, with false for null.
+pub fn true_only(values: &ArrayRef) -> Result<BooleanArray> {
+    let values = cast(values, &DataType::Boolean)?;
+    let values = values.as_boolean();
+    Ok(if values.nulls().is_some() { prep_null_mask_filter(values) } else { values.clone() })
+}
+
+/// The column in the type that kernels take.
+pub fn as_input(call: &Call, column: &ArrayRef) -> Result<ArrayRef> {
+    match (call.function.definition.input, column.data_type()) {
+        (Input::Text, _) | (_, DataType::Null) => Ok(cast(column, &DataType::Utf8View)?),
+        (Input::Images, _) => Ok(column.clone()),
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads a table of files.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
+use futures::StreamExt;
+
+use super::job::Job;
+use super::ledger::{Cause, Ledger, Tally};
+use super::stage::{Input, Stage};
+use crate::io::parquet::{self, Pruning};
+use crate::io::{FileTable, ScanColumn, Scanned, Source, jsonl};
+use crate::pool::Flow;
+
+pub struct Scan {
+    table: FileTable,
+    first_file: u32,
+    columns: Vec<ScanColumn>,
+    schema: SchemaRef,
+    pruning: Pruning,
+    ledger: Ledger,
+}
+
+impl Scan {
+    pub fn new(
+        job: &Arc<Job>,
+        table: FileTable,
+        columns: Vec<ScanColumn>,
+        schema: SchemaRef,
+        pruning: Pruning,
+    ) -> Self {
+        let (first_file, ledger) = (job.add_files(&table.files), Ledger::new(job, Vec::new()));
+        Self { table, first_file, columns, schema, pruning, ledger }
+    }
+}
+
+impl Stage for Scan {
+    fn name(&self) -> &'static str {
+        match self.table.source {
+            Source::Jsonl(_) => "JsonlScanExec",
+            Source::Parquet => "ParquetScanExec",
+        }
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn run(self: Arc<Self>, _: Input) -> Result<Flow<RecordBatch>> {
+        let (files, first, pool) =
+            (self.table.files.clone(), self.first_file, &self.ledger.job.resources.pool);
+        let (columns, schema) = (self.columns.clone(), self.schema.clone());
+        let scanned = match &self.table.source {
+            Source::Jsonl(table) => jsonl::scan(files, first, table.clone(), columns, schema, pool),
+            Source::Parquet => {
+                parquet::scan(files, first, self.pruning.clone(), columns, schema, pool)
+            }
+        };
+        let record = move |scanned: Result<Scanned>| {
+            let Scanned { batch, unreadable } = scanned?;
+            let mut tally = Tally::new(batch.num_rows() + unreadable.len(), 0);
+            let rejected =
+                unreadable.into_iter().map(|(row, why)| (Some(row), Cause::Unreadable, why));
+            tally.rejected.extend(rejected);
+            self.ledger.record((batch, tally))
+        };
+        Ok(scanned.map(record).boxed())
+    }
+
+    fn estimated_bytes(&self) -> Option<usize> {
+        Some(self.table.files.iter().map(|file| file.bytes as usize).sum())
+    }
+}
+
+impl fmt::Display for Scan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names =
+            self.columns.iter().zip(self.schema.fields()).map(|(column, field)| match column {
+                ScanColumn::Field(_) => field.name().as_str(),
+                ScanColumn::RowId => "<row id>",
+                ScanColumn::Record => "<record>",
+            });
+        let (location, files) = (&self.table.location, self.table.files.len());
+        write!(f, "{location}, files={files}, columns=[{}]", names.collect::<Vec<_>>().join(", "))?;
+        match &self.pruning {
+            Some(pruning) => write!(f, ", prune={}", pruning.orig_expr()),
+            None => Ok(()),
+        }
+    }
+}

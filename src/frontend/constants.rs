@@ -1,0 +1,113 @@
+//! The arguments of an operator, as they are written in SQL.
+
+use datafusion::common::Result;
+use datafusion::sql::sqlparser::ast::{
+    self, Expr, FunctionArg, FunctionArgExpr, Ident, UnaryOperator,
+};
+use dj_sql_core::Values;
+use serde_json::Value;
+
+use crate::operators::Function;
+
+/// A name as SQL reads it: in lower case, unless it is quoted.
+pub fn normalise(ident: &Ident) -> String {
+    if ident.quote_style.is_some() { ident.value.clone() } else { ident.value.to_lowercase() }
+}
+
+/// The arguments of one call.
+pub struct Arguments {
+    positional: Vec<Expr>,
+    named: Vec<(String, Expr)>,
+}
+
+impl Arguments {
+    pub fn new(function: &Function, args: Vec<FunctionArg>) -> Result<Self> {
+        let mut all = Self { positional: Vec::new(), named: Vec::new() };
+        for arg in args {
+            let (name, arg) = match arg {
+                FunctionArg::Unnamed(arg) => (None, arg),
+                FunctionArg::Named { name, arg, .. }
+                | FunctionArg::ExprNamed { name: Expr::Identifier(name), arg, .. } => {
+                    (Some(normalise(&name)), arg)
+                }
+                FunctionArg::ExprNamed { name, .. } => {
+                    return Err(function.error(format!("`{name}` is not an argument's name")));
+                }
+            };
+            let FunctionArgExpr::Expr(expr) = arg else {
+                return Err(function.error(format!("`{arg}` cannot be an argument")));
+            };
+            match name {
+                None if all.named.is_empty() => all.positional.push(expr),
+                None => {
+                    return Err(function
+                        .error(format!("`{expr}` follows a named argument, so it needs a name")));
+                }
+                Some(name) if all.named.iter().any(|(earlier, _)| *earlier == name) => {
+                    return Err(function.error(format!("argument `{name}` is given twice")));
+                }
+                Some(name) => all.named.push((name, expr)),
+            }
+        }
+        Ok(all)
+    }
+
+    /// Removes the first argument, which may be given by this name.
+    pub fn take_first(&mut self, name: &str) -> Option<Expr> {
+        if self.positional.is_empty() { self.take(name) } else { Some(self.positional.remove(0)) }
+    }
+
+    pub fn take(&mut self, name: &str) -> Option<Expr> {
+        let index = self.named.iter().position(|(named, _)| named == name)?;
+        Some(self.named.remove(index).1)
+    }
+
+    /// The rest, all of which must be constants.
+    pub fn values(self, function: &Function) -> Result<Values> {
+        let read = |what: &str, expr: &Expr| {
+            constant(expr)
+                .ok_or_else(|| function.error(format!("{what} must be a constant, not `{expr}`")))
+        };
+        let positional =
+            self.positional.iter().map(|expr| read("each argument after the first", expr));
+        let mut values = function.name_values(positional.collect::<Result<_>>()?)?;
+        for (name, expr) in self.named {
+            if values.insert(name.clone(), read(&format!("argument `{name}`"), &expr)?).is_some() {
+                return Err(function.error(format!("argument `{name}` is given twice")));
+            }
+        }
+        Ok(values)
+    }
+}
+
+pub fn constant(expr: &Expr) -> Option<Value> {
+    match expr {
+        Expr::Value(value) => literal(&value.value),
+        Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => {
+            constant(inner)
+        }
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+            number(&format!("-{}", constant(expr)?.as_number()?))
+        }
+        Expr::Array(array) => array.elem.iter().map(constant).collect(),
+        Expr::Dictionary(fields) => fields
+            .iter()
+            .map(|field| Some((field.key.value.clone(), constant(&field.value)?)))
+            .collect(),
+        _ => None,
+    }
+}
+
+pub fn literal(value: &ast::Value) -> Option<Value> {
+    match value {
+        ast::Value::Null => Some(Value::Null),
+        ast::Value::Boolean(value) => Some(Value::Bool(*value)),
+        ast::Value::Number(digits, _) => number(digits),
+        other => other.clone().into_string().map(Value::String),
+    }
+}
+
+fn number(digits: &str) -> Option<Value> {
+    let float = || serde_json::Number::from_f64(digits.parse().ok()?).map(Value::Number);
+    digits.parse::<i64>().ok().map(Value::from).or_else(float)
+}

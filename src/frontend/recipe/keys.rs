@@ -1,0 +1,137 @@
+//! A recipe's top-level keys. The names and defaults are Data-Juicer 1.6.1's.
+
+use std::num::NonZeroUsize;
+
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use dj_sql_core::Values;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::as_boolean;
+
+/// Keys whose value is text, however it looks.
+const TEXT: &[&str] =
+    &["dataset_path", "export_path", "export_type", "image_key", "project_name", "work_dir"];
+
+const OTHERS: &[&str] = &[
+    "process",
+    "np",
+    "text_keys",
+    "skip_op_error",
+    "load_jsonl_lenient",
+    "keep_stats_in_res_ds",
+    "keep_hashes_in_res_ds",
+];
+
+/// Keys that only tune or watch Data-Juicer's own runtime, or that no operator here reads.
+#[rustfmt::skip]
+const WITHOUT_EFFECT: &[&str] = &[
+    "adaptive_batch_size", "audio_key", "audio_special_token", "auto_num", "auto_op_parallelism",
+    "cache_compress", "checkpoint", "checkpoint_dir", "conflict_resolve_strategy",
+    "data_probe_algo", "data_probe_ratio", "debug", "ds_cache_dir",
+    "elastic_juicer_adaptive_batching", "elastic_juicer_profile_seed", "eoc_special_token",
+    "event_log_dir", "event_logging", "executor_type", "export_in_parallel",
+    "export_original_dataset", "fusion_strategy", "hpo_config", "image_special_token",
+    "intermediate_storage", "job_id", "mapper_fusion", "mapper_fusion_vram_limit",
+    "min_common_dep_num_to_combine", "op_fusion", "op_list_to_mine", "op_list_to_trace",
+    "open_insight_mining", "open_monitor", "open_tracer", "override_num_blocks", "partition",
+    "partition_dir", "partition_size", "percentiles", "ray_address", "resource_optimization",
+    "save_stats_in_one_file", "strict_preflight", "temp_dir", "trace_keys", "trace_num", "turbo",
+    "use_cache", "use_checkpoint", "use_dag", "video_key", "video_special_token",
+];
+
+/// Keys that would change the result. They are refused unless they are empty, zero or false.
+#[rustfmt::skip]
+const UNSUPPORTED: &[&str] = &[
+    "add_suffix", "custom_operator_paths", "dataset", "decrypt_after_reading",
+    "encrypt_before_export", "encryption_key_path", "export_aws_credentials", "export_extra_args",
+    "export_shard_size", "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs",
+    "read_options", "resume", "suffixes", "validators",
+];
+
+pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+    [TEXT, OTHERS, WITHOUT_EFFECT, UNSUPPORTED].concat().into_iter()
+}
+
+/// Whether `value` on the command line is the key's value as it stands, and not YAML.
+pub fn is_text(key: &str, value: &str) -> bool {
+    TEXT.contains(&key) || (key == "text_keys" && !value.starts_with('['))
+}
+
+pub struct Keys {
+    pub dataset_path: String,
+    pub export_path: String,
+    pub export_type: Option<String>,
+    pub work_dir: Option<String>,
+    pub np: Option<NonZeroUsize>,
+    /// Never empty. A row needs all of them, and steps read the first.
+    pub text_keys: Vec<String>,
+    pub image_key: String,
+    pub skip_op_error: bool,
+    pub load_jsonl_lenient: bool,
+    pub keep_stats_in_res_ds: bool,
+    pub keep_hashes_in_res_ds: bool,
+}
+
+impl Keys {
+    /// Adds to `ignored` the keys that are accepted and do nothing.
+    pub fn read(values: Values, ignored: &mut Vec<String>) -> Result<Self> {
+        let has_path = values.get("dataset_path").is_some_and(|path| !is_unset(path));
+        for (key, value) in &values {
+            let head = key.split('.').next().unwrap_or_default();
+            // `dataset_path` wins over `dataset`, as in Data-Juicer.
+            if WITHOUT_EFFECT.contains(&head) || (head == "dataset" && has_path) {
+                ignored.push(key.clone());
+            } else if UNSUPPORTED.contains(&head) && !is_unset(value) && value != "image_bytes" {
+                return plan_err!("the recipe key `{key}` is not supported yet");
+            }
+        }
+        let text = |key| {
+            get::<String>(values.get(key), key, "text")
+                .map(|text| text.filter(|text| !text.is_empty()))
+        };
+        let flag = |key| {
+            get::<bool>(values.get(key).cloned().map(as_boolean).as_ref(), key, "true or false")
+        };
+        let text_keys = match values.get("text_keys") {
+            Some(Value::String(key)) => Some(vec![key.clone()]),
+            keys => get::<Vec<String>>(keys, "text_keys", "a name or a list of names")?,
+        };
+        let Some(dataset_path) = text("dataset_path")? else {
+            return plan_err!("the recipe has no `dataset_path`. Add it, or pass --dataset_path.");
+        };
+        Ok(Self {
+            dataset_path,
+            export_path: text("export_path")?
+                .unwrap_or_else(|| "./outputs/hello_world/hello_world.jsonl".to_owned()),
+            export_type: text("export_type")?,
+            work_dir: text("work_dir")?,
+            np: get(values.get("np"), "np", "a positive integer")?,
+            text_keys: text_keys
+                .filter(|keys| !keys.is_empty())
+                .unwrap_or_else(|| vec!["text".to_owned()]),
+            image_key: text("image_key")?.unwrap_or_else(|| "images".to_owned()),
+            skip_op_error: flag("skip_op_error")?.unwrap_or(true),
+            load_jsonl_lenient: flag("load_jsonl_lenient")?.unwrap_or(false),
+            keep_stats_in_res_ds: flag("keep_stats_in_res_ds")?.unwrap_or(false),
+            keep_hashes_in_res_ds: flag("keep_hashes_in_res_ds")?.unwrap_or(false),
+        })
+    }
+}
+
+fn get<T: DeserializeOwned>(value: Option<&Value>, key: &str, expected: &str) -> Result<Option<T>> {
+    let Some(value) = value else { return Ok(None) };
+    serde_json::from_value(value.clone())
+        .map_err(|_| plan_datafusion_err!("`{key}`: expected {expected}, found {value}"))
+}
+
+pub fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(value) => !value,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+    }
+}

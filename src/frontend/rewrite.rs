@@ -1,0 +1,280 @@
+//! Takes out of a statement what DataFusion cannot plan: named arguments that may be left out,
+//! tables as arguments, and paths as tables.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use datafusion::common::{DataFusionError, Result, plan_err};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::ScalarUDF;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{
+    self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Select,
+    SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
+};
+use dj_sql_core::{Input, Kind, did_you_mean};
+use serde_json::Value;
+
+use super::constants::{Arguments, constant, normalise};
+use super::relations::{DedupCall, marker};
+use super::{Frontend, select_all, table};
+use crate::operators::{Function, Role};
+use crate::plan::{OperatorUdf, REQUIRE_TEXT};
+
+/// A table that the statement reads, in place of which it now has a [`marker`].
+pub enum Wanted {
+    Files(String),
+    Dedup(DedupCall),
+}
+
+pub struct Rewriter<'a> {
+    frontend: &'a Frontend<'a>,
+    state: &'a SessionState,
+    /// One for each call, with its arguments bound, under the name that the call now has.
+    pub functions: Vec<ScalarUDF>,
+    pub relations: Vec<Wanted>,
+    /// The columns that are handed straight to an operator as text.
+    pub text_fields: BTreeSet<String>,
+    pub takes_all_fields: bool,
+}
+
+fn single_name(name: &ObjectName) -> Option<&Ident> {
+    match &name.0[..] {
+        [part] => part.as_ident(),
+        _ => None,
+    }
+}
+
+/// The path, if the name is one: it is in single quotes.
+fn location(name: &ObjectName) -> Option<&str> {
+    single_name(name).filter(|name| name.quote_style == Some('\'')).map(|name| name.value.as_str())
+}
+
+fn alias(name: Ident) -> TableAlias {
+    TableAlias { explicit: true, name, columns: Vec::new(), at: None }
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(frontend: &'a Frontend<'a>, state: &'a SessionState) -> Self {
+        let (functions, relations, text_fields) = Default::default();
+        Self { frontend, state, functions, relations, text_fields, takes_all_fields: true }
+    }
+
+    pub fn statement(&mut self, statement: &mut Statement) -> Result<()> {
+        let Statement::Statement(sql) = statement else { return Ok(()) };
+        if let ast::Statement::ExplainTable { describe_alias, table_name, .. } = sql.as_ref()
+            && location(table_name).is_some()
+        {
+            **sql = ast::Statement::Explain {
+                describe_alias: *describe_alias,
+                statement: Box::new(ast::Statement::Query(select_all(table(
+                    table_name.clone(),
+                    None,
+                ))?)),
+                analyze: false,
+                verbose: false,
+                query_plan: false,
+                estimate: false,
+                format: None,
+                options: None,
+            };
+        }
+        sql.visit(self).break_value().map_or(Ok(()), Err)
+    }
+
+    fn operator(&self, name: &ObjectName) -> Option<&'a Function> {
+        self.frontend.registry.function(&single_name(name)?.value)
+    }
+
+    fn note_text(&mut self, input: &Expr) {
+        match input {
+            Expr::Identifier(name) => self.text_fields.extend([normalise(name)]),
+            Expr::CompoundIdentifier(parts) => self.text_fields.extend(parts.last().map(normalise)),
+            _ => {}
+        }
+    }
+
+    fn scalar_call(&mut self, call: &mut ast::Function) -> Result<()> {
+        let (function, FunctionArguments::List(list)) = (self.operator(&call.name), &mut call.args)
+        else {
+            return Ok(());
+        };
+        let Some(function) = function else {
+            if let [FunctionArg::Unnamed(FunctionArgExpr::Expr(input))] = &list.args[..]
+                && single_name(&call.name).is_some_and(|name| normalise(name) == REQUIRE_TEXT)
+            {
+                self.note_text(input);
+            }
+            return Ok(());
+        };
+        let definition = &function.definition;
+        if definition.kind == Kind::Deduplicator {
+            return Err(
+                function.error(format!("it takes a table: SELECT * FROM {}(docs)", function.name))
+            );
+        }
+        let mut arguments = Arguments::new(function, std::mem::take(&mut list.args))?;
+        let Some(input) = arguments.take_first(function.input_name()) else {
+            let (name, input) = (function.name, function.input_name());
+            return Err(
+                function.error(format!("its first argument is missing, as in {name}({input})"))
+            );
+        };
+        if definition.input == Input::Text {
+            self.note_text(&input);
+        }
+        let known = if definition.kind == Kind::Filter { arguments.take("known") } else { None };
+        let bound = function.call(arguments.values(function)?)?;
+        let name = format!("__dj_call_{}", self.functions.len());
+        call.name = Ident::new(&name).into();
+        list.args =
+            [input].into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
+        self.functions.push(OperatorUdf::bound(bound, Some(name), self.frontend.resources));
+        Ok(())
+    }
+
+    fn table_factor(&mut self, factor: &mut TableFactor) -> Result<()> {
+        let TableFactor::Table { name, alias: own_alias, args, sample, .. } = factor else {
+            return Ok(());
+        };
+        if sample.is_some() {
+            return plan_err!(
+                "TABLESAMPLE is not supported. `WHERE random() < 0.1` takes a sample."
+            );
+        }
+        if let Some(location) = location(name).filter(|_| args.is_none()) {
+            // As in DuckDB, the table is called after the file.
+            let file_name = location.trim_end_matches('/').rsplit('/').next().unwrap_or(location);
+            let stem = file_name.split('.').find(|part| !part.is_empty()).unwrap_or("files");
+            own_alias.get_or_insert_with(|| alias(Ident::with_quote('"', stem)));
+            self.relations.push(Wanted::Files(location.to_owned()));
+            *name = marker(self.relations.len() - 1).into();
+            return Ok(());
+        }
+        let Some(args) = args else { return Ok(()) };
+        let Some(function) = self.operator(name) else { return self.check_table_function(name) };
+        if function.definition.kind != Kind::Deduplicator {
+            let place = if function.role == Role::Verdict { "WHERE" } else { "SELECT" };
+            let (name, input) = (function.name, function.input_name());
+            return Err(
+                function.error(format!("it takes a value, not a table: {place} {name}({input})"))
+            );
+        }
+        let mut arguments = Arguments::new(function, std::mem::take(&mut args.args))?;
+        let (subquery, table_name) = table_argument(function, arguments.take_first("table"))?;
+        let text_key = match arguments.take("text_key") {
+            None => "text".to_owned(),
+            Some(Expr::Identifier(name)) => normalise(&name),
+            Some(expr) => match constant(&expr) {
+                Some(Value::String(name)) => name,
+                _ => {
+                    return Err(function
+                        .error(format!("argument `text_key`: expected a column, found `{expr}`")));
+                }
+            },
+        };
+        let keep_hashes =
+            arguments.take("keep_hashes").map_or(Some(false), |expr| constant(&expr)?.as_bool());
+        let keep_hashes = keep_hashes
+            .ok_or_else(|| function.error("argument `keep_hashes`: expected true or false"))?;
+        let key = OperatorUdf::bound(
+            function.call(arguments.values(function)?)?,
+            None,
+            self.frontend.resources,
+        );
+        self.text_fields.insert(text_key.clone());
+        let own_alias = own_alias
+            .take()
+            .unwrap_or_else(|| alias(table_name.unwrap_or_else(|| Ident::new(function.name))));
+        let function = function.clone();
+        self.relations.push(Wanted::Dedup(DedupCall {
+            function,
+            key,
+            text_key,
+            keep_hashes,
+            alias: Box::new(own_alias),
+        }));
+        let alias = Some(alias(marker(self.relations.len() - 1)));
+        *factor = TableFactor::Derived { lateral: false, subquery, alias, sample: None };
+        Ok(())
+    }
+
+    fn check_table_function(&self, name: &ObjectName) -> Result<()> {
+        let stock = self.state.table_functions();
+        let Some(name) = single_name(name).map(normalise).filter(|name| !stock.contains_key(name))
+        else {
+            return Ok(());
+        };
+        if name.starts_with("read_") {
+            return plan_err!(
+                "there is no {name}(). A path in single quotes is a table: FROM 'data/*.parquet'"
+            );
+        }
+        let ours = self.frontend.registry.functions().iter();
+        let ours = ours.filter(|function| function.definition.kind == Kind::Deduplicator);
+        let names = ours.map(|function| function.name).chain(stock.keys().map(String::as_str));
+        plan_err!("unknown table function `{name}`.{}", did_you_mean(&name, names))
+    }
+}
+
+/// The argument as a query, and its name if it is a plain table.
+fn table_argument(
+    function: &Function,
+    argument: Option<Expr>,
+) -> Result<(Box<ast::Query>, Option<Ident>)> {
+    let relation = match argument {
+        Some(Expr::Subquery(query)) => return Ok((query, None)),
+        Some(Expr::Identifier(name)) => {
+            return Ok((select_all(table(name.clone().into(), None))?, Some(name)));
+        }
+        Some(Expr::CompoundIdentifier(parts)) => Some(table(parts.into(), None)),
+        Some(Expr::Value(value)) => {
+            value.into_string().map(|path| table(Ident::with_quote('\'', path).into(), None))
+        }
+        Some(Expr::Function(ast::Function { name, args, .. })) => match args {
+            FunctionArguments::List(list) => Some(table(name, Some(list.args))),
+            _ => None,
+        },
+        _ => None,
+    };
+    let expected = "its first argument must be a table, a CTE, a 'path' or a (subquery)";
+    Ok((select_all(relation.ok_or_else(|| function.error(expected))?)?, None))
+}
+
+fn flow(result: Result<()>) -> ControlFlow<DataFusionError> {
+    result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+}
+
+impl VisitorMut for Rewriter<'_> {
+    type Break = DataFusionError;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Self::Break> {
+        let is_wildcard = |item: &SelectItem| {
+            matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
+        };
+        self.takes_all_fields &= select.projection.iter().any(is_wildcard);
+        for item in &mut select.projection {
+            // The call as it was written is a shorter name than DataFusion's, which has the table's.
+            if let SelectItem::UnnamedExpr(expr @ Expr::Function(_)) = item
+                && matches!(expr, Expr::Function(call) if self.operator(&call.name).is_some())
+            {
+                *item = SelectItem::ExprWithAlias {
+                    alias: Ident::with_quote('"', expr.to_string()),
+                    expr: expr.clone(),
+                };
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Self::Break> {
+        flow(self.table_factor(factor))
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
+        match expr {
+            Expr::Function(call) => flow(self.scalar_call(call)),
+            _ => ControlFlow::Continue(()),
+        }
+    }
+}

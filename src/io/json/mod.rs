@@ -1,0 +1,17 @@
+//! JSON values: finding them in a record, typing them, and turning them into columns and back.
+//!
+//! This is not arrow-json's reader, which drops late fields, rounds large integers and corrupts
+//! some escaped characters, nor serde_json, which refuses the `NaN` and the lone surrogates that
+//! Python writes.
+
+mod columns;
+mod encode;
+mod scan;
+mod shape;
+mod string;
+
+pub use columns::column;
+pub use encode::ValueEncoder;
+pub use scan::{Member, Scanner};
+pub use shape::{Members, Shape};
+pub use string::{escape, unescape};

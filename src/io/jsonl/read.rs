@@ -1,0 +1,163 @@
+//! Turns lines into batches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryViewBuilder};
+use arrow::buffer::Buffer;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{Result, exec_datafusion_err};
+
+use super::JsonlSchema;
+use super::chunks::{Chunk, chunks};
+use crate::io::json::{self, Member};
+use crate::io::listing::InputFile;
+use crate::io::row_id::RowId;
+use crate::io::{ScanColumn, Scanned, batch};
+use crate::pool::{Flow, Pool};
+
+/// Reads `columns` of the files, whose ordinals in the job start at `first_file`.
+pub fn scan(
+    files: Arc<[InputFile]>,
+    first_file: u32,
+    table: Arc<JsonlSchema>,
+    columns: Vec<ScanColumn>,
+    schema: SchemaRef,
+    pool: &Arc<Pool>,
+) -> Flow<Scanned> {
+    let uses = table.shapes.keys().enumerate().map(|(field, name)| FieldUse {
+        column: columns.iter().position(|column| *column == ScanColumn::Field(field)),
+        is_text: table.text_fields.contains(name),
+    });
+    let uses = uses.collect();
+    let reader = Reader { files: files.clone(), first_file, table, uses, columns, schema };
+    pool.map(chunks(files, pool), |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
+}
+
+struct FieldUse {
+    column: Option<usize>,
+    is_text: bool,
+}
+
+struct Reader {
+    files: Arc<[InputFile]>,
+    first_file: u32,
+    table: Arc<JsonlSchema>,
+    /// For each field of the table.
+    uses: Vec<FieldUse>,
+    columns: Vec<ScanColumn>,
+    schema: SchemaRef,
+}
+
+/// The good lines of a chunk.
+#[derive(Default)]
+struct Rows {
+    positions: Vec<u64>,
+    lines: Vec<u64>,
+    records: Vec<Range<usize>>,
+    /// Where in the chunk a text has a lone surrogate escape.
+    lone_surrogates: Vec<usize>,
+}
+
+impl Reader {
+    fn read(&self, chunk: Chunk) -> Result<Scanned> {
+        let file = self.first_file + chunk.file as u32;
+        let (mut rows, mut unreadable) = (Rows::default(), Vec::new());
+        let mut values: Vec<Vec<&str>> = vec![Vec::new(); self.columns.len()];
+        let (mut members, mut row) = (Vec::new(), vec!["null"; self.columns.len()]);
+        for line in chunk.lines() {
+            let parsed = line.parse(&mut members);
+            match parsed.and_then(|lone| self.pick(&members, &mut row).map(|()| lone)) {
+                Ok(lone) => {
+                    values.iter_mut().zip(&row).for_each(|(column, value)| column.push(value));
+                    rows.positions.push(line.position);
+                    rows.lines.push(line.number);
+                    rows.records.push(line.start..line.start + line.bytes.len());
+                    let in_text = lone.into_iter().filter(|at| self.is_in_text(&members, *at));
+                    rows.lone_surrogates.extend(in_text.map(|at| line.start + at));
+                }
+                Err(reason) => {
+                    unreadable
+                        .push((RowId { file, position: line.position, line: line.number }, reason));
+                }
+            }
+        }
+        let mut arrays = Vec::with_capacity(self.columns.len());
+        for (column, values) in self.columns.iter().zip(&values) {
+            match column {
+                ScanColumn::Field(field) => arrays.push(self.field(*field, values, &chunk, &rows)?),
+                ScanColumn::RowId => {
+                    arrays.push(RowId::column(file, rows.positions.clone(), rows.lines.clone()));
+                }
+                ScanColumn::Record => {}
+            }
+        }
+        // Last, because it takes the chunk that the values point into.
+        if let Some(index) = self.columns.iter().position(|column| *column == ScanColumn::Record) {
+            arrays.insert(index, records(chunk.bytes, &rows)?);
+        }
+        let batch = batch::assemble(self.schema.clone(), arrays, rows.records.len())?;
+        Ok(Scanned { batch, unreadable })
+    }
+
+    /// Puts each member that a column needs into `row`. Of repeated keys the last counts.
+    fn pick<'a>(&self, members: &[Member<'a>], row: &mut [&'a str]) -> Result<(), String> {
+        row.fill("null");
+        let mut not_text = None;
+        for member in members {
+            let field = self.table.shapes.get_index_of(&*member.key);
+            let Some(&FieldUse { column: Some(column), is_text }) = field.map(|at| &self.uses[at])
+            else {
+                continue;
+            };
+            row[column] = member.value;
+            if is_text && !member.value.starts_with(['"', 'n']) {
+                not_text = Some(member);
+            } else if not_text.is_some_and(|earlier| earlier.key == member.key) {
+                not_text = None;
+            }
+        }
+        let Some(member) = not_text else { return Ok(()) };
+        let kind = match member.value.as_bytes()[0] {
+            b'[' => "a list",
+            b'{' => "an object",
+            b't' | b'f' => "a boolean",
+            _ => "a number",
+        };
+        Err(format!("`{}` is {kind}, not text", member.key))
+    }
+
+    fn is_in_text(&self, members: &[Member<'_>], at: usize) -> bool {
+        let member = members.get(members.partition_point(|member| member.span.end <= at));
+        member.is_some_and(|member| self.table.text_fields.contains(&*member.key))
+    }
+
+    fn field(&self, field: usize, values: &[&str], chunk: &Chunk, rows: &Rows) -> Result<ArrayRef> {
+        json::column(&self.table.shapes[field], values).map_err(|misfit| {
+            let advice = if self.table.is_sampled {
+                "`SET dj.schema_sample = 0` finds the types from all rows."
+            } else {
+                "Did the file change while it was being read?"
+            };
+            exec_datafusion_err!(
+                "{}, line {}: `{}` has another type than in the rows before. {advice}",
+                self.files[chunk.file].path.display(),
+                rows.lines[misfit.0],
+                self.table.shapes.keys()[field]
+            )
+        })
+    }
+}
+
+/// The lines as views into the chunk.
+fn records(mut bytes: Vec<u8>, rows: &Rows) -> Result<ArrayRef> {
+    for at in &rows.lone_surrogates {
+        bytes[*at..*at + 6].copy_from_slice(b"\\ufffd");
+    }
+    let mut builder = BinaryViewBuilder::with_capacity(rows.records.len());
+    let block = builder.append_block(Buffer::from_vec(bytes));
+    for record in &rows.records {
+        builder.try_append_view(block, record.start as u32, record.len() as u32)?;
+    }
+    Ok(Arc::new(builder.finish()))
+}

@@ -1,0 +1,197 @@
+//! Turns a path, a folder or a glob into the files to read, in a fixed order.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
+use dj_sql_core::closest;
+
+use super::read_error;
+use crate::report::Listener;
+
+const KNOWN: &str = "Parquet (.parquet) and JSON Lines (.jsonl, .ndjson or .json, \
+                     also with .gz, .zst, .bz2 or .xz)";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Format {
+    Jsonl,
+    Parquet,
+}
+
+impl Format {
+    /// The format with this name or suffix.
+    pub fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "parquet" => Some(Self::Parquet),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct InputFile {
+    pub path: PathBuf,
+    pub bytes: u64,
+    format: Format,
+    compression: FileCompressionType,
+}
+
+impl InputFile {
+    /// The file at `path`, if its name is that of a format that can be read.
+    fn recognise(path: &Path) -> Result<Option<Self>> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let (name, compression) = match name.rsplit_once('.') {
+            Some((rest, "gz")) => (rest, FileCompressionType::GZIP),
+            Some((rest, "zst" | "zstd")) => (rest, FileCompressionType::ZSTD),
+            Some((rest, "bz2")) => (rest, FileCompressionType::BZIP2),
+            Some((rest, "xz")) => (rest, FileCompressionType::XZ),
+            _ => (name.as_str(), FileCompressionType::UNCOMPRESSED),
+        };
+        let suffix = name.rsplit_once('.').map_or("", |(_, suffix)| suffix);
+        let format = match Format::named(suffix) {
+            None if suffix == "json" => Format::Jsonl,
+            Some(Format::Parquet) if compression.is_compressed() => return Ok(None),
+            Some(format) => format,
+            None => return Ok(None),
+        };
+        let metadata = fs::metadata(path).map_err(|error| read_error(path, error))?;
+        if !metadata.is_file() {
+            // Its start would be used up in finding the columns, and those rows lost.
+            return Err(read_error(path, "it is not a regular file"));
+        }
+        Ok(Some(Self { path: path.to_owned(), bytes: metadata.len(), format, compression }))
+    }
+
+    pub fn open(&self) -> Result<File> {
+        File::open(&self.path).map_err(|error| read_error(&self.path, error))
+    }
+
+    /// The file's content, decompressed.
+    pub fn content(&self) -> Result<Box<dyn Read + Send>> {
+        self.compression.convert_read(self.open()?).map_err(|error| read_error(&self.path, error))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.compression.is_compressed()
+    }
+}
+
+/// The files that `location` names, sorted by path, and their format.
+pub fn list(location: &str, listener: &Listener) -> Result<(Format, Vec<InputFile>)> {
+    let path = Path::new(location);
+    let mut walk = Walk::default();
+    if path.exists() {
+        walk.add(path)?;
+    } else if location.contains("://") {
+        return plan_err!("cannot read {location}: only local files are supported");
+    } else if location.contains(['*', '?', '[']) {
+        walk.add_matches(location)?;
+    } else {
+        return plan_err!("no such file or folder: {location}.{}", similar_name(path));
+    }
+    let Walk { mut files, others, .. } = walk;
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    let Some(first) = files.first() else {
+        return match others.first() {
+            Some(other) => plan_err!("cannot read {}: the formats are {KNOWN}", other.display()),
+            None => plan_err!("there are no files to read in {location}"),
+        };
+    };
+    if let Some(odd) = files.iter().find(|file| file.format != first.format) {
+        let (first, odd) = (first.path.display(), odd.path.display());
+        return plan_err!(
+            "{location} holds two formats ({first} and {odd}). Choose one with a glob."
+        );
+    }
+    if !others.is_empty() {
+        let names: Vec<_> = others.iter().take(10).map(|path| path.display().to_string()).collect();
+        let more = match others.len() - names.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        listener.notice(&format!("not read: {}{more}", names.join(", ")));
+    }
+    Ok((first.format, files))
+}
+
+fn similar_name(path: &Path) -> String {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(10_000);
+    let names: Vec<String> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    closest(&name, names.iter().map(String::as_str)).map_or_else(String::new, |near| {
+        format!(" Did you mean {}?", path.with_file_name(near).display())
+    })
+}
+
+#[derive(Default)]
+struct Walk {
+    files: Vec<InputFile>,
+    others: Vec<PathBuf>,
+    // Links can form a loop, and a glob can match both a folder and what is in it.
+    folders: HashSet<PathBuf>,
+    seen: HashSet<PathBuf>,
+}
+
+impl Walk {
+    fn add_matches(&mut self, pattern: &str) -> Result<()> {
+        let options =
+            glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
+        let matches =
+            glob::glob_with(pattern, glob::MatchOptions { case_sensitive: true, ..options })
+                .map_err(|error| {
+                    plan_datafusion_err!("{pattern} is not a valid glob: {}", error.msg)
+                })?;
+        for path in matches {
+            let path = path.map_err(|error| read_error(error.path(), error.error()))?;
+            if pattern.contains(".run") || !path.ancestors().any(is_run_folder) {
+                self.add(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, path: &Path) -> Result<()> {
+        if !path.is_dir() {
+            if self.seen.insert(path.to_owned()) {
+                match InputFile::recognise(path)? {
+                    Some(file) => self.files.push(file),
+                    None => self.others.push(path.to_owned()),
+                }
+            }
+            return Ok(());
+        }
+        let failed = |error| read_error(path, error);
+        if !self.folders.insert(fs::canonicalize(path).map_err(failed)?) {
+            return Ok(());
+        }
+        let entries = fs::read_dir(path).map_err(failed)?.map(|entry| Ok(entry?.path()));
+        let mut entries = entries.collect::<Result<Vec<_>, _>>().map_err(failed)?;
+        entries.sort();
+        for entry in entries.into_iter().filter(|entry| !is_run_folder(entry)) {
+            let name = entry.file_name().unwrap_or_default().to_string_lossy();
+            // Other tools' own records: `.git`, `_SUCCESS`, `_delta_log`, `._data.jsonl`.
+            if name.starts_with(['.', '_']) {
+                self.others.push(entry);
+            } else {
+                self.add(&entry)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a job that writes `output` keeps its records.
+pub fn run_folder(output: &Path) -> PathBuf {
+    output.with_file_name(format!("_{}.run", output.file_stem().unwrap_or_default().display()))
+}
+
+fn is_run_folder(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with('_') && name.ends_with(".run")
+}

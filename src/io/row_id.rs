@@ -1,0 +1,46 @@
+//! Where a row came from. It depends on the files alone, never on threads or partitions.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StructArray, UInt32Array, UInt64Array};
+use arrow::datatypes::{DataType, Field, Fields, UInt32Type, UInt64Type};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RowId {
+    /// The file's ordinal in the job.
+    pub file: u32,
+    /// The byte offset of a JSONL line, or the index of a Parquet row.
+    pub position: u64,
+    /// The number of a JSONL line, from 1; 0 in Parquet. It is carried only to be shown to people.
+    pub line: u64,
+}
+
+fn fields() -> Fields {
+    let types =
+        [("file", DataType::UInt32), ("position", DataType::UInt64), ("line", DataType::UInt64)];
+    types.into_iter().map(|(name, data_type)| Field::new(name, data_type, true)).collect()
+}
+
+impl RowId {
+    pub fn data_type() -> DataType {
+        DataType::Struct(fields())
+    }
+
+    /// The ids of rows of one file.
+    pub fn column(file: u32, positions: Vec<u64>, lines: Vec<u64>) -> ArrayRef {
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(UInt32Array::from_value(file, positions.len())),
+            Arc::new(UInt64Array::from(positions)),
+            Arc::new(UInt64Array::from(lines)),
+        ];
+        Arc::new(StructArray::new(fields(), columns, None))
+    }
+
+    /// The id of one row, if `ids` has one for it.
+    pub fn at(ids: Option<&ArrayRef>, row: usize) -> Option<Self> {
+        let ids = ids?.as_struct_opt().filter(|ids| ids.is_valid(row))?;
+        let number = |column| ids.column(column).as_primitive::<UInt64Type>().value(row);
+        let file = ids.column(0).as_primitive::<UInt32Type>().value(row);
+        Some(Self { file, position: number(1), line: number(2) })
+    }
+}

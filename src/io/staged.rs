@@ -1,0 +1,54 @@
+//! Files that appear whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use datafusion::common::Result;
+use tempfile::{NamedTempFile, TempPath};
+
+use super::write_error;
+
+/// A file being written under a hidden name beside its final one. Dropping it removes it.
+#[derive(Debug)]
+pub struct Staged {
+    temporary: TempPath,
+    path: PathBuf,
+}
+
+impl Staged {
+    /// Creates the file and its folder.
+    pub fn create(path: &Path) -> Result<(Self, File)> {
+        let (file, temporary, target) = open(path).map_err(|error| write_error(path, error))?;
+        Ok((Self { temporary, path: target }, file))
+    }
+
+    /// Gives the file its final name, in place of what was there.
+    pub fn commit(self) -> Result<()> {
+        self.temporary.persist(&self.path).map_err(|error| write_error(&self.path, error.error))
+    }
+}
+
+fn open(path: &Path) -> io::Result<(File, TempPath, PathBuf)> {
+    // A link is written through, and a device or a pipe is never replaced by a file.
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if fs::metadata(&target).is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it exists and is not a regular file"));
+    }
+    let folder = target.parent().unwrap_or(Path::new(""));
+    fs::create_dir_all(folder)?;
+    // Not tempfile's own way to create it, whose permissions let no one else read the output.
+    let staged: NamedTempFile = tempfile::Builder::new()
+        .prefix(".dj-sql-")
+        .suffix(".tmp")
+        .make_in(folder, |path| File::create_new(path))?;
+    let (file, temporary) = staged.into_parts();
+    Ok((file, temporary, target))
+}
+
+/// Replaces the file at `path` with what `fill` writes.
+pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let (staged, mut file) = Staged::create(path)?;
+    fill(&mut file).map_err(|error| write_error(path, error))?;
+    staged.commit()
+}

@@ -1,0 +1,129 @@
+//! Files as a table in a logical plan.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::Result;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
+
+use super::jsonl::JsonlSchema;
+use super::listing::{self, Format, InputFile};
+use super::row_id::RowId;
+use super::{ScanColumn, parquet};
+use crate::pool::Pool;
+use crate::report::Listener;
+
+/// How the columns of JSONL are found.
+#[derive(Debug, Clone, Default)]
+pub struct Sampling {
+    /// How many bytes to read. `None` is all of them.
+    pub bytes: Option<u64>,
+    /// The fields that operators read as text.
+    pub text_fields: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Source {
+    Jsonl(Arc<JsonlSchema>),
+    Parquet,
+}
+
+/// The files of one `FROM 'location'`, fixed when the query is planned.
+#[derive(Debug, Clone)]
+pub struct FileTable {
+    pub location: String,
+    pub files: Arc<[InputFile]>,
+    pub source: Source,
+    /// The columns that are in the files.
+    pub fields: SchemaRef,
+    /// Those, followed by the row id and the record once a plan has asked for them.
+    schema: SchemaRef,
+}
+
+impl FileTable {
+    pub async fn open(
+        location: &str,
+        sampling: &Sampling,
+        pool: &Arc<Pool>,
+        listener: &Listener,
+    ) -> Result<Self> {
+        let (owned, listener) = (location.to_owned(), listener.clone());
+        let (format, files) = pool.run(move || listing::list(&owned, &listener)).await?;
+        let files: Arc<[InputFile]> = files.into();
+        Ok(match format {
+            Format::Jsonl => Self::of_jsonl(location, files, sampling, pool).await?,
+            Format::Parquet => {
+                let fields = parquet::merged_schema(files.clone(), pool).await?;
+                Self::new(location, files, Source::Parquet, fields)
+            }
+        })
+    }
+
+    /// The same files, with the columns of all their rows.
+    pub async fn unsampled(self, sampling: &Sampling, pool: &Arc<Pool>) -> Result<Self> {
+        if !self.is_sampled() {
+            return Ok(self);
+        }
+        let sampling = Sampling { bytes: None, ..sampling.clone() };
+        Self::of_jsonl(&self.location, self.files.clone(), &sampling, pool).await
+    }
+
+    async fn of_jsonl(
+        location: &str,
+        files: Arc<[InputFile]>,
+        sampling: &Sampling,
+        pool: &Arc<Pool>,
+    ) -> Result<Self> {
+        let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
+        let fields = schema.to_arrow();
+        Ok(Self::new(location, files, Source::Jsonl(Arc::new(schema)), fields))
+    }
+
+    fn new(location: &str, files: Arc<[InputFile]>, source: Source, fields: SchemaRef) -> Self {
+        Self { location: location.to_owned(), files, source, schema: fields.clone(), fields }
+    }
+
+    /// Whether there are rows that were not looked at to find the columns.
+    pub fn is_sampled(&self) -> bool {
+        matches!(&self.source, Source::Jsonl(schema) if schema.is_sampled)
+    }
+
+    /// The table with two more columns of these names: the row id and, for JSONL, the record.
+    pub fn with_origin(&self, row_id: &str, record: &str) -> Self {
+        let mut fields = self.fields.fields().to_vec();
+        fields.push(Arc::new(Field::new(row_id, RowId::data_type(), true)));
+        if matches!(self.source, Source::Jsonl(_)) {
+            fields.push(Arc::new(Field::new(record, DataType::BinaryView, true)));
+        }
+        let schema = Schema::new_with_metadata(fields, self.fields.metadata().clone());
+        Self { schema: Arc::new(schema), ..self.clone() }
+    }
+
+    /// What the column with this index in [`TableSource::schema`] holds.
+    pub fn column(&self, index: usize) -> ScanColumn {
+        match index.checked_sub(self.fields.fields().len()) {
+            None => ScanColumn::Field(index),
+            Some(0) => ScanColumn::RowId,
+            Some(_) => ScanColumn::Record,
+        }
+    }
+}
+
+impl TableSource for FileTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        // A predicate only rules out row groups. Rows are filtered, and counted, in the chain.
+        let support = match self.source {
+            Source::Parquet => TableProviderFilterPushDown::Inexact,
+            Source::Jsonl(_) => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(vec![support; filters.len()])
+    }
+}

@@ -1,0 +1,180 @@
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
+use dj_sql_core::{Accelerator, Bounds, Definition, Input, Kernel, Values};
+use serde_json::Value;
+
+use super::Tuning;
+use crate::quoting;
+
+/// What a SQL function gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// What the kernel computes: a text, a statistic, a key or a vector.
+    Value,
+    /// Whether a filter keeps the row.
+    Verdict,
+}
+
+/// One of an operator's names in SQL.
+#[derive(Debug, Clone)]
+pub struct Function {
+    pub name: &'static str,
+    pub role: Role,
+    pub definition: Arc<Definition>,
+}
+
+impl Function {
+    /// Checks the arguments, and builds the operator with them.
+    pub fn call(&self, values: Values) -> Result<Call> {
+        let definition = &self.definition;
+        let is_own = |name: &str| definition.arguments.iter().any(|own| own.name == name);
+        let (tuning, own) = Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
+        let instance = definition.instantiate(&own).map_err(|error| self.error(error))?;
+        let on_device = matches!(instance.kernel, Kernel::Device(_));
+        if tuning.accelerator == Some(Accelerator::Cuda) && !on_device {
+            return Err(self.error("argument `accelerator`: this operator runs on the CPU only"));
+        }
+        let measured = definition.arguments.iter().filter(|argument| !argument.is_bound);
+        let measured =
+            measured.map(|argument| own.get(&argument.name).unwrap_or(&argument.default));
+        let computation = format!("{}{:?}", definition.name, measured.collect::<Vec<_>>());
+        let (kernel, bounds) = (instance.kernel, instance.bounds);
+        Ok(Call { function: self.clone(), values, computation, tuning, kernel, bounds })
+    }
+
+    /// The name of the first parameter.
+    pub fn input_name(&self) -> &'static str {
+        match self.definition.input {
+            Input::Text => "text",
+            Input::Images => "images",
+        }
+    }
+
+    /// The parameters after the input, as they are taken by position. A filter's bounds come
+    /// first, because a stock session cannot skip a parameter.
+    pub fn parameters(&self) -> Vec<String> {
+        let mut own = self.definition.arguments.clone();
+        own.sort_by_key(|argument| !argument.is_bound);
+        own.into_iter()
+            .chain(self.definition.common_arguments())
+            .map(|argument| argument.name)
+            .collect()
+    }
+
+    /// Names the constants that follow the input. A struct among them holds named ones.
+    pub fn name_values(&self, constants: Vec<Value>) -> Result<Values> {
+        let (mut values, mut names) = (Values::new(), self.parameters().into_iter());
+        for constant in constants {
+            match constant {
+                Value::Object(named) => values.extend(named),
+                value => {
+                    _ = values.insert(
+                        names.next().ok_or_else(|| self.error("too many arguments"))?,
+                        value,
+                    )
+                }
+            }
+        }
+        Ok(values)
+    }
+
+    /// Fails unless the operator can read a value of this type.
+    pub fn check_input(&self, data_type: &DataType) -> Result<()> {
+        let expected = match self.definition.input {
+            input if input.accepts(data_type) => return Ok(()),
+            Input::Text => "text",
+            Input::Images => "an image (a path, bytes, a {bytes, path} struct, or a list of those)",
+        };
+        Err(self.error(format!("its input must be {expected}, but is of type {data_type}")))
+    }
+
+    /// A planning error that names the function.
+    pub fn error(&self, message: impl fmt::Display) -> DataFusionError {
+        plan_datafusion_err!("{}: {message}", self.name)
+    }
+}
+
+/// An operator with its arguments set.
+pub struct Call {
+    pub function: Function,
+    /// The arguments as they were given.
+    pub values: Values,
+    /// Equal for calls that compute the same value from the same input.
+    pub computation: String,
+    pub tuning: Tuning,
+    pub kernel: Kernel,
+    pub bounds: Option<Bounds>,
+}
+
+impl Call {
+    /// The name in summaries: the operator's, whichever of its functions was called.
+    pub fn operator(&self) -> &'static str {
+        self.function.definition.name
+    }
+
+    /// The type of what the kernel computes.
+    pub fn value_type(&self) -> Result<DataType> {
+        Ok(match &self.kernel {
+            Kernel::Map(_) => DataType::Utf8View,
+            Kernel::Measure(kernel) => kernel.output_type(),
+            Kernel::Key(_) => DataType::FixedSizeBinary(16),
+            Kernel::Device(kernel) => {
+                kernel.output_type().map_err(|error| self.function.error(error))?
+            }
+        })
+    }
+
+    pub fn runs_on_device(&self) -> bool {
+        matches!(self.kernel, Kernel::Device(_))
+    }
+
+    /// The call as SQL, with this input.
+    pub fn sql(&self, input: impl fmt::Display) -> String {
+        quoting::call(self.function.name, input, &self.values)
+    }
+
+    /// The kernel's work as SQL: a filter appears as its statistic.
+    pub fn value_sql(&self, input: impl fmt::Display) -> String {
+        let definition = &self.function.definition;
+        let (Role::Verdict, Some(statistic)) = (self.function.role, definition.output_key) else {
+            return self.sql(input);
+        };
+        quoting::call(statistic, input, &self.measuring_values())
+    }
+
+    /// The arguments that were given, without those that only decide what a filter keeps.
+    pub fn measuring_values(&self) -> Values {
+        let definition = &self.function.definition;
+        let mut values = self.values.clone();
+        for argument in definition.arguments.iter().chain(&definition.common_arguments()) {
+            if argument.is_bound {
+                values.shift_remove(&argument.name);
+            }
+        }
+        values
+    }
+}
+
+impl PartialEq for Call {
+    fn eq(&self, other: &Self) -> bool {
+        self.function.name == other.function.name && self.values == other.values
+    }
+}
+
+impl Eq for Call {}
+
+impl Hash for Call {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.function.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.sql("_"))
+    }
+}

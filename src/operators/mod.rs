@@ -1,0 +1,82 @@
+//! The operators that an engine knows, under all their names.
+
+mod call;
+mod tuning;
+
+use std::sync::Arc;
+
+use datafusion::common::{Result, plan_err};
+use dj_sql_core::{BatchOperator, Definition, Filter, Kind, Mapper};
+
+pub use call::{Call, Function, Role};
+pub use tuning::Tuning;
+
+/// An operator of your own, ready for [`EngineBuilder::operator`](crate::EngineBuilder::operator).
+#[derive(Debug, Clone)]
+pub struct Operator(Definition);
+
+impl Operator {
+    /// A mapper, for SQL and recipes.
+    pub fn mapper<T: Mapper>() -> Self {
+        Self(Definition::mapper::<T>())
+    }
+
+    /// A filter and its statistic, for SQL and recipes.
+    pub fn filter<T: Filter>() -> Self {
+        Self(Definition::filter::<T>())
+    }
+
+    /// A SQL function that runs on the device executor.
+    pub fn batch<T: BatchOperator>() -> Self {
+        Self(Definition::batch::<T>())
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Registry {
+    definitions: Vec<Arc<Definition>>,
+    functions: Vec<Function>,
+}
+
+impl Registry {
+    /// The built-in operators and `own`.
+    pub fn new(own: Vec<Operator>) -> Result<Self> {
+        let built_in = dj_sql_text::operators().into_iter().chain(dj_sql_models::operators());
+        let mut registry = Self::default();
+        for definition in built_in.chain(own.into_iter().map(|operator| operator.0)) {
+            registry.add(Arc::new(definition))?;
+        }
+        registry.definitions.sort_by_key(|definition| definition.name);
+        Ok(registry)
+    }
+
+    fn add(&mut self, definition: Arc<Definition>) -> Result<()> {
+        let (role, second_name) = match definition.kind {
+            Kind::Filter => (Role::Verdict, definition.output_key),
+            _ => (Role::Value, definition.alias),
+        };
+        let names = [(definition.name, role)].into_iter();
+        for (name, role) in names.chain(second_name.map(|name| (name, Role::Value))) {
+            if self.function(name).is_some() {
+                return plan_err!("there is already an operator or statistic called `{name}`");
+            }
+            self.functions.push(Function { name, role, definition: definition.clone() });
+        }
+        self.definitions.push(definition);
+        Ok(())
+    }
+
+    /// All operators, by name.
+    pub fn definitions(&self) -> &[Arc<Definition>] {
+        &self.definitions
+    }
+
+    /// All SQL functions. A deduplicator's are table functions, and the rest are scalar.
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name.eq_ignore_ascii_case(name))
+    }
+}

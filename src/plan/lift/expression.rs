@@ -1,0 +1,296 @@
+//! Replaces the calls in an expression by columns, and adds the nodes that compute them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::Field;
+use datafusion::common::Result;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{
+    BinaryExpr, Case, Expr, ExprSchemable, Filter, LogicalPlan, Operator, Projection,
+};
+
+use super::relation::{Computed, Names, Relation};
+use crate::exec::operands::Operands;
+use crate::operators::Role;
+use crate::plan::describe::describe;
+use crate::plan::markers::Marker;
+use crate::plan::udf::CallSite;
+use crate::plan::{Node, Op, OperatorUdf};
+
+fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+    expr.exists(|part| Ok(test(part))).unwrap_or(false)
+}
+
+pub fn has_call(expr: &Expr) -> bool {
+    contains(expr, |part| match part {
+        Expr::ScalarFunction(function) if OperatorUdf::of(function).is_some() => true,
+        _ => matches!(Marker::of(part), Some((Marker::RequireText, _))),
+    })
+}
+
+/// Whether DataFusion must turn it into a join, which it does only in its own nodes.
+fn needs_join(expr: &Expr) -> bool {
+    contains(expr, |part| match part {
+        Expr::ScalarSubquery(subquery) => !subquery.outer_ref_columns.is_empty(),
+        Expr::Exists(_)
+        | Expr::InSubquery(_)
+        | Expr::SetComparison(_)
+        | Expr::OuterReferenceColumn(..) => true,
+        _ => false,
+    })
+}
+
+fn with(guards: &[Expr], guard: Expr) -> Vec<Expr> {
+    guards.iter().cloned().chain([guard]).collect()
+}
+
+pub struct Rewriter<'a> {
+    relation: &'a mut Relation,
+    names: &'a mut Names,
+    keeps_names: bool,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(relation: &'a mut Relation, names: &'a mut Names) -> Self {
+        Self { relation, names, keeps_names: false }
+    }
+
+    /// For a node whose output columns are named after its expressions.
+    pub fn keeping_names(self) -> Self {
+        Self { keeps_names: true, ..self }
+    }
+
+    /// Adds a `WHERE`: its cheap conjuncts first, then the others in the order written.
+    pub fn filter(&mut self, predicate: Expr) -> Result<()> {
+        // The optimizer would move `random() < 0.1` below any node, even a deduplicator.
+        let is_pinned = |conjunct: &Expr| has_call(conjunct) || conjunct.is_volatile();
+        let (pinned, cheap): (Vec<Expr>, Vec<Expr>) =
+            split_conjunction_owned(predicate).into_iter().partition(is_pinned);
+        if let Some(cheap) = conjunction(cheap) {
+            self.stock_filter(cheap)?;
+        }
+        for conjunct in pinned {
+            let sql = describe(&conjunct, &HashMap::new())?;
+            let predicate = self.rewrite(conjunct, &[])?;
+            let id = self.relation.identify(&predicate, self.names)?;
+            if self.relation.hidden.passed.contains(&id) {
+                continue;
+            }
+            self.relation.hidden.passed.push(id);
+            let op = match Marker::of(&predicate) {
+                Some((Marker::RequireText, column @ Expr::Column(named))) => Op::Require {
+                    column: column.clone(),
+                    row_id: self.relation.row_id()?,
+                    name: named.name.clone(),
+                },
+                _ if needs_join(&predicate) => {
+                    self.stock_filter(predicate)?;
+                    continue;
+                }
+                _ => Op::Keep { predicate, sql },
+            };
+            self.relation.extend(|plan| Node::plan(op, plan))?;
+        }
+        Ok(())
+    }
+
+    fn stock_filter(&mut self, predicate: Expr) -> Result<()> {
+        self.relation
+            .extend(|plan| Filter::try_new(predicate, Arc::new(plan)).map(LogicalPlan::Filter))
+    }
+
+    /// `expr` without calls, given that it is evaluated only where all `guards` are true.
+    #[recursive::recursive]
+    pub fn rewrite(&mut self, expr: Expr, guards: &[Expr]) -> Result<Expr> {
+        if !has_call(&expr) {
+            return Ok(expr);
+        }
+        match expr {
+            // Its body runs once for each element, not once a row.
+            Expr::Lambda(_) => Ok(expr),
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: op @ (Operator::And | Operator::Or),
+                right,
+            }) => {
+                let left = self.condition(*left, guards)?;
+                let undecided = if op == Operator::And {
+                    left.clone().is_not_false()
+                } else {
+                    left.clone().is_not_true()
+                };
+                let right = self.rewrite(*right, &with(guards, undecided))?;
+                Ok(Expr::BinaryExpr(BinaryExpr::new(Box::new(left), op, Box::new(right))))
+            }
+            Expr::Case(case) => self.case(case, guards),
+            Expr::ScalarFunction(function) => self.function(function, guards),
+            Expr::AggregateFunction(mut aggregate) if aggregate.params.filter.is_some() => {
+                let filter = aggregate
+                    .params
+                    .filter
+                    .take()
+                    .map(|filter| self.condition(*filter, guards))
+                    .transpose()?;
+                let guards: Vec<Expr> = guards.iter().chain(&filter).cloned().collect();
+                let mut rewritten = self.children(Expr::AggregateFunction(aggregate), &guards)?;
+                if let Expr::AggregateFunction(aggregate) = &mut rewritten {
+                    aggregate.params.filter = filter.map(Box::new);
+                }
+                Ok(rewritten)
+            }
+            other => self.children(other, guards),
+        }
+    }
+
+    fn children(&mut self, expr: Expr, guards: &[Expr]) -> Result<Expr> {
+        expr.map_children(|child| self.rewrite(child, guards).map(Transformed::yes)).data()
+    }
+
+    /// Rewrites an expression that will also appear in a guard, and must have one value in both.
+    fn condition(&mut self, expr: Expr, guards: &[Expr]) -> Result<Expr> {
+        let expr = self.rewrite(expr, guards)?;
+        if !expr.is_volatile() || needs_join(&expr) {
+            return Ok(expr);
+        }
+        let name = self.names.column();
+        self.relation.extend(|plan| {
+            let columns = plan.schema().columns().into_iter().map(Expr::Column);
+            let exprs = columns.chain([expr.clone().alias(&name)]).collect();
+            Projection::try_new(exprs, Arc::new(plan)).map(LogicalPlan::Projection)
+        })?;
+        let column = self.relation.column(&name)?;
+        Ok(self.named(column, &expr))
+    }
+
+    fn named(&self, replacement: Expr, original: &Expr) -> Expr {
+        if self.keeps_names {
+            replacement.alias(original.schema_name().to_string())
+        } else {
+            replacement
+        }
+    }
+
+    fn case(&mut self, case: Case, guards: &[Expr]) -> Result<Expr> {
+        let subject = case.expr.map(|subject| self.condition(*subject, guards)).transpose()?;
+        let (mut undecided, mut branches) = (guards.to_vec(), Vec::new());
+        for (when, then) in case.when_then_expr {
+            let when = self.condition(*when, &undecided)?;
+            let matches = subject.clone().map_or(when.clone(), |subject| subject.eq(when.clone()));
+            let then = self.rewrite(*then, &with(&undecided, matches.clone()))?;
+            undecided.push(matches.is_not_true());
+            branches.push((Box::new(when), Box::new(then)));
+        }
+        let otherwise =
+            case.else_expr.map(|otherwise| self.rewrite(*otherwise, &undecided)).transpose()?;
+        Ok(Expr::Case(Case::new(subject.map(Box::new), branches, otherwise.map(Box::new))))
+    }
+
+    fn function(&mut self, mut function: ScalarFunction, guards: &[Expr]) -> Result<Expr> {
+        if let Some(udf) = OperatorUdf::of(&function) {
+            let site = udf.site(&function.args)?;
+            return self.call(site, Expr::ScalarFunction(function), guards);
+        }
+        if !function.func.short_circuits() {
+            return self.children(Expr::ScalarFunction(function), guards);
+        }
+        let mut args: Vec<Expr> = Vec::new();
+        for arg in std::mem::take(&mut function.args) {
+            let reached: Vec<Expr> = match (function.name(), &args[..]) {
+                ("nvl2", [test]) => vec![test.clone().is_not_null()],
+                ("nvl2", [test, _]) => vec![test.clone().is_null()],
+                ("coalesce" | "nvl", earlier) => {
+                    earlier.iter().cloned().map(Expr::is_null).collect()
+                }
+                _ => Vec::new(),
+            };
+            args.push(self.condition(arg, &[guards, &reached].concat())?);
+        }
+        Ok(Expr::ScalarFunction(ScalarFunction { args, ..function }))
+    }
+
+    fn call(&mut self, site: CallSite, original: Expr, guards: &[Expr]) -> Result<Expr> {
+        if needs_join(&original) {
+            return Ok(original);
+        }
+        let CallSite { call, input, known } = site;
+        call.function.check_input(&input.get_type(self.relation.plan.schema())?)?;
+        let sql = call.value_sql(describe(&input, &HashMap::new())?);
+        let input = self.rewrite(input, guards)?.unalias();
+        let mut known = known.map(|known| self.rewrite(known, guards)).transpose()?;
+        // Without such a guard the call runs on more rows, and the result is the same.
+        let mut guards: Vec<Expr> =
+            guards.iter().filter(|guard| !needs_join(guard)).cloned().collect();
+
+        let mut identify = |expr: &Expr| self.relation.identify(expr, self.names);
+        let key = (
+            call.computation.clone(),
+            identify(&input)?,
+            known.as_ref().map(&mut identify).transpose()?,
+        );
+        let guard_ids = guards.iter().map(identify).collect::<Result<Vec<_>>>()?;
+        let earlier =
+            || self.relation.hidden.results.iter().rev().filter(|computed| computed.key == key);
+        let covering =
+            earlier().find(|computed| computed.guards.iter().all(|id| guard_ids.contains(id)));
+        let column = match covering {
+            Some(computed) => computed.column.clone(),
+            None => {
+                // The same call under other guards has already run on some of these rows.
+                if let Some(partial) = earlier().next().filter(|_| known.is_none()) {
+                    let partial = self.relation.column(&partial.column)?;
+                    guards.push(partial.clone().is_null());
+                    known = Some(partial);
+                }
+                let column = self.names.column();
+                let output = Arc::new(Field::new(&column, call.value_type()?, true));
+                let operands =
+                    Box::new(Operands { input, guards, known, row_id: self.relation.row_id()? });
+                self.relation.extend(|plan| {
+                    Node::plan(Op::Apply { call: call.clone(), operands, output, sql }, plan)
+                })?;
+                self.relation.hidden.results.push(Computed {
+                    key,
+                    guards: guard_ids,
+                    column: column.clone(),
+                });
+                column
+            }
+        };
+        let value = self.relation.column(&column)?;
+        let replacement = match call.function.role {
+            Role::Value => value,
+            Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
+        };
+        Ok(self.named(replacement, &original))
+    }
+}
+
+/// Rewrites a join's condition. A part that reads one side only is computed on that side, once a
+/// row and not once a pair.
+pub fn rewrite_across(
+    expr: Expr,
+    sides: &mut [Relation; 2],
+    names: &mut Names,
+) -> Result<Transformed<Expr>> {
+    expr.transform_down(|part| {
+        let reads_only = |side: &&mut Relation| {
+            part.column_refs().iter().all(|column| side.visible.has_column(column))
+        };
+        let is_conditional = match &part {
+            Expr::ScalarFunction(function) => function.func.short_circuits(),
+            other => matches!(other, Expr::Case(_) | Expr::Lambda(_)),
+        };
+        Ok(match sides.iter_mut().find(reads_only) {
+            Some(side) => Transformed::new(
+                Rewriter::new(side, names).rewrite(part, &[])?,
+                true,
+                TreeNodeRecursion::Jump,
+            ),
+            None if is_conditional => Transformed::new(part, false, TreeNodeRecursion::Jump),
+            None => Transformed::no(part),
+        })
+    })
+}

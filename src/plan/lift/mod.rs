@@ -1,0 +1,280 @@
+//! Lifts each operator call out of its expression, into a node of its own.
+//!
+//! The pass goes up the plan. Beside the columns that the query sees, it carries hidden ones: the
+//! result of each call so far, so that no call is made twice, and each row's id and record, so
+//! that a rejected row can be named and an untouched field copied. Column pruning later removes
+//! those that nothing reads.
+
+mod export;
+mod expression;
+mod relation;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, JoinType, Result};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{
+    Distinct, Expr, Join, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, Union,
+};
+use datafusion::optimizer::AnalyzerRule;
+
+use expression::{Rewriter, has_call};
+use relation::{Hidden, Lineage, Names, Relation};
+
+use super::{Node, Op};
+use crate::io::{FileTable, Source};
+
+#[derive(Debug)]
+pub struct LiftOperators;
+
+impl AnalyzerRule for LiftOperators {
+    fn name(&self) -> &str {
+        "lift_operators"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        if !any_node(&plan, |node| has_calls(node) || Node::of(node).is_some())? {
+            return Ok(plan);
+        }
+        let mut lifter = Lifter {
+            names: Names::beyond(&plan)?,
+            repeated: repeated(&plan)?,
+            shared: HashMap::new(),
+        };
+        lifter.lift(plan)?.into_visible()
+    }
+}
+
+fn has_calls(node: &LogicalPlan) -> bool {
+    node.expressions().iter().any(has_call)
+}
+
+fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<bool> {
+    let visit = |node: &LogicalPlan| {
+        Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+    };
+    Ok(plan.apply_with_subqueries(visit)? == TreeNodeRecursion::Stop)
+}
+
+/// The named subqueries that call operators and occur more than once, as a CTE used twice does.
+fn repeated(plan: &LogicalPlan) -> Result<HashSet<LogicalPlan>> {
+    let (mut seen, mut repeated) = (HashSet::new(), HashSet::new());
+    plan.apply_with_subqueries(|node| {
+        Ok(match node {
+            // Its subqueries give other rows each time round.
+            LogicalPlan::RecursiveQuery(_) => TreeNodeRecursion::Jump,
+            LogicalPlan::SubqueryAlias(_) if !seen.insert(node.clone()) => {
+                if any_node(node, has_calls)?
+                    && !any_node(node, LogicalPlan::contains_outer_reference)?
+                {
+                    repeated.insert(node.clone());
+                }
+                TreeNodeRecursion::Jump
+            }
+            _ => TreeNodeRecursion::Continue,
+        })
+    })?;
+    Ok(repeated)
+}
+
+struct Lifter {
+    names: Names,
+    repeated: HashSet<LogicalPlan>,
+    shared: HashMap<LogicalPlan, Relation>,
+}
+
+/// `node` over `inputs`, which may have more columns than its own.
+fn rebuild(
+    node: LogicalPlan,
+    inputs: impl IntoIterator<Item = LogicalPlan>,
+) -> Result<LogicalPlan> {
+    let mut inputs = inputs.into_iter();
+    node.map_children(|old| Ok(Transformed::yes(inputs.next().unwrap_or(old))))
+        .data()?
+        .recompute_schema()
+}
+
+impl Lifter {
+    #[recursive::recursive]
+    fn lift(&mut self, plan: LogicalPlan) -> Result<Relation> {
+        if matches!(plan, LogicalPlan::SubqueryAlias(_)) && self.repeated.contains(&plan) {
+            return self.share(plan);
+        }
+        let plan = plan.map_subqueries(|subquery| self.lift_apart(subquery)).data()?;
+        match (&plan, Node::of(&plan).map(|node| &node.op)) {
+            (LogicalPlan::TableScan(scan), _) => self.scan(scan),
+            (LogicalPlan::Projection(projection), _) => self.project(projection),
+            (LogicalPlan::Filter(filter), _) => {
+                let mut input = self.lift_input(&plan)?;
+                Rewriter::new(&mut input, &mut self.names).filter(filter.predicate.clone())?;
+                Ok(input)
+            }
+            (LogicalPlan::SubqueryAlias(_) | LogicalPlan::Limit(_), _) => {
+                let input = self.lift_input(&plan)?;
+                self.pass_through(plan, input)
+            }
+            (LogicalPlan::Sort(_) | LogicalPlan::Window(_), _) | (_, Some(Op::Dedup { .. })) => {
+                let (node, input) = self.lift_expressions(plan)?;
+                self.pass_through(node, input)
+            }
+            (LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(Distinct::On(_)), _) => {
+                let (node, input) = self.lift_expressions(plan)?;
+                Ok(Relation::opaque(rebuild(node, [input.plan])?, &mut self.names))
+            }
+            (LogicalPlan::Join(join), _) => self.join(join),
+            (LogicalPlan::Union(union), _) => self.union(union),
+            (_, Some(Op::Export(export))) => {
+                let input = self.lift_input(&plan)?;
+                Ok(Relation::opaque(
+                    export::copy_untouched(export, input, &mut self.names)?,
+                    &mut self.names,
+                ))
+            }
+            _ => {
+                let plan = plan.map_children(|child| self.lift_apart(child)).data()?;
+                Ok(Relation::opaque(plan, &mut self.names))
+            }
+        }
+    }
+
+    /// Lifts a plan whose parent must see no hidden column.
+    fn lift_apart(&mut self, plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+        self.lift(plan)?.into_visible().map(Transformed::yes)
+    }
+
+    fn lift_input(&mut self, node: &LogicalPlan) -> Result<Relation> {
+        self.lift(node.inputs()[0].clone())
+    }
+
+    /// The node with its calls replaced by columns, and its input with the nodes that add them.
+    fn lift_expressions(&mut self, node: LogicalPlan) -> Result<(LogicalPlan, Relation)> {
+        let mut input = self.lift_input(&node)?;
+        let mut rewriter = Rewriter::new(&mut input, &mut self.names).keeping_names();
+        let node = node
+            .map_expressions(|expr| rewriter.rewrite(expr, &[]).map(Transformed::yes))
+            .data()?;
+        Ok((node, input))
+    }
+
+    /// For a node whose columns are its input's, perhaps under another qualifier or with more.
+    fn pass_through(&mut self, node: LogicalPlan, input: Relation) -> Result<Relation> {
+        let Relation { plan, mut ids, hidden, .. } = input;
+        let visible = node.schema().clone();
+        ids.resize_with(visible.fields().len(), || self.names.fresh_id());
+        Ok(Relation { plan: rebuild(node, [plan])?, visible, ids, hidden })
+    }
+
+    fn scan(&mut self, scan: &TableScan) -> Result<Relation> {
+        let mut relation = Relation::opaque(LogicalPlan::TableScan(scan.clone()), &mut self.names);
+        let is_as_written =
+            scan.projection.is_none() && scan.filters.is_empty() && scan.fetch.is_none();
+        let Some(table) = scan.source.downcast_ref::<FileTable>().filter(|_| is_as_written) else {
+            return Ok(relation);
+        };
+        let (row_id, record) = (self.names.column(), self.names.column());
+        let source = Arc::new(table.with_origin(&row_id, &record));
+        relation.plan = LogicalPlanBuilder::scan(scan.table_name.clone(), source, None)?.build()?;
+        relation.hidden.row_id = Some(row_id);
+        if matches!(table.source, Source::Jsonl(_)) {
+            let fields: Vec<String> =
+                table.fields.fields().iter().map(|field| field.name().clone()).collect();
+            let untouched = relation.ids.iter().copied().zip(fields.clone()).collect();
+            relation.hidden.lineage =
+                Some(Lineage { record, fields, untouched, is_complete: !table.is_sampled() });
+        }
+        Ok(relation)
+    }
+
+    fn project(&mut self, projection: &Projection) -> Result<Relation> {
+        let mut input = self.lift(projection.input.as_ref().clone())?;
+        let (mut exprs, mut ids) = (Vec::new(), Vec::new());
+        for expr in &projection.expr {
+            let name = NamePreserver::new_for_projection().save(expr);
+            let expr = name
+                .restore(Rewriter::new(&mut input, &mut self.names).rewrite(expr.clone(), &[])?);
+            ids.push(input.identify(&expr, &mut self.names)?);
+            exprs.push(expr);
+        }
+        exprs.extend(input.hidden_columns()?);
+        let plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input.plan))?);
+        Ok(Relation { plan, visible: projection.schema.clone(), ids, hidden: input.hidden })
+    }
+
+    /// A join keeps the hidden columns of one side, which is never padded with nulls.
+    fn join(&mut self, join: &Join) -> Result<Relation> {
+        let mut sides =
+            [self.lift(join.left.as_ref().clone())?, self.lift(join.right.as_ref().clone())?];
+        let kept = match join.join_type {
+            JoinType::Inner if sides[0].hidden.row_id.is_none() => Some(1),
+            JoinType::Inner | JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti => Some(0),
+            JoinType::Right | JoinType::RightSemi | JoinType::RightAnti => Some(1),
+            _ => None,
+        };
+        for (_, side) in sides.iter_mut().enumerate().filter(|(index, _)| kept != Some(*index)) {
+            *side = Relation::opaque(side.clone().into_visible()?, &mut self.names);
+        }
+        let lift_calls = |expr| expression::rewrite_across(expr, &mut sides, &mut self.names);
+        let node = LogicalPlan::Join(join.clone()).map_expressions(lift_calls).data()?;
+        let mut relation = Relation::opaque(LogicalPlan::Join(join.clone()), &mut self.names);
+        if let Some(side) = kept.map(|index| &sides[index]) {
+            for (column, id) in side.visible.columns().iter().zip(&side.ids) {
+                relation.ids[relation.visible.index_of_column(column)?] = *id;
+            }
+            relation.hidden = side.hidden.clone();
+        }
+        relation.plan = rebuild(node, sides.map(|side| side.plan))?;
+        Ok(relation)
+    }
+
+    /// A union keeps the row ids and the records, if all its branches have them.
+    fn union(&mut self, union: &Union) -> Result<Relation> {
+        let branches = union.inputs.iter().map(|branch| self.lift(branch.as_ref().clone()));
+        let branches = branches.collect::<Result<Vec<_>>>()?;
+        let mut relation = Relation::opaque(LogicalPlan::Union(union.clone()), &mut self.names);
+        let all_have_ids = branches.iter().all(|branch| branch.hidden.row_id.is_some());
+        relation.hidden.row_id = all_have_ids.then(|| self.names.column());
+        relation.hidden.lineage = Lineage::of_union(&branches, &relation.ids, self.names.column());
+        let names: Vec<&str> = relation.hidden.origin().collect();
+        let mut inputs = Vec::new();
+        for branch in branches {
+            let mut exprs = branch.visible_columns();
+            for (own, name) in branch.hidden.origin().zip(&names) {
+                exprs.push(branch.column(own)?.alias(*name));
+            }
+            inputs.push(Arc::new(LogicalPlan::Projection(Projection::try_new(
+                exprs,
+                Arc::new(branch.plan),
+            )?)));
+        }
+        let added = inputs[0].schema().fields().iter().skip(union.schema.fields().len()).cloned();
+        let added = DFSchema::from_unqualified_fields(added.collect(), HashMap::new())?;
+        relation.plan =
+            LogicalPlan::Union(Union { inputs, schema: Arc::new(union.schema.join(&added)?) });
+        Ok(relation)
+    }
+
+    fn share(&mut self, subquery: LogicalPlan) -> Result<Relation> {
+        if !self.shared.contains_key(&subquery) {
+            let input = self.lift_input(&subquery)?;
+            let mut relation = self.pass_through(subquery.clone(), input)?;
+            relation.hidden = Hidden { results: Vec::new(), passed: Vec::new(), ..relation.hidden };
+            let exprs = relation.visible_columns().into_iter().chain(relation.hidden_columns()?);
+            let rows = LogicalPlan::Projection(Projection::try_new(
+                exprs.collect::<Vec<Expr>>(),
+                Arc::new(relation.plan),
+            )?);
+            let name =
+                subquery.schema().iter().find_map(|(table, _)| table).map(ToString::to_string);
+            relation.plan = Node::plan(
+                Op::Shared { id: self.names.fresh_id(), name: name.unwrap_or_default() },
+                rows,
+            )?;
+            self.shared.insert(subquery.clone(), relation);
+        }
+        // In a self-join, the same column of two uses holds different rows' values.
+        Ok(self.shared[&subquery].clone().with_fresh_ids(&mut self.names))
+    }
+}

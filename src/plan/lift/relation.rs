@@ -1,0 +1,205 @@
+//! A plan with hidden columns, and what is known of the values in it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchemaRef, Result};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+
+const PREFIX: &str = "__dj_";
+
+/// Equal for two expressions that have the same value in every row, whatever their columns have
+/// been renamed to on the way.
+pub type Id = usize;
+
+/// Hands out ids, and names for hidden columns.
+pub struct Names {
+    columns: usize,
+    ids: usize,
+    known: HashMap<Expr, Id>,
+}
+
+impl Names {
+    /// Names that `plan` does not use, as it may if it has been lifted before.
+    pub fn beyond(plan: &LogicalPlan) -> Result<Self> {
+        let mut columns = 0;
+        plan.apply_with_subqueries(|node| {
+            let numbers =
+                node.schema().fields().iter().filter_map(|field| field.name().strip_prefix(PREFIX));
+            columns =
+                numbers.filter_map(|number| number.parse::<u32>().ok()).fold(columns, u32::max);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        Ok(Self { columns: columns as usize, ids: 0, known: HashMap::new() })
+    }
+
+    pub fn column(&mut self) -> String {
+        self.columns += 1;
+        format!("{PREFIX}{}", self.columns)
+    }
+
+    pub fn fresh_id(&mut self) -> Id {
+        self.ids += 1;
+        self.ids
+    }
+
+    fn intern(&mut self, expr: Expr) -> Id {
+        let fresh = self.fresh_id();
+        *self.known.entry(expr).or_insert(fresh)
+    }
+}
+
+/// The hidden column that holds the result of a call.
+#[derive(Debug, Clone)]
+pub struct Computed {
+    /// What was computed, from which input, and with which known result.
+    pub key: (String, Id, Option<Id>),
+    /// It is null where any of these does not hold.
+    pub guards: Vec<Id>,
+    pub column: String,
+}
+
+/// Which values are still what a JSONL record holds.
+#[derive(Debug, Clone)]
+pub struct Lineage {
+    /// The hidden column with the record.
+    pub record: String,
+    pub fields: Vec<String>,
+    /// Whether no record has any other field.
+    pub is_complete: bool,
+    /// The field that each such value was read from.
+    pub untouched: HashMap<Id, String>,
+}
+
+impl Lineage {
+    /// For the union, with these `ids`, of `branches`.
+    pub fn of_union(branches: &[Relation], ids: &[Id], record: String) -> Option<Self> {
+        let lineages: Vec<&Self> =
+            branches.iter().map(|branch| branch.hidden.lineage.as_ref()).collect::<Option<_>>()?;
+        let fields: indexmap::IndexSet<&String> =
+            lineages.iter().flat_map(|lineage| &lineage.fields).collect();
+        let common_field = |column: usize| {
+            let mut fields = branches
+                .iter()
+                .zip(&lineages)
+                .map(|(branch, lineage)| lineage.untouched.get(&branch.ids[column]));
+            let first = fields.next()??;
+            fields.all(|field| field == Some(first)).then(|| first.clone())
+        };
+        Some(Self {
+            record,
+            fields: fields.into_iter().cloned().collect(),
+            is_complete: lineages.iter().all(|lineage| lineage.is_complete),
+            untouched: ids
+                .iter()
+                .enumerate()
+                .filter_map(|(column, id)| Some((*id, common_field(column)?)))
+                .collect(),
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Hidden {
+    pub results: Vec<Computed>,
+    /// The predicates that every row has passed.
+    pub passed: Vec<Id>,
+    pub row_id: Option<String>,
+    /// Only with a row id.
+    pub lineage: Option<Lineage>,
+}
+
+impl Hidden {
+    /// The columns that say where a row came from.
+    pub fn origin(&self) -> impl Iterator<Item = &str> {
+        self.row_id
+            .iter()
+            .chain(self.lineage.iter().map(|lineage| &lineage.record))
+            .map(String::as_str)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Relation {
+    pub plan: LogicalPlan,
+    /// The columns that the query sees: the plan's schema before it was lifted.
+    pub visible: DFSchemaRef,
+    /// The value in each of those.
+    pub ids: Vec<Id>,
+    pub hidden: Hidden,
+}
+
+impl Relation {
+    /// A plan of whose values nothing is known.
+    pub fn opaque(plan: LogicalPlan, names: &mut Names) -> Self {
+        let visible = plan.schema().clone();
+        let ids = visible.fields().iter().map(|_| names.fresh_id()).collect();
+        Self { plan, visible, ids, hidden: Hidden::default() }
+    }
+
+    pub fn with_fresh_ids(mut self, names: &mut Names) -> Self {
+        let old = std::mem::take(&mut self.ids);
+        self.ids = old.iter().map(|_| names.fresh_id()).collect();
+        if let Some(lineage) = &mut self.hidden.lineage {
+            let renamed = old
+                .iter()
+                .zip(&self.ids)
+                .filter_map(|(old, new)| Some((*new, lineage.untouched.get(old)?.clone())));
+            lineage.untouched = renamed.collect();
+        }
+        self
+    }
+
+    pub fn into_visible(self) -> Result<LogicalPlan> {
+        if self.plan.schema().fields().len() == self.visible.fields().len() {
+            return Ok(self.plan);
+        }
+        Ok(LogicalPlan::Projection(Projection::try_new(
+            self.visible_columns(),
+            Arc::new(self.plan),
+        )?))
+    }
+
+    pub fn visible_columns(&self) -> Vec<Expr> {
+        self.visible.columns().into_iter().map(Expr::Column).collect()
+    }
+
+    pub fn hidden_columns(&self) -> Result<Vec<Expr>> {
+        let results = self.hidden.results.iter().map(|computed| computed.column.as_str());
+        self.hidden.origin().chain(results).map(|name| self.column(name)).collect()
+    }
+
+    /// The hidden column with this name, under whatever qualifier it now has.
+    pub fn column(&self, name: &str) -> Result<Expr> {
+        Ok(Expr::Column(self.plan.schema().qualified_field_with_unqualified_name(name)?.into()))
+    }
+
+    pub fn row_id(&self) -> Result<Option<Expr>> {
+        self.hidden.row_id.as_ref().map(|name| self.column(name)).transpose()
+    }
+
+    /// Puts a node on top of the plan.
+    pub fn extend(&mut self, node: impl FnOnce(LogicalPlan) -> Result<LogicalPlan>) -> Result<()> {
+        self.plan = node(std::mem::take(&mut self.plan))?;
+        Ok(())
+    }
+
+    pub fn identify(&self, expr: &Expr, names: &mut Names) -> Result<Id> {
+        let unqualified = |name: String| Expr::Column(Column::new_unqualified(name));
+        match expr {
+            Expr::Alias(alias) => self.identify(&alias.expr, names),
+            Expr::Column(column) => Ok(match self.visible.maybe_index_of_column(column) {
+                Some(index) => self.ids[index],
+                None => names.intern(unqualified(column.name.clone())),
+            }),
+            _ if expr.is_volatile() => Ok(names.fresh_id()),
+            _ => {
+                let canonical = expr.clone().map_children(|child| {
+                    Ok(Transformed::yes(unqualified(self.identify(&child, names)?.to_string())))
+                });
+                Ok(names.intern(canonical.data()?))
+            }
+        }
+    }
+}

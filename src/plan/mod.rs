@@ -1,0 +1,21 @@
+//! From operator calls in a logical plan to the stages that run them.
+//!
+//! Stock DataFusion copies a function call wherever it moves a predicate or an alias, and so runs
+//! it up to four times a row. Here calls are [lifted](lift) into nodes before the optimizer sees
+//! them, and the nodes are [fused](fuse) after it has finished.
+
+mod describe;
+mod fuse;
+mod lift;
+mod markers;
+mod node;
+mod physical;
+mod prune;
+mod udf;
+
+pub use lift::LiftOperators;
+pub use markers::{REQUIRE_TEXT, require_text};
+pub use node::{Export, Node, Op};
+pub use physical::Planner;
+pub use prune::RemoveUnreadCalls;
+pub use udf::OperatorUdf;

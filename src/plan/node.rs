@@ -1,0 +1,207 @@
+//! The engine's logical plan nodes. Each has one input.
+
+use std::cmp::Ordering;
+use std::collections::HashSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::datatypes::{FieldRef, Schema};
+use datafusion::common::{DFSchema, DFSchemaRef, Result, internal_datafusion_err};
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
+
+use crate::exec::export::Destination;
+use crate::exec::operands::Operands;
+use crate::io::jsonl::Layout;
+use crate::operators::Call;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Adds an operator's value as a last column, and rejects the rows on which it fails.
+    /// The column's name is unique in the plan, because DataFusion holds predicates back by name.
+    Apply {
+        call: Arc<Call>,
+        operands: Box<Operands<Expr>>,
+        output: FieldRef,
+        sql: String,
+    },
+    /// A predicate that stays where it was written.
+    Keep {
+        predicate: Expr,
+        sql: String,
+    },
+    /// Rejects the rows in which a column is null.
+    Require {
+        column: Expr,
+        row_id: Option<Expr>,
+        name: String,
+    },
+    /// Keeps the first row of each key.
+    Dedup {
+        operator: &'static str,
+        key: Expr,
+    },
+    /// One use of a subquery that is used more than once.
+    Shared {
+        id: usize,
+        name: String,
+    },
+    Export(Box<Export>),
+    /// Nodes that run as one, bottom first.
+    Chain(Vec<LogicalPlan>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Export {
+    pub destination: Destination,
+    /// The columns that are needed to write a row.
+    pub columns: Vec<Expr>,
+    /// How they become the output.
+    pub layout: Layout,
+    /// Data-Juicer's statistics file, and which of `columns` goes there.
+    pub stats: Option<(PathBuf, usize)>,
+    /// Whether the query takes `*` throughout, and so also the fields that it has not heard of.
+    pub takes_all_fields: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub op: Op,
+    pub input: LogicalPlan,
+    schema: DFSchemaRef,
+}
+
+impl Node {
+    pub fn plan(op: Op, input: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(LogicalPlan::Extension(Extension { node: Arc::new(Self::new(op, input)?) }))
+    }
+
+    fn new(op: Op, input: LogicalPlan) -> Result<Self> {
+        let schema = match &op {
+            Op::Apply { output, .. } => {
+                Arc::new(input.schema().join(&DFSchema::try_from(Schema::new([output.clone()]))?)?)
+            }
+            Op::Export(export) => Arc::new(DFSchema::try_from(export.destination.schema())?),
+            Op::Chain(links) => links.last().unwrap_or(&input).schema().clone(),
+            _ => input.schema().clone(),
+        };
+        Ok(Self { op, input, schema })
+    }
+
+    pub fn of(plan: &LogicalPlan) -> Option<&Self> {
+        match plan {
+            LogicalPlan::Extension(extension) => extension.node.as_any().downcast_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn writes_a_file(plan: &LogicalPlan) -> bool {
+        matches!(Self::of(plan), Some(Self { op: Op::Export(export), .. }) if export.destination != Destination::Lines)
+    }
+}
+
+impl PartialOrd for Node {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        (self == other).then_some(Ordering::Equal)
+    }
+}
+
+impl UserDefinedLogicalNodeCore for Node {
+    fn name(&self) -> &str {
+        match self.op {
+            Op::Apply { .. } => "Apply",
+            Op::Keep { .. } => "Keep",
+            Op::Require { .. } => "Require",
+            Op::Dedup { .. } => "Dedup",
+            Op::Shared { .. } => "Shared",
+            Op::Export(_) => "Export",
+            Op::Chain(_) => "Chain",
+        }
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        vec![&self.input]
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        &self.schema
+    }
+
+    /// A call's operands, never the call: what the optimizer cannot see, it cannot copy.
+    fn expressions(&self) -> Vec<Expr> {
+        match &self.op {
+            Op::Apply { operands, .. } => operands.iter().cloned().collect(),
+            Op::Keep { predicate: expr, .. } | Op::Dedup { key: expr, .. } => vec![expr.clone()],
+            Op::Require { column, row_id, .. } => {
+                [column].into_iter().chain(row_id).cloned().collect()
+            }
+            Op::Shared { .. } => Vec::new(),
+            Op::Export(export) => export.columns.clone(),
+            Op::Chain(links) => links.iter().flat_map(LogicalPlan::expressions).collect(),
+        }
+    }
+
+    fn with_exprs_and_inputs(
+        &self,
+        exprs: Vec<Expr>,
+        mut inputs: Vec<LogicalPlan>,
+    ) -> Result<Self> {
+        let missing =
+            || internal_datafusion_err!("{} lacks an expression or its input", self.name());
+        let mut exprs = exprs.into_iter();
+        let mut next = || exprs.next().map(Expr::unalias).ok_or_else(missing);
+        let mut op = self.op.clone();
+        match &mut op {
+            Op::Apply { operands, .. } => **operands = operands.try_map(|_| next())?,
+            Op::Keep { predicate: expr, .. } | Op::Dedup { key: expr, .. } => *expr = next()?,
+            Op::Require { column, row_id, .. } => {
+                [column]
+                    .into_iter()
+                    .chain(row_id)
+                    .try_for_each(|expr| next().map(|new| *expr = new))?;
+            }
+            Op::Export(export) => {
+                export.columns.iter_mut().try_for_each(|expr| next().map(|new| *expr = new))?
+            }
+            Op::Shared { .. } | Op::Chain(_) => {}
+        }
+        Self::new(op, inputs.pop().ok_or_else(missing)?)
+    }
+
+    fn prevent_predicate_push_down_columns(&self) -> HashSet<String> {
+        match &self.op {
+            Op::Apply { output, .. } => HashSet::from([output.name().clone()]),
+            Op::Keep { .. } | Op::Require { .. } => HashSet::new(),
+            _ => self.schema.fields().iter().map(|field| field.name().clone()).collect(),
+        }
+    }
+
+    fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
+        let width = self.input.schema().fields().len();
+        match self.op {
+            // All uses read one checkpoint, so they must have the same columns.
+            Op::Shared { .. } | Op::Chain(_) => None,
+            Op::Export(_) => Some(vec![Vec::new()]),
+            _ => Some(vec![
+                output_columns.iter().copied().filter(|column| *column < width).collect(),
+            ]),
+        }
+    }
+
+    fn supports_limit_pushdown(&self) -> bool {
+        matches!(self.op, Op::Apply { .. })
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: ", self.name())?;
+        match &self.op {
+            Op::Apply { sql, output, .. } => write!(f, "{sql} AS {}", output.name()),
+            Op::Keep { sql: text, .. }
+            | Op::Require { name: text, .. }
+            | Op::Shared { name: text, .. } => f.write_str(text),
+            Op::Dedup { operator, key } => write!(f, "{operator} on {key}"),
+            Op::Export(export) => write!(f, "{}", export.destination),
+            Op::Chain(links) => write!(f, "{} nodes, fused", links.len()),
+        }
+    }
+}

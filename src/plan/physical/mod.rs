@@ -1,0 +1,180 @@
+//! Turns the engine's logical nodes into stages.
+
+mod chain;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use arrow::datatypes::Schema;
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err};
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, UserDefinedLogicalNode};
+use datafusion::physical_expr::create_physical_expr;
+use datafusion::physical_optimizer::pruning::PruningPredicate;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
+
+use super::fuse::fuse;
+use super::{Node, Op};
+use crate::exec::StageExec;
+use crate::exec::dedup::Dedup;
+use crate::exec::device::{DeviceStage, Runner};
+use crate::exec::export::Export;
+use crate::exec::job::{Finish, Job};
+use crate::exec::operands::Physical;
+use crate::exec::scan::Scan;
+use crate::exec::shared::{self, Shared};
+use crate::io::FileTable;
+use crate::io::parquet::Pruning;
+use crate::lock::lock;
+use crate::pool;
+use crate::resources::Resources;
+use crate::settings::Settings;
+
+#[derive(Debug)]
+pub struct Planner(pub Arc<Resources>);
+
+#[async_trait]
+impl QueryPlanner for Planner {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let job = Job::new(self.0.clone(), Settings::of(session.config_options()));
+        let stages =
+            Stages { job: job.clone(), shared: Mutex::default(), lifted: Mutex::default() };
+        let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(stages)]);
+        let physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
+        if matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_)) {
+            return Ok(physical);
+        }
+        let schema = physical.schema();
+        Ok(StageExec::plan(Finish::new(&job), Some(physical), schema))
+    }
+}
+
+/// Plans the stages of one job.
+struct Stages {
+    job: Arc<Job>,
+    shared: Mutex<HashMap<usize, shared::Rows>>,
+    /// The call behind each hidden column planned so far, as SQL.
+    lifted: Mutex<HashMap<String, String>>,
+}
+
+/// Compiles expressions.
+#[derive(Clone, Copy)]
+struct Compiler<'a> {
+    session: &'a dyn Session,
+    context: &'a PhysicalPlanningContext,
+}
+
+impl Compiler<'_> {
+    fn compile(self, expr: &Expr, schema: &DFSchema) -> Result<Physical> {
+        create_physical_expr(expr, schema, self.session.execution_props(), self.context)
+    }
+
+    /// `None` if statistics cannot decide the filters, which then prune nothing.
+    fn pruning(self, filters: &[Expr], table: &FileTable) -> Pruning {
+        let predicate = conjunction(unnormalize_cols(filters.iter().cloned()))?;
+        let predicate =
+            self.compile(&predicate, &DFSchema::try_from(table.fields.clone()).ok()?).ok()?;
+        let pruning = PruningPredicate::try_new(predicate, table.fields.clone()).ok()?;
+        (!pruning.always_true()).then(|| Arc::new(pruning))
+    }
+}
+
+fn column_index(expr: &Expr, schema: &DFSchema) -> Result<usize> {
+    schema.index_of_column(
+        expr.try_as_col().ok_or_else(|| internal_datafusion_err!("{expr} is not a column"))?,
+    )
+}
+
+#[async_trait]
+impl ExtensionPlanner for Stages {
+    async fn plan_extension(
+        &self,
+        _: &dyn PhysicalPlanner,
+        node: &dyn UserDefinedLogicalNode,
+        _: &[&LogicalPlan],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        session: &dyn Session,
+        context: &PhysicalPlanningContext,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let Some(node) = node.as_any().downcast_ref::<Node>() else { return Ok(None) };
+        let (compiler, columns, job) =
+            (Compiler { session, context }, node.input.schema(), &self.job);
+        let (schema, input) = (inputs[0].schema(), Some(inputs[0].clone()));
+        Ok(Some(match &node.op {
+            Op::Chain(links) => {
+                let builder =
+                    chain::build(links, &node.input, schema, compiler, &mut lock(&self.lifted))?;
+                let (chain, schema) = builder.finish(job);
+                StageExec::plan(chain, input, schema)
+            }
+            Op::Apply { call, operands, output, sql } => {
+                let operands = operands.try_map(|expr| compiler.compile(expr, columns))?;
+                let (call, resources) = (call.clone(), job.resources.clone());
+                let runner = pool::wait_on(move || Runner::load(call, resources)).await?;
+                lock(&self.lifted).insert(output.name().clone(), sql.clone());
+                let fields: Vec<_> = schema.fields().iter().chain([output]).cloned().collect();
+                let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
+                StageExec::plan(
+                    DeviceStage::new(job, runner, operands, sql.clone(), schema.clone()),
+                    input,
+                    schema,
+                )
+            }
+            Op::Dedup { operator, key } => StageExec::plan(
+                Dedup::new(job, operator, compiler.compile(key, columns)?),
+                input,
+                schema,
+            ),
+            Op::Shared { id, name } => {
+                let rows = lock(&self.shared).entry(*id).or_default().clone();
+                StageExec::plan(Shared::new(job, name.clone(), rows), input, schema)
+            }
+            Op::Export(export) => {
+                let needed = export.columns.iter().map(|expr| column_index(expr, columns));
+                let (destination, layout) = (export.destination.clone(), export.layout.clone());
+                let stage = Export::new(
+                    job,
+                    destination,
+                    layout,
+                    export.stats.clone(),
+                    needed.collect::<Result<_>>()?,
+                );
+                StageExec::plan(stage, input, export.destination.schema())
+            }
+            Op::Keep { .. } | Op::Require { .. } => {
+                return internal_err!("a predicate is not in a chain");
+            }
+        }))
+    }
+
+    async fn plan_table_scan(
+        &self,
+        _: &dyn PhysicalPlanner,
+        scan: &TableScan,
+        session: &dyn Session,
+        context: &PhysicalPlanningContext,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let Some(table) = scan.source.downcast_ref::<FileTable>() else { return Ok(None) };
+        let all = || (0..scan.projected_schema.fields().len()).collect();
+        let columns = scan
+            .projection
+            .clone()
+            .unwrap_or_else(all)
+            .into_iter()
+            .map(|index| table.column(index));
+        let pruning = Compiler { session, context }.pruning(&scan.filters, table);
+        let schema = scan.projected_schema.inner();
+        let stage = Scan::new(&self.job, table.clone(), columns.collect(), schema.clone(), pruning);
+        Ok(Some(StageExec::plan(stage, None, schema.clone())))
+    }
+}
