@@ -16,4 +16,4 @@ pub mod scan;
 pub mod shared;
 mod stage;
 
-pub use stage::{Stage, StageExec};
+pub use stage::StageExec;

@@ -15,7 +15,7 @@ use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, UserDefinedLogicalNode};
 use datafusion::physical_expr::create_physical_expr;
-use datafusion::physical_optimizer::pruning::PruningPredicate;
+use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
@@ -84,7 +84,7 @@ impl Compiler<'_> {
         let predicate = conjunction(unnormalize_cols(filters.iter().cloned()))?;
         let predicate =
             self.compile(&predicate, &DFSchema::try_from(table.fields.clone()).ok()?).ok()?;
-        let pruning = PruningPredicate::try_new(predicate, table.fields.clone()).ok()?;
+        let pruning = PruningPredicateBuilder::new().with_file_schema(table.fields.clone()).try_build(predicate).ok()?;
         (!pruning.always_true()).then(|| Arc::new(pruning))
     }
 }
