@@ -125,11 +125,11 @@ impl<'a> Rewriter<'a> {
         }
         let known = if definition.kind == Kind::Filter { arguments.take("known") } else { None };
         let bound = function.call(arguments.values(function)?)?;
-        let name = format!("__dj_call_{}", self.functions.len());
-        call.name = Ident::new(&name).into();
+        let udf = OperatorUdf::bound(bound, self.functions.len(), self.frontend.resources);
+        call.name = Ident::with_quote('"', udf.name()).into();
         list.args =
             [input].into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
-        self.functions.push(OperatorUdf::bound(bound, Some(name), self.frontend.resources));
+        self.functions.push(udf);
         Ok(())
     }
 
@@ -179,7 +179,7 @@ impl<'a> Rewriter<'a> {
             .ok_or_else(|| function.error("argument `keep_hashes`: expected true or false"))?;
         let key = OperatorUdf::bound(
             function.call(arguments.values(function)?)?,
-            None,
+            0,
             self.frontend.resources,
         );
         self.text_fields.insert(text_key.clone());

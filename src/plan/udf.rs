@@ -36,7 +36,7 @@ pub struct OperatorUdf {
     /// The call, if the SQL front end has already taken its arguments. The function's own are then
     /// the input and, optionally, the known result.
     bound: Option<Arc<Call>>,
-    alias: Option<String>,
+    name: String,
     signature: Signature,
     resources: Arc<Resources>,
     /// What has been built for the arguments seen so far.
@@ -60,9 +60,10 @@ impl OperatorUdf {
         Ok(udf.into())
     }
 
-    /// The function for one call, which a statement can find under `alias`.
-    pub fn bound(call: Call, alias: Option<String>, resources: &Arc<Resources>) -> ScalarUDF {
-        Self { alias, ..Self::new(call.function.clone(), Some(Arc::new(call)), resources) }.into()
+    /// The function for one call. `number` sets its name apart from the statement's other calls.
+    pub fn bound(call: Call, number: usize, resources: &Arc<Resources>) -> ScalarUDF {
+        let name = format!("{}#{number}", call.function.name);
+        Self { name, ..Self::new(call.function.clone(), Some(Arc::new(call)), resources) }.into()
     }
 
     fn new(function: Function, bound: Option<Arc<Call>>, resources: &Arc<Resources>) -> Self {
@@ -75,9 +76,9 @@ impl OperatorUdf {
         });
         let (calls, runners) = Default::default();
         Self {
+            name: function.name.to_owned(),
             function,
             bound,
-            alias: None,
             signature,
             resources: resources.clone(),
             calls,
@@ -154,11 +155,7 @@ fn to_json(constant: &ScalarValue) -> Result<Value> {
 
 impl ScalarUDFImpl for OperatorUdf {
     fn name(&self) -> &str {
-        self.function.name
-    }
-
-    fn aliases(&self) -> &[String] {
-        self.alias.as_slice()
+        &self.name
     }
 
     fn schema_name(&self, args: &[Expr]) -> Result<String> {
@@ -192,7 +189,7 @@ impl ScalarUDFImpl for OperatorUdf {
             Role::Verdict => DataType::Boolean,
             Role::Value => call.value_type()?,
         };
-        Ok(Arc::new(Field::new(self.name(), data_type, true)))
+        Ok(Arc::new(Field::new(self.function.name, data_type, true)))
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {

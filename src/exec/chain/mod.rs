@@ -99,7 +99,7 @@ impl Stage for Chain {
 impl fmt::Display for Chain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.description[..] {
-            [] => f.write_str("in order"),
+            [] => f.write_str("no steps"),
             steps => f.write_str(&steps.join(" -> ")),
         }
     }

@@ -217,7 +217,13 @@ impl<'a> Rewriter<'a> {
         }
         let CallSite { call, input, known } = site;
         call.function.check_input(&input.get_type(self.relation.plan.schema())?)?;
-        let sql = call.value_sql(describe(&input, &HashMap::new())?);
+        let is_nested =
+            matches!(&input, Expr::ScalarFunction(inner) if OperatorUdf::of(inner).is_some());
+        let sql = call.value_sql(if is_nested {
+            "..".to_owned()
+        } else {
+            describe(&input, &HashMap::new())?
+        });
         let input = self.rewrite(input, guards)?.unalias();
         let mut known = known.map(|known| self.rewrite(known, guards)).transpose()?;
         // Without such a guard the call runs on more rows, and the result is the same.

@@ -84,7 +84,10 @@ impl Compiler<'_> {
         let predicate = conjunction(unnormalize_cols(filters.iter().cloned()))?;
         let predicate =
             self.compile(&predicate, &DFSchema::try_from(table.fields.clone()).ok()?).ok()?;
-        let pruning = PruningPredicateBuilder::new().with_file_schema(table.fields.clone()).try_build(predicate).ok()?;
+        let pruning = PruningPredicateBuilder::new()
+            .with_file_schema(table.fields.clone())
+            .try_build(predicate)
+            .ok()?;
         (!pruning.always_true()).then(|| Arc::new(pruning))
     }
 }
