@@ -1,0 +1,116 @@
+//! A mistake gets a short error that names its cause, before any row is processed.
+
+use crate::scratch::Scratch;
+
+fn scratch() -> Scratch {
+    Scratch::with(
+        "in.jsonl",
+        "{\"id\": 1, \"text\": \"some text\", \"turns\": [{\"role\": \"user\"}]}\n",
+    )
+}
+
+#[test]
+fn mistakes_in_a_recipe() {
+    let cases: &[(&str, i32, &[&str])] = &[
+        (
+            "process: [words_num_fliter: ]",
+            1,
+            &["step 1", "`words_num_fliter`", "Did you mean `words_num_filter`"],
+        ),
+        (
+            "process: [words_num_filter: {min_nun: 1}]",
+            1,
+            &["words_num_filter", "`min_nun`", "Did you mean `min_num`"],
+        ),
+        ("process: [words_num_filter: {min_num: 2.5}]", 1, &["`min_num`", "an integer", "2.5"]),
+        (
+            "process: [words_num_filter: {tokenization: true}]",
+            1,
+            &["`tokenization`", "not supported"],
+        ),
+        ("process: [clean_email_mapper: {pattern: '(a'}]", 1, &["clean_email_mapper", "`pattern`"]),
+        ("process: [text_length_filter: {batch_size: 0}]", 1, &["`batch_size`", "positive"]),
+        ("process: [text_length_filter: {text_key: turns}]", 1, &["`turns`", "must be text"]),
+        (
+            "process: [text_length_filter: {text_key: title}]",
+            1,
+            &["no column `title`", "`text_key`"],
+        ),
+        ("process:\n  - text_length_filter:\n    min_len: 1", 1, &["step 1", "indented"]),
+        ("process: [", 1, &["recipe.yaml", "line"]),
+        ("text_keys: body", 1, &["no column `body`", "id, text, turns", "`text_keys`"]),
+        ("dataset_path: im.jsonl", 1, &["no such file", "im.jsonl", "Did you mean in.jsonl"]),
+        ("export_path: out/o.txt", 1, &["out/o.txt", ".jsonl or .parquet"]),
+        ("np: many", 1, &["`np`", "positive integer"]),
+        ("text_key: text", 2, &["`text_key`", "Did you mean `text_keys`"]),
+    ];
+    for (recipe, code, words) in cases {
+        let scratch = scratch();
+        scratch.recipe(recipe, &[]).fails(*code, words);
+        assert_eq!(scratch.names_in("."), ["in.jsonl", "recipe.yaml"], "{recipe}");
+    }
+}
+
+#[test]
+fn mistakes_in_sql() {
+    let cases: &[(&str, &[&str])] = &[
+        ("SELECT clean_link(text) FROM 'in.jsonl'", &["clean_link", "Did you mean 'clean_links'"]),
+        ("SELECT * FROM dedup_exakt('in.jsonl')", &["`dedup_exakt`", "Did you mean `dedup_exact`"]),
+        (
+            "SELECT num_words(text, min_nun => 1) FROM 'in.jsonl'",
+            &["num_words", "Did you mean `min_num`"],
+        ),
+        (
+            "SELECT * FROM 'in.jsonl' WHERE words_num_filter(text, min_num => 'ten')",
+            &["`min_num`", "an integer"],
+        ),
+        (
+            "SELECT * FROM 'in.jsonl' WHERE words_num_filter(text, min_num => id)",
+            &["`min_num`", "constant"],
+        ),
+        (
+            "SELECT * FROM 'in.jsonl' WHERE words_num_filter(id)",
+            &["words_num_filter", "must be text", "Int64"],
+        ),
+        ("SELECT num_words(body) FROM 'in.jsonl'", &["body"]),
+        ("SELECT num_words() FROM 'in.jsonl'", &["num_words", "missing"]),
+        (
+            "SELECT * FROM dedup_exact((SELECT id FROM 'in.jsonl'))",
+            &["no column `text`", "text_key"],
+        ),
+        ("SELECT dedup_exact(text) FROM 'in.jsonl'", &["takes a table"]),
+        ("SELECT * FROM 'absent/*.parquet'", &["absent/*.parquet"]),
+        ("SELECT FROM WHERE (", &["Expected"]),
+    ];
+    for (sql, words) in cases {
+        let scratch = scratch();
+        scratch.sql(&format!("COPY ({sql}) TO 'out/o.jsonl'")).fails(1, words);
+        assert_eq!(scratch.names_in("."), ["in.jsonl"], "{sql}");
+    }
+}
+
+#[test]
+fn wrong_calls() {
+    let scratch = scratch();
+    scratch
+        .recipe("", &["--text_length_filter.min_len", "1"])
+        .fails(2, &["no step `text_length_filter`"]);
+    scratch.recipe("", &["--dataset_paths", "x"]).fails(2, &["Did you mean `dataset_path`"]);
+    scratch.run(&["--threads", "0", "-c", "SELECT 1"]).fails(2, &["--threads"]);
+    scratch
+        .run(&["--memory-limit", "lots", "-c", "SELECT 1"])
+        .fails(2, &["--memory-limit", "512MB"]);
+}
+
+#[test]
+fn json_in_another_form_is_named() {
+    for (content, word) in [
+        ("[{\"text\": \"a\"}]", "array"),
+        ("{\n  \"text\": \"a\"\n}", "several lines"),
+        ("{\0\"\0", "UTF-16"),
+    ] {
+        Scratch::with("in.json", content)
+            .sql("SELECT * FROM 'in.json'")
+            .fails(1, &["in.json", word]);
+    }
+}

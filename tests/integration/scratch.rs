@@ -1,0 +1,167 @@
+//! Runs the program in a folder of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// A path in the repository. Tests start at its top.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(path).canonicalize().unwrap()
+}
+
+pub fn parse_lines(text: &str) -> Vec<Value> {
+    // Not `lines`: a row may end in other ways than a line does.
+    text.split_terminator('\n').map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// One field of each row.
+pub fn column(rows: &[Value], field: &str) -> Value {
+    rows.iter().map(|row| row[field].clone()).collect()
+}
+
+/// Rows of about 2 kB with repeats, links and junk among them, and a bad line in every thousand.
+pub fn corpus(rows: usize) -> String {
+    let line = |id: usize| {
+        let text = match id % 7 {
+            0 => "too short".to_owned(),
+            1 => format!("See http://example.org/{id} for “more”. {}", "Some words. ".repeat(150)),
+            _ => {
+                format!("Row {} says: {}", id % 900, "one two three four five ".repeat(80 + id % 3))
+            }
+        };
+        match id % 1000 {
+            500 => "{not json\n".to_owned(),
+            501 => format!("{}\n", json!({"id": id, "text": null})),
+            _ => format!("{}\n", json!({"id": id, "text": text, "meta": {"k": id % 10}})),
+        }
+    };
+    (0..rows).map(line).collect()
+}
+
+pub struct Scratch(TempDir);
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        self
+    }
+
+    /// It exits with `code` and a short message that has all of `words`.
+    #[track_caller]
+    pub fn fails(self, code: i32, words: &[&str]) {
+        assert_eq!(self.code, Some(code), "{}", self.stderr);
+        assert!(self.stderr.lines().count() <= 6, "{}", self.stderr);
+        for word in words {
+            assert!(self.stderr.contains(word), "no {word:?} in {}", self.stderr);
+        }
+    }
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let scratch = Self::new();
+        scratch.write(name, content);
+        scratch
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn rows(&self, name: &str) -> Vec<Value> {
+        parse_lines(&self.read(name))
+    }
+
+    pub fn names_in(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dj-sql"));
+        command
+            .current_dir(self.0.path())
+            .args(["--summary", "summary.json"])
+            .args(args)
+            .stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        Outcome::of(&mut self.command(args))
+    }
+
+    pub fn sql(&self, sql: &str) -> Outcome {
+        self.run(&["--format", "jsonl", "-c", sql])
+    }
+
+    #[track_caller]
+    pub fn query(&self, sql: &str) -> Vec<Value> {
+        parse_lines(&self.sql(sql).ok().stdout)
+    }
+
+    /// Runs a recipe that reads `in.jsonl` and writes `out/o.jsonl`, unless `yaml` says otherwise.
+    pub fn recipe(&self, yaml: &str, args: &[&str]) -> Outcome {
+        self.write(
+            "recipe.yaml",
+            format!("dataset_path: in.jsonl\nexport_path: out/o.jsonl\n{yaml}\n"),
+        );
+        self.run(&[&["process", "--config", "recipe.yaml"], args].concat())
+    }
+
+    fn summary(&self) -> Value {
+        serde_json::from_str(&self.read("summary.json")).unwrap()
+    }
+
+    /// The last job's rows read, kept, dropped and rejected.
+    pub fn totals(&self) -> [u64; 4] {
+        let summary = self.summary();
+        ["read", "kept", "dropped", "rejected"].map(|key| summary[key].as_u64().unwrap())
+    }
+
+    /// The last job's steps, as `op in>out`.
+    pub fn steps(&self) -> Vec<String> {
+        let step = |step: &Value| {
+            format!("{} {}>{}", step["op"].as_str().unwrap(), step["rows_in"], step["rows_out"])
+        };
+        self.summary()["steps"].as_array().unwrap().iter().map(step).collect()
+    }
+}
