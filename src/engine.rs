@@ -12,7 +12,7 @@ use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use dj_sql_core::Kind;
 
-use crate::frontend::recipe::{Document, Recipe};
+use crate::frontend::recipe::{Document, Goal, Recipe};
 use crate::frontend::{self, Frontend, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry};
@@ -159,7 +159,7 @@ impl Engine {
     /// The rows that the Data-Juicer recipe at `path` keeps. Its `export_path` is not written.
     pub async fn recipe(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         let document = Document::read(path.as_ref())?.with_overrides(&[], &self.registry)?;
-        self.plan_recipe(&Recipe::new(document, &self.registry)?, false).await
+        self.plan_recipe(&Recipe::new(document, &self.registry)?, Goal::Rows).await
     }
 
     /// The DataFusion session, in which to register your own tables and functions.
@@ -185,13 +185,9 @@ impl Engine {
         self.session.execute_logical_plan(plan).await
     }
 
-    pub(crate) async fn plan_recipe(
-        &self,
-        recipe: &Recipe,
-        will_export: bool,
-    ) -> Result<DataFrame> {
-        let table = recipe.open(&self.resources, will_export).await?;
-        let sql = recipe.sql(Some(&table.fields), will_export, &self.resources.listener);
+    pub(crate) async fn plan_recipe(&self, recipe: &Recipe, goal: Goal) -> Result<DataFrame> {
+        let table = recipe.open(&self.resources, goal == Goal::Export { may_sample: true }).await?;
+        let sql = recipe.sql(Some(&table.fields), goal, &self.resources.listener);
         let statement =
             frontend::parse(&sql)?.pop_back().ok_or_else(|| internal_datafusion_err!("no SQL"))?;
         let mut state = self.session.state();

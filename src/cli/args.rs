@@ -107,8 +107,8 @@ fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
         let (key, value) = option
             .split_once('=')
             .map_or((option, None), |(key, value)| (key, Some(value.to_owned())));
-        // Recipe keys have underscores, so clap is left to report a misspelt `--memory-limit`.
-        if key.is_empty() || key.contains('-') || own.contains(&key) {
+        // clap is left to report a misspelling of its own options, such as `--memory_limit`.
+        if key.is_empty() || own.contains(&key.replace('_', "-").as_str()) {
             words.push(word);
             continue;
         }
@@ -117,7 +117,10 @@ fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
         match value.or_else(next) {
             Some(value) => overrides.push(Override { key: key.to_owned(), value }),
             None => Args::command()
-                .error(ErrorKind::InvalidValue, format!("--{key} needs a value"))
+                .error(
+                    ErrorKind::InvalidValue,
+                    format!("--{key} is no option of dj-sql, and as a recipe key it needs a value"),
+                )
                 .exit(),
         }
     }

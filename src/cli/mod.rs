@@ -6,17 +6,19 @@ mod failure;
 mod messages;
 mod output;
 mod repl;
+mod runtime;
 mod session;
 mod table;
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
 use datafusion::common::exec_datafusion_err;
-use tokio::runtime::Runtime;
 
 use args::{Args, Command};
 use failure::Failure;
+use runtime::Runtime;
 use session::Session;
 
 use crate::frontend::recipe::{Document, Override, Recipe};
@@ -52,8 +54,9 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
                 .map_err(Failure::Usage)?;
             let recipe = Recipe::new(document, &registry)?;
             let threads = threads.or(recipe.threads().map(|np| np.min(available_threads())));
-            with_session(args, threads, |runtime, session| {
-                runtime.block_on(session.interruptible(session.recipe(&recipe, *print_sql)))
+            with_session(args, threads, |runtime, session| match print_sql {
+                true => runtime.run(session.print_sql(&recipe)),
+                false => runtime.run(session.process(&recipe)),
             })
         }
         (None, Some(sql), _) => run_script(args, sql),
@@ -72,7 +75,7 @@ fn read_script(file: &Path) -> Result<String, Failure> {
 
 fn run_script(args: &Args, sql: &str) -> Result<(), Failure> {
     with_session(args, args.threads.map(usize::from), |runtime, session| {
-        runtime.block_on(session.interruptible(session.script(sql)))
+        runtime.run(session.script(sql))
     })
 }
 
@@ -82,11 +85,12 @@ fn with_session(
     work: impl FnOnce(&Runtime, &mut Session) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let threads = threads.unwrap_or_else(available_threads);
-    // These threads pass batches between stages, and run DataFusion's own joins and aggregates.
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let is_interactive = args.command.is_none()
+        && args.sql.is_none()
+        && args.file.is_none()
+        && std::io::stdin().is_terminal();
+    let runtime = Runtime::new(threads, is_interactive)?;
     let outcome = work(&runtime, &mut Session::new(args, threads)?);
-    // A cancelled download or GPU batch is not waited for.
-    runtime.shutdown_background();
+    runtime.stop();
     outcome
 }

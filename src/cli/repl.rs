@@ -1,6 +1,6 @@
 //! The interactive prompt.
 
-use std::io::{self, IsTerminal};
+use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
@@ -9,13 +9,13 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
-use tokio::runtime::Runtime;
 
 use super::args::Format;
 use super::catalogue;
 use super::failure::Failure;
 use super::messages::say;
 use super::output::print;
+use super::runtime::Runtime;
 use super::session::Session;
 
 const HELP: &str = "\
@@ -32,7 +32,7 @@ A statement ends with a semicolon. Ctrl-C cancels it.
 /// Reads and runs statements until the input ends. With piped input it fails if any of them did.
 pub fn run(runtime: &Runtime, session: &mut Session) -> Result<(), Failure> {
     let failed = |error| Failure::Job(exec_datafusion_err!("cannot read the input: {error}"));
-    let is_interactive = io::stdin().is_terminal();
+    let is_interactive = runtime.is_interactive;
     let config = Config::builder().max_history_size(10_000).map_err(failed)?.build();
     let mut editor = DefaultEditor::with_config(config).map_err(failed)?;
     let history = history_file().filter(|_| is_interactive);
@@ -44,30 +44,50 @@ pub fn run(runtime: &Runtime, session: &mut Session) -> Result<(), Failure> {
         say(concat!("dj-sql ", env!("CARGO_PKG_VERSION"), ". Type \\? for help."));
     }
     let (mut entry, mut has_failed, mut has_ended) = (String::new(), false, false);
+    // The lines of a paste or of an entry from the history, which arrive as one.
+    let mut pasted = VecDeque::new();
     while !has_ended {
         let prompt = if entry.is_empty() { "dj> " } else { " -> " };
-        match editor.readline(if is_interactive { prompt } else { "" }) {
-            Ok(line) if entry.is_empty() && is_goodbye(&line) => break,
-            Ok(line) => entry += &(line + "\n"),
-            Err(ReadlineError::Interrupted) => entry.clear(),
-            // A last statement in a pipe needs no semicolon.
-            Err(ReadlineError::Eof) if !is_interactive => has_ended = true,
-            Err(ReadlineError::Eof) => break,
-            Err(error) => return Err(failed(error)),
-        }
-        let command = entry.trim().strip_prefix('\\').map(str::to_owned);
+        let line = match pasted.pop_front() {
+            Some(line) => line,
+            None => match editor.readline(if is_interactive { prompt } else { "" }) {
+                Ok(lines) => {
+                    pasted.extend(lines.split('\n').map(str::to_owned));
+                    continue;
+                }
+                Err(ReadlineError::Interrupted) => {
+                    entry.clear();
+                    continue;
+                }
+                // A last statement in a pipe needs no semicolon.
+                Err(ReadlineError::Eof) if !is_interactive => {
+                    has_ended = true;
+                    String::new()
+                }
+                Err(ReadlineError::Eof) => break,
+                Err(error) => return Err(failed(error)),
+            },
+        };
+        let command = command(&line).filter(|_| entry.is_empty());
+        entry += &format!("{line}\n");
         if command.is_none() && !has_ended && !is_complete(&entry) {
             continue;
         }
         let entry = std::mem::take(&mut entry);
+        if command == Some("q") {
+            break;
+        }
         if let (Ok(true), Some(history)) = (editor.add_history_entry(entry.trim()), &history) {
             // A home folder that cannot be written to is no reason to stop.
             let _ = editor.append_history(history);
         }
         let outcome = match command {
-            Some(command) => run_command(&command, session),
-            None => runtime.block_on(session.interruptible(session.script(&entry))),
+            Some(command) => run_command(command, session),
+            None => runtime.run(session.script(&entry)),
         };
+        if outcome.is_err() {
+            pasted.clear();
+        }
         match outcome {
             Ok(()) => {}
             Err(Failure::Signal(libc::SIGINT)) if is_interactive => say("cancelled"),
@@ -90,11 +110,13 @@ fn history_file() -> Option<PathBuf> {
     Some(state.join("dj-sql/history"))
 }
 
-fn is_goodbye(line: &str) -> bool {
-    matches!(
-        line.trim().trim_end_matches(';'),
-        "\\q" | "\\quit" | ".quit" | ".exit" | "quit" | "exit"
-    )
+/// What follows the backslash, if the line is a command. Other shells' words for two are known.
+fn command(line: &str) -> Option<&str> {
+    match line.trim().trim_end_matches(';') {
+        "\\quit" | ".quit" | ".exit" | "quit" | "exit" => Some("q"),
+        ".help" | "help" => Some("?"),
+        line => line.strip_prefix('\\'),
+    }
 }
 
 /// Whether `sql` is empty, or ends in a semicolon that is not in a string or a comment.
@@ -111,7 +133,7 @@ fn is_complete(sql: &str) -> bool {
 
 fn run_command(command: &str, session: &mut Session) -> Result<(), Failure> {
     let registry = &session.engine.registry;
-    match command.trim_end_matches(';').split_whitespace().collect::<Vec<_>>()[..] {
+    match command.split_whitespace().collect::<Vec<_>>()[..] {
         ["?" | "h" | "help"] => print(HELP),
         ["ops"] => catalogue::operators(registry, None, session.format),
         ["ops", name] => catalogue::operators(registry, Some(name), session.format),

@@ -3,18 +3,19 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+use datafusion::common::{DataFusionError, exec_datafusion_err};
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{Args, Format};
 use super::failure::Failure;
 use super::messages::{self, Reporter};
 use super::output::{Printer, print};
 use crate::exec::job::write_summary;
-use crate::frontend::recipe::Recipe;
+use crate::frontend::recipe::{Goal, Recipe};
 use crate::frontend::{self, Options};
-use crate::io::write_error;
+use crate::io::jsonl::LateField;
+use crate::io::{listing, write_error};
 use crate::lock::lock;
 use crate::plan::Node;
 use crate::{Engine, Summary};
@@ -33,10 +34,7 @@ impl Session {
         if let Some(limit) = args.memory_limit {
             builder = builder.memory_limit(limit);
         }
-        // Now, so that a long job does not end with nowhere to put its summary.
-        if let Some(folder) = args.summary.as_deref().and_then(Path::parent) {
-            fs::create_dir_all(folder).map_err(|error| write_error(folder, error))?;
-        }
+        args.summary.as_deref().map(prepare_summary).transpose()?;
         Ok(Self {
             engine: builder.build()?,
             format: args.format,
@@ -44,39 +42,48 @@ impl Session {
         })
     }
 
-    /// Runs `work` until it ends or a signal comes. Dropping it stops its stages and removes its
-    /// unfinished output.
-    pub async fn interruptible(
-        &self,
-        work: impl Future<Output = Result<(), Failure>>,
-    ) -> Result<(), Failure> {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        tokio::select! {
-            biased;
-            _ = interrupt.recv() => Err(Failure::Signal(libc::SIGINT)),
-            _ = terminate.recv() => Err(Failure::Signal(libc::SIGTERM)),
-            outcome = work => outcome,
-        }
-    }
-
     /// Runs the statements in turn, as far as the first that fails.
     pub async fn script(&self, sql: &str) -> Result<(), Failure> {
-        for statement in frontend::parse(sql)? {
+        let mut statements = frontend::parse(sql)?;
+        while let Some(statement) = statements.pop_front() {
             let options = Options { as_lines: self.format == Format::Jsonl, ..Options::default() };
-            self.run(self.engine.statement(statement, options).await?).await?;
+            match self.run(self.engine.statement(statement, options).await?).await {
+                Err(Failure::ClosedPipe) if !statements.is_empty() => {
+                    let message = exec_datafusion_err!(
+                        "the output was closed, so the rest of the script has not run"
+                    );
+                    return Err(message.into());
+                }
+                outcome => outcome?,
+            }
         }
         Ok(())
     }
 
-    pub async fn recipe(&self, recipe: &Recipe, print_sql: bool) -> Result<(), Failure> {
-        if !print_sql {
-            return self.run(self.engine.plan_recipe(recipe, true).await?).await;
+    pub async fn process(&self, recipe: &Recipe) -> Result<(), Failure> {
+        let export = async |may_sample| {
+            self.run(self.engine.plan_recipe(recipe, Goal::Export { may_sample }).await?).await
+        };
+        match export(true).await {
+            Err(Failure::Job(error)) if matches!(error.find_root(), DataFusionError::External(cause) if cause.is::<LateField>()) =>
+            {
+                messages::say(
+                    "note: statistics or hashes appear late in the input, so the job starts again",
+                );
+                export(false).await
+            }
+            outcome => outcome,
         }
+    }
+
+    pub async fn print_sql(&self, recipe: &Recipe) -> Result<(), Failure> {
         let resources = &self.engine.resources;
-        let table =
-            if recipe.has_dataset() { Some(recipe.open(resources, true).await?) } else { None };
-        let sql = recipe.sql(table.as_ref().map(|table| &*table.fields), true, &resources.listener);
+        let table = match recipe.has_dataset() {
+            true => Some(recipe.open(resources, false).await?),
+            false => None,
+        };
+        let schema = table.as_ref().map(|table| &*table.fields);
+        let sql = recipe.sql(schema, Goal::Export { may_sample: false }, &resources.listener);
         let setting = if recipe.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };
         print(format!("{setting}{sql};\n"))
     }
@@ -103,4 +110,18 @@ impl Session {
         let written = File::create(path).and_then(|mut file| write_summary(summary, &mut file));
         Ok(written.map_err(|error| write_error(path, error))?)
     }
+}
+
+/// Checks the summary's path now, so that a long job does not end with nowhere to put it.
+fn prepare_summary(path: &Path) -> Result<(), Failure> {
+    let is_data =
+        path.extension().and_then(|suffix| listing::Format::named(suffix.to_str()?)).is_some();
+    if is_data || path.is_dir() {
+        let message = "a summary is a .json file, and must not replace data or a folder";
+        return Err(Failure::Usage(write_error(path, message)));
+    }
+    Ok(path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .map_err(|error| write_error(path, error))?)
 }

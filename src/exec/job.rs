@@ -95,7 +95,8 @@ impl Finish {
 }
 
 fn write_records(folder: &Path, plan: &Arc<dyn ExecutionPlan>, summary: &Summary) -> Result<()> {
-    staged::write(&folder.join("rejected.jsonl"), |out| {
+    let [rejected, totals] = RECORDS.map(|name| folder.join(name));
+    staged::write(&rejected, |out| {
         let mut result = Ok(());
         for_each_ledger(plan, &mut |ledger| {
             if result.is_ok() {
@@ -104,10 +105,12 @@ fn write_records(folder: &Path, plan: &Arc<dyn ExecutionPlan>, summary: &Summary
         });
         result
     })?;
-    staged::write(&folder.join("summary.json"), |out| write_summary(summary, out))
+    staged::write(&totals, |out| write_summary(summary, out))
 }
 
-/// The version of the formats of `summary.json` and `rejected.jsonl`.
+/// The files of a run folder.
+pub const RECORDS: [&str; 2] = ["rejected.jsonl", "summary.json"];
+/// The version of their formats.
 const RECORDS_VERSION: u32 = 1;
 
 pub fn write_summary(summary: &Summary, out: &mut dyn io::Write) -> io::Result<()> {

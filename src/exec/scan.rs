@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::common::Result;
 use futures::StreamExt;
 
 use super::job::Job;
 use super::ledger::{Cause, Ledger, Tally};
 use super::stage::{Input, Stage};
+use crate::io::json::holds_json;
 use crate::io::parquet::{self, Pruning};
 use crate::io::{FileTable, ScanColumn, Scanned, Source, jsonl};
 use crate::pool::Flow;
@@ -32,6 +33,15 @@ impl Scan {
         schema: SchemaRef,
         pruning: Pruning,
     ) -> Self {
+        let is_json =
+            |field: &&FieldRef| holds_json(field) && matches!(table.source, Source::Jsonl(_));
+        for field in schema.fields().iter().filter(is_json) {
+            let (name, location) = (field.name(), &table.location);
+            let notice = format!(
+                "no one type fits all values of `{name}` in {location}, so they are read as JSON text"
+            );
+            job.resources.listener.notice(&notice);
+        }
         let (first_file, ledger) = (job.add_files(&table.files), Ledger::new(job, Vec::new()));
         Self { table, first_file, columns, schema, pruning, ledger }
     }

@@ -4,7 +4,10 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::datasource::listing::ListingTable;
+use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, Statement};
 use datafusion::sql::sqlparser::ast;
@@ -14,8 +17,10 @@ use serde_json::Value;
 use super::constants::literal;
 use super::{select_all, table};
 use crate::exec::export::{Destination, STATS};
+use crate::exec::job::RECORDS;
+use crate::io::FileTable;
 use crate::io::jsonl::Layout;
-use crate::io::listing::{self, Format, InputFile};
+use crate::io::listing::{self, Format};
 use crate::plan::{Export, Node, Op};
 
 pub const STATS_PATH: &str = "stats_path";
@@ -46,7 +51,7 @@ impl Target {
     }
 
     fn of(copy: &CopyToStatement) -> Result<Self> {
-        let path = PathBuf::from(&copy.target);
+        let path = PathBuf::from(listing::expand_home(&copy.target));
         let refuse = |why: &str| plan_datafusion_err!("cannot write {}: {why}", copy.target);
         if copy.target.contains("://") {
             return Err(refuse("only local files are supported"));
@@ -64,8 +69,12 @@ impl Target {
             (listing::run_folder(&path), None, true);
         for (key, value) in &copy.options {
             match (key.to_lowercase().as_str(), literal(value)) {
-                (STATS_PATH, Some(Value::String(path))) => stats_path = Some(path.into()),
-                (RUN_FOLDER, Some(Value::String(path))) => run_folder = path.into(),
+                (STATS_PATH, Some(Value::String(path))) => {
+                    stats_path = Some(listing::expand_home(&path).into())
+                }
+                (RUN_FOLDER, Some(Value::String(path))) => {
+                    run_folder = listing::expand_home(&path).into()
+                }
                 (KEEP_STATS, Some(Value::String(word)))
                     if word.to_lowercase().parse::<bool>().is_ok() =>
                 {
@@ -80,6 +89,9 @@ impl Target {
                 }
             }
         }
+        if let Some(file) = run_folder.ancestors().find(|folder| folder.is_file()) {
+            return Err(refuse(&format!("{} is a file, not a folder", file.display())));
+        }
         if stats_path.as_ref() == Some(&path) {
             return Err(refuse("it is also the statistics file"));
         }
@@ -90,22 +102,22 @@ impl Target {
         })
     }
 
-    /// Fails if writing would replace one of `inputs`, under any name.
-    pub fn check_spares<'a>(&self, inputs: impl Iterator<Item = &'a InputFile>) -> Result<()> {
-        let Destination::File { path, .. } = &self.destination else { return Ok(()) };
+    /// Fails if writing would replace a file that `query` reads, under any name.
+    fn check_spares(&self, query: &LogicalPlan) -> Result<()> {
+        let Destination::File { path, run_folder, .. } = &self.destination else { return Ok(()) };
         let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-        let outputs = [path].into_iter().chain(&self.stats_path);
+        let records = RECORDS.map(|name| run_folder.join(name));
+        let outputs = [path].into_iter().chain(&self.stats_path).chain(&records);
         let existing: Vec<_> =
             outputs.filter_map(|output| Some((identity(output)?, output))).collect();
-        for input in inputs.take_while(|_| !existing.is_empty()) {
-            if let Some((_, output)) =
-                existing.iter().find(|(file, _)| Some(*file) == identity(&input.path))
-            {
-                return plan_err!(
-                    "the output {} would overwrite the input {}",
-                    output.display(),
-                    input.path.display()
-                );
+        if existing.is_empty() {
+            return Ok(());
+        }
+        for input in files_read(query)? {
+            let read = identity(&input);
+            if let Some((_, output)) = existing.iter().find(|(file, _)| Some(*file) == read) {
+                let (output, input) = (output.display(), input.display());
+                return plan_err!("the output {output} would overwrite the input {input}");
             }
         }
         Ok(())
@@ -113,6 +125,7 @@ impl Target {
 
     /// The plan that writes the rows of `query` here.
     pub fn export(&self, query: LogicalPlan, takes_all_fields: bool) -> Result<LogicalPlan> {
+        self.check_spares(&query)?;
         let columns = query.schema().columns();
         let names = columns.iter().map(|column| {
             let is_repeated = columns.iter().filter(|other| other.name == column.name).count() > 1;
@@ -128,6 +141,9 @@ impl Target {
                 (path, column) => path.clone().zip(column),
             };
         layout.columns.retain(|column| self.keep_stats || column.name != STATS);
+        if layout.columns.is_empty() {
+            return plan_err!("the query has no columns to write");
+        }
         let (destination, columns) =
             (self.destination.clone(), columns.into_iter().map(Expr::Column).collect());
         Node::plan(
@@ -135,4 +151,23 @@ impl Target {
             query,
         )
     }
+}
+
+/// The local files that the scans of `query` read, those in views included.
+fn files_read(query: &LogicalPlan) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    query.apply_with_subqueries(|node| {
+        let LogicalPlan::TableScan(scan) = node else { return Ok(TreeNodeRecursion::Continue) };
+        if let Some(table) = scan.source.downcast_ref::<FileTable>() {
+            paths.extend(table.files.iter().map(|file| file.path.clone()));
+        } else if let Ok(provider) = source_as_provider(&scan.source)
+            && let Some(table) = provider.downcast_ref::<ListingTable>()
+        {
+            paths.extend(
+                table.table_paths().iter().filter_map(|url| url.get_url().to_file_path().ok()),
+            );
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(paths)
 }

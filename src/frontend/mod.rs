@@ -4,6 +4,7 @@ mod constants;
 mod copy;
 pub mod recipe;
 mod relations;
+mod replace;
 mod rewrite;
 
 use std::collections::VecDeque;
@@ -19,6 +20,7 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 
 use copy::Target;
 use relations::{Relation, Relations};
+use replace::Replaced;
 use rewrite::{Rewriter, Wanted};
 
 use crate::io::{FileTable, Sampling};
@@ -64,12 +66,12 @@ impl Frontend<'_> {
 
         let mut rewriter = Rewriter::new(self, &state);
         rewriter.statement(inner)?;
-        let Rewriter { functions, relations, text_fields, takes_all_fields, .. } = rewriter;
+        let replaced = Replaced::find(inner);
+        let Rewriter { functions, relations, inputs, takes_all_fields, .. } = rewriter;
         let bytes = Some(Settings::of(state.config_options()).schema_sample)
             .filter(|bytes| may_sample && *bytes > 0);
-        let sampling = Sampling { bytes, text_fields };
+        let sampling = Sampling { bytes, inputs };
         let relations = self.open(relations, &sampling, options.opened).await?;
-        target.iter().try_for_each(|target| target.check_spares(relations.files()))?;
 
         // `state` is this statement's own copy.
         for function in functions {
@@ -79,6 +81,7 @@ impl Frontend<'_> {
         if options.as_lines && is_query && !matches!(statement, Statement::Explain(_)) {
             target = Some(Target::lines());
         }
+        replaced.check(&state).await?;
         let plan = state.statement_to_plan(statement).await?;
         match (target, &plan) {
             (None, _) | (_, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_)) => Ok(plan),

@@ -11,7 +11,6 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF,
 use datafusion::sql::sqlparser::ast::{Ident, TableAlias, TableFactor};
 
 use crate::io::FileTable;
-use crate::io::listing::InputFile;
 use crate::operators::Function;
 use crate::plan::{Node, Op};
 
@@ -41,13 +40,6 @@ pub enum Relation {
 pub struct Relations(pub Vec<Relation>);
 
 impl Relations {
-    pub fn files(&self) -> impl Iterator<Item = &InputFile> {
-        self.0.iter().flat_map(|relation| match relation {
-            Relation::Files(table) => &table.files[..],
-            Relation::Dedup(_) => &[],
-        })
-    }
-
     fn marked(&self, name: &str) -> Option<&Relation> {
         self.0.get(name.strip_prefix(MARKER)?.parse::<usize>().ok()?)
     }
@@ -97,7 +89,7 @@ impl DedupCall {
             );
             return Err(self.function.error(message));
         };
-        self.function.check_input(text.1.data_type())?;
+        self.function.check_input(text.1)?;
         let key = self.key.call(vec![Expr::Column(text.into())]);
         let plan = Node::plan(Op::Dedup { operator: definition.name, key: key.clone() }, input)?;
         let Some(hash) = definition.output_key.filter(|_| self.keep_hashes) else {

@@ -1,7 +1,7 @@
 //! Takes out of a statement what DataFusion cannot plan: named arguments that may be left out,
 //! tables as arguments, and paths as tables.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, Result, plan_err};
@@ -18,6 +18,7 @@ use serde_json::Value;
 use super::constants::{Arguments, constant, normalise};
 use super::relations::{DedupCall, marker};
 use super::{Frontend, select_all, table};
+use crate::io::listing;
 use crate::operators::{Function, Role};
 use crate::plan::{OperatorUdf, REQUIRE_TEXT};
 
@@ -33,8 +34,8 @@ pub struct Rewriter<'a> {
     /// One for each call, with its arguments bound, under the name that the call now has.
     pub functions: Vec<ScalarUDF>,
     pub relations: Vec<Wanted>,
-    /// The columns that are handed straight to an operator as text.
-    pub text_fields: BTreeSet<String>,
+    /// The columns that operators read, and what they read them as.
+    pub inputs: BTreeMap<String, Input>,
     pub takes_all_fields: bool,
 }
 
@@ -56,8 +57,8 @@ fn alias(name: Ident) -> TableAlias {
 
 impl<'a> Rewriter<'a> {
     pub fn new(frontend: &'a Frontend<'a>, state: &'a SessionState) -> Self {
-        let (functions, relations, text_fields) = Default::default();
-        Self { frontend, state, functions, relations, text_fields, takes_all_fields: true }
+        let (functions, relations, inputs) = Default::default();
+        Self { frontend, state, functions, relations, inputs, takes_all_fields: true }
     }
 
     pub fn statement(&mut self, statement: &mut Statement) -> Result<()> {
@@ -86,12 +87,26 @@ impl<'a> Rewriter<'a> {
         self.frontend.registry.function(&single_name(name)?.value)
     }
 
-    fn note_text(&mut self, input: &Expr) {
-        match input {
-            Expr::Identifier(name) => self.text_fields.extend([normalise(name)]),
-            Expr::CompoundIdentifier(parts) => self.text_fields.extend(parts.last().map(normalise)),
-            _ => {}
-        }
+    /// Notes the column that `expr` is, or that it starts from as in `trim(lower(title))`.
+    fn note_input(&mut self, expr: &Expr, input: Input) {
+        let name = match expr {
+            Expr::Identifier(name) => Some(name),
+            Expr::CompoundIdentifier(parts) => parts.last(),
+            Expr::Nested(inner)
+            | Expr::Trim { expr: inner, .. }
+            | Expr::Substring { expr: inner, .. } => {
+                return self.note_input(inner, input);
+            }
+            Expr::Function(ast::Function { args: FunctionArguments::List(list), .. }) => {
+                if let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(first))) = list.args.first()
+                {
+                    self.note_input(first, input);
+                }
+                None
+            }
+            _ => None,
+        };
+        self.inputs.extend(name.map(|name| (normalise(name), input)));
     }
 
     fn scalar_call(&mut self, call: &mut ast::Function) -> Result<()> {
@@ -103,7 +118,7 @@ impl<'a> Rewriter<'a> {
             if let [FunctionArg::Unnamed(FunctionArgExpr::Expr(input))] = &list.args[..]
                 && single_name(&call.name).is_some_and(|name| normalise(name) == REQUIRE_TEXT)
             {
-                self.note_text(input);
+                self.note_input(input, Input::Text);
             }
             return Ok(());
         };
@@ -120,12 +135,10 @@ impl<'a> Rewriter<'a> {
                 function.error(format!("its first argument is missing, as in {name}({input})"))
             );
         };
-        if definition.input == Input::Text {
-            self.note_text(&input);
-        }
+        self.note_input(&input, definition.input);
         let known = if definition.kind == Kind::Filter { arguments.take("known") } else { None };
         let bound = function.call(arguments.values(function)?)?;
-        let udf = OperatorUdf::bound(bound, self.functions.len(), self.frontend.resources);
+        let udf = OperatorUdf::bound(bound, self.frontend.resources);
         call.name = Ident::with_quote('"', udf.name()).into();
         list.args =
             [input].into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
@@ -147,7 +160,7 @@ impl<'a> Rewriter<'a> {
             let file_name = location.trim_end_matches('/').rsplit('/').next().unwrap_or(location);
             let stem = file_name.split('.').find(|part| !part.is_empty()).unwrap_or("files");
             own_alias.get_or_insert_with(|| alias(Ident::with_quote('"', stem)));
-            self.relations.push(Wanted::Files(location.to_owned()));
+            self.relations.push(Wanted::Files(listing::expand_home(location)));
             *name = marker(self.relations.len() - 1).into();
             return Ok(());
         }
@@ -179,10 +192,9 @@ impl<'a> Rewriter<'a> {
             .ok_or_else(|| function.error("argument `keep_hashes`: expected true or false"))?;
         let key = OperatorUdf::bound(
             function.call(arguments.values(function)?)?,
-            0,
             self.frontend.resources,
         );
-        self.text_fields.insert(text_key.clone());
+        self.inputs.insert(text_key.clone(), Input::Text);
         let own_alias = own_alias
             .take()
             .unwrap_or_else(|| alias(table_name.unwrap_or_else(|| Ident::new(function.name))));
@@ -249,6 +261,10 @@ impl VisitorMut for Rewriter<'_> {
     type Break = DataFusionError;
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Self::Break> {
+        // `FROM docs` alone, which DataFusion would plan as rows without columns.
+        if select.projection.is_empty() {
+            select.projection.push(SelectItem::Wildcard(Default::default()));
+        }
         let is_wildcard = |item: &SelectItem| {
             matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
         };

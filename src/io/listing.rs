@@ -15,6 +15,10 @@ use crate::report::Listener;
 const KNOWN: &str = "Parquet (.parquet) and JSON Lines (.jsonl, .ndjson or .json, \
                      also with .gz, .zst, .bz2 or .xz)";
 
+const STATS_SUFFIX: &str = "_stats.jsonl";
+/// Files in which Hugging Face describes the data set around them.
+const DESCRIPTIONS: [&str; 2] = ["dataset_info.json", "dataset_infos.json"];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Format {
     Jsonl,
@@ -80,6 +84,14 @@ impl InputFile {
     }
 }
 
+/// `path` with a leading `~/` as the home folder, as a shell would have it.
+pub fn expand_home(path: &str) -> String {
+    match (path.strip_prefix("~/"), std::env::var("HOME")) {
+        (Some(rest), Ok(home)) => format!("{home}/{rest}"),
+        _ => path.to_owned(),
+    }
+}
+
 /// The files that `location` names, sorted by path, and their format.
 pub fn list(location: &str, listener: &Listener) -> Result<(Format, Vec<InputFile>)> {
     let path = Path::new(location);
@@ -115,6 +127,14 @@ pub fn list(location: &str, listener: &Listener) -> Result<(Format, Vec<InputFil
         };
         listener.notice(&format!("not read: {}{more}", names.join(", ")));
     }
+    let mut folders =
+        first.path.parent().into_iter().flat_map(Path::iter).skip(path.iter().count() - 1);
+    if let Some(folder) =
+        folders.find(|folder| files.len() > 1 && folder.as_encoded_bytes().contains(&b'='))
+    {
+        listener
+            .notice(&format!("folder names such as {} do not become columns", folder.display()));
+    }
     Ok((first.format, files))
 }
 
@@ -149,7 +169,9 @@ impl Walk {
                 })?;
         for path in matches {
             let path = path.map_err(|error| read_error(error.path(), error.error()))?;
-            if pattern.contains(".run") || !path.ancestors().any(is_run_folder) {
+            if is_statistics(&path) && !pattern.contains(STATS_SUFFIX) {
+                self.others.push(path);
+            } else if pattern.contains(".run") || !path.ancestors().any(is_run_folder) {
                 self.add(&path)?;
             }
         }
@@ -176,7 +198,10 @@ impl Walk {
         for entry in entries.into_iter().filter(|entry| !is_run_folder(entry)) {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             // Other tools' own records: `.git`, `_SUCCESS`, `_delta_log`, `._data.jsonl`.
-            if name.starts_with(['.', '_']) {
+            if name.starts_with(['.', '_'])
+                || DESCRIPTIONS.contains(&&*name)
+                || is_statistics(&entry)
+            {
                 self.others.push(entry);
             } else {
                 self.add(&entry)?;
@@ -189,6 +214,20 @@ impl Walk {
 /// Where a job that writes `output` keeps its records.
 pub fn run_folder(output: &Path) -> PathBuf {
     output.with_file_name(format!("_{}.run", output.file_stem().unwrap_or_default().display()))
+}
+
+/// Data-Juicer's name for the statistics file that goes with `output`.
+pub fn stats_file(output: &Path) -> PathBuf {
+    output.with_file_name(format!(
+        "{}{STATS_SUFFIX}",
+        output.file_stem().unwrap_or_default().display()
+    ))
+}
+
+/// Whether it is the statistics file of a job whose run folder lies beside it.
+fn is_statistics(path: &Path) -> bool {
+    let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(STATS_SUFFIX));
+    stem.is_some_and(|stem| path.with_file_name(format!("_{stem}.run")).is_dir())
 }
 
 fn is_run_folder(path: &Path) -> bool {

@@ -32,7 +32,8 @@ impl Staged {
 fn open(path: &Path) -> io::Result<(File, TempPath, PathBuf)> {
     // A link is written through, and a device or a pipe is never replaced by a file.
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    if fs::metadata(&target).is_ok_and(|existing| !existing.is_file()) {
+    let existing = fs::metadata(&target).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("it exists and is not a regular file"));
     }
     let folder = target.parent().unwrap_or(Path::new(""));
@@ -43,6 +44,9 @@ fn open(path: &Path) -> io::Result<(File, TempPath, PathBuf)> {
         .suffix(".tmp")
         .make_in(folder, |path| File::create_new(path))?;
     let (file, temporary) = staged.into_parts();
+    if let Some(existing) = existing {
+        file.set_permissions(existing.permissions())?;
+    }
     Ok((file, temporary, target))
 }
 

@@ -1,11 +1,13 @@
 //! Files as a table in a logical plan.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
+
+use dj_sql_core::Input;
 
 use super::jsonl::JsonlSchema;
 use super::listing::{self, Format, InputFile};
@@ -19,8 +21,8 @@ use crate::report::Listener;
 pub struct Sampling {
     /// How many bytes to read. `None` is all of them.
     pub bytes: Option<u64>,
-    /// The fields that operators read as text.
-    pub text_fields: BTreeSet<String>,
+    /// The fields that operators read, and what they read them as.
+    pub inputs: BTreeMap<String, Input>,
 }
 
 #[derive(Debug, Clone)]

@@ -2,9 +2,10 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use dj_sql_core::{Accelerator, Bounds, Definition, Input, Kernel, Values};
+use dj_sql_wire::find_worker;
 use serde_json::Value;
 
 use super::Tuning;
@@ -82,8 +83,12 @@ impl Function {
         Ok(values)
     }
 
-    /// Fails unless the operator can read a value of this type.
-    pub fn check_input(&self, data_type: &DataType) -> Result<()> {
+    /// Fails unless the operator can read the values of this field.
+    pub fn check_input(&self, field: &Field) -> Result<()> {
+        if field.extension_type_name() == Some("arrow.json") {
+            return Err(self.error("its input is JSON of several kinds. Cast it, or pass the file's column by its own name."));
+        }
+        let data_type = field.data_type();
         let expected = match self.definition.input {
             input if input.accepts(data_type) => return Ok(()),
             Input::Text => "text",
@@ -123,6 +128,10 @@ impl Call {
             Kernel::Measure(kernel) => kernel.output_type(),
             Kernel::Key(_) => DataType::FixedSizeBinary(16),
             Kernel::Device(kernel) => {
+                // First, so that nothing is downloaded for a model that cannot run.
+                if kernel.needs_worker() {
+                    find_worker().map_err(|error| self.function.error(error))?;
+                }
                 kernel.output_type().map_err(|error| self.function.error(error))?
             }
         })
@@ -130,6 +139,12 @@ impl Call {
 
     pub fn runs_on_device(&self) -> bool {
         matches!(self.kernel, Kernel::Device(_))
+    }
+
+    /// A name for a function that has these arguments built in. DataFusion takes two functions
+    /// with one name for the same, and would give one's result for the other's.
+    pub fn distinct_name(&self) -> String {
+        self.sql("_")
     }
 
     /// The call as SQL, with this input.
@@ -170,11 +185,12 @@ impl Eq for Call {}
 impl Hash for Call {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.function.name.hash(state);
+        self.values.hash(state);
     }
 }
 
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.sql("_"))
+        f.write_str(&self.distinct_name())
     }
 }

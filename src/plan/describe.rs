@@ -7,6 +7,7 @@ use datafusion::common::{Column, Result};
 use datafusion::logical_expr::Expr;
 
 use super::OperatorUdf;
+use super::markers::Marker;
 use crate::quoting;
 
 /// `expr` without table names. A column in `lifted` appears as the call that it stands for.
@@ -22,10 +23,11 @@ pub fn describe(expr: &Expr, lifted: &HashMap<String, String>) -> Result<String>
         Expr::ScalarFunction(function) => {
             let args: Vec<String> =
                 function.args.iter().map(|arg| arg.human_display().to_string()).collect();
-            match OperatorUdf::of(function) {
-                Some(udf) => verbatim(udf.describe(&args)),
-                None => verbatim(format!("{}({})", function.name(), args.join(", "))),
-            }
+            verbatim(match (OperatorUdf::of(function), Marker::of(&expr)) {
+                (Some(udf), _) => udf.describe(&args),
+                (_, Some((Marker::Verdict(call), _))) => call.sql(args.concat()),
+                _ => format!("{}({})", function.name(), args.join(", ")),
+            })
         }
         _ => Ok(Transformed::no(expr)),
     });

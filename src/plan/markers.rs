@@ -24,7 +24,11 @@ pub enum Marker {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct MarkerUdf(Marker, Signature);
+struct MarkerUdf {
+    marker: Marker,
+    name: String,
+    signature: Signature,
+}
 
 pub fn require_text() -> ScalarUDF {
     Marker::RequireText.udf()
@@ -32,34 +36,27 @@ pub fn require_text() -> ScalarUDF {
 
 impl Marker {
     pub fn udf(self) -> ScalarUDF {
-        MarkerUdf(self, Signature::any(1, Volatility::Immutable)).into()
+        let name = match &self {
+            Self::Verdict(call) => format!("keep {}", call.distinct_name()),
+            Self::RequireText => REQUIRE_TEXT.to_owned(),
+        };
+        MarkerUdf { marker: self, name, signature: Signature::any(1, Volatility::Immutable) }.into()
     }
 
     /// The marker that `expr` calls, and its argument.
     pub fn of(expr: &Expr) -> Option<(&Self, &Expr)> {
         let Expr::ScalarFunction(function) = expr else { return None };
-        Some((&function.func.inner().downcast_ref::<MarkerUdf>()?.0, function.args.first()?))
+        Some((&function.func.inner().downcast_ref::<MarkerUdf>()?.marker, function.args.first()?))
     }
 }
 
 impl ScalarUDFImpl for MarkerUdf {
     fn name(&self) -> &str {
-        match &self.0 {
-            Marker::Verdict(call) => call.function.name,
-            Marker::RequireText => REQUIRE_TEXT,
-        }
-    }
-
-    fn schema_name(&self, args: &[Expr]) -> Result<String> {
-        let argument: String = args.iter().map(|arg| arg.schema_name().to_string()).collect();
-        Ok(match &self.0 {
-            Marker::Verdict(call) => call.sql(argument),
-            Marker::RequireText => format!("{REQUIRE_TEXT}({argument})"),
-        })
+        &self.name
     }
 
     fn signature(&self) -> &Signature {
-        &self.1
+        &self.signature
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
@@ -68,7 +65,7 @@ impl ScalarUDFImpl for MarkerUdf {
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let values = args.args[0].to_array(args.number_rows)?;
-        Ok(ColumnarValue::Array(match &self.0 {
+        Ok(ColumnarValue::Array(match &self.marker {
             Marker::RequireText => Arc::new(is_not_null(&values)?),
             Marker::Verdict(call) => match &call.bounds {
                 Some(bounds) => verdicts(bounds, &values)?,

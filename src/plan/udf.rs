@@ -60,9 +60,9 @@ impl OperatorUdf {
         Ok(udf.into())
     }
 
-    /// The function for one call. `number` sets its name apart from the statement's other calls.
-    pub fn bound(call: Call, number: usize, resources: &Arc<Resources>) -> ScalarUDF {
-        let name = format!("{}#{number}", call.function.name);
+    /// The function with one call's arguments built in.
+    pub fn bound(call: Call, resources: &Arc<Resources>) -> ScalarUDF {
+        let name = call.distinct_name();
         Self { name, ..Self::new(call.function.clone(), Some(Arc::new(call)), resources) }.into()
     }
 
@@ -178,7 +178,7 @@ impl ScalarUDFImpl for OperatorUdf {
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        self.function.check_input(self.split(args.arg_fields)?.0.data_type())?;
+        self.function.check_input(self.split(args.arg_fields)?.0)?;
         let constants = args.scalar_arguments.iter().skip(1).copied();
         // A struct of arguments is not yet folded. Only a model's type can depend on it.
         let is_model = self.function.definition.accelerator == Accelerator::Cuda;
@@ -217,7 +217,7 @@ impl ScalarUDFImpl for OperatorUdf {
 
 impl PartialEq for OperatorUdf {
     fn eq(&self, other: &Self) -> bool {
-        self.function.name == other.function.name && self.bound == other.bound
+        self.name == other.name
     }
 }
 
@@ -225,12 +225,12 @@ impl Eq for OperatorUdf {}
 
 impl Hash for OperatorUdf {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.function.name.hash(state);
+        self.name.hash(state);
     }
 }
 
 impl std::fmt::Debug for OperatorUdf {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple(self.function.name).field(&self.bound).finish()
+        f.write_str(&self.name)
     }
 }

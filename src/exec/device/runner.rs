@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, interleave, take};
 use arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, internal_err};
 use dj_sql_core::{Inference, Input, Kernel, OperatorError, Partition, Prepared};
-use dj_sql_wire::{RunError, find_worker};
+use dj_sql_wire::RunError;
 
 use crate::device::{DeviceInfo, Needs, Placement};
 use crate::operators::Call;
@@ -44,9 +44,7 @@ impl Runner {
             return internal_err!("{call:?} does not run on a device");
         };
         let (function, tuning) = (&call.function, &call.tuning);
-        if kernel.needs_worker() {
-            find_worker().map_err(|error| function.error(error))?;
-        }
+        let value_type = call.value_type()?;
         let inference = kernel.load(&resources.listener).map_err(|error| function.error(error))?;
         let needs = Needs {
             memory: tuning.memory.unwrap_or_else(|| inference.memory()),
@@ -59,14 +57,7 @@ impl Runner {
         let usual_rows =
             if placement.is_cpu() { inference.cpu_batch_rows() } else { CUDA_BATCH_ROWS };
         let batch_rows = tuning.batch_size.unwrap_or(usual_rows).max(1);
-        Ok(Self {
-            value_type: call.value_type()?,
-            call,
-            placement,
-            batch_rows,
-            inference,
-            resources,
-        })
+        Ok(Self { call, value_type, placement, batch_rows, inference, resources })
     }
 
     /// Cuts the `wanted` rows of `input` that are not null into batches. Texts of like length go
@@ -77,7 +68,7 @@ impl Runner {
         let rows = (0..input.len()).filter(is_valid).filter(|row| wanted(*row));
         let mut rows: Vec<u32> = rows.map(|row| row as u32).collect();
         if self.call.function.definition.input == Input::Text {
-            let texts = arrow::array::AsArray::as_string_view(input);
+            let texts = input.as_string_view();
             rows.sort_by_key(|row| std::cmp::Reverse(texts.value(*row as usize).len()));
         }
         rows.chunks(self.batch_rows).map(<[u32]>::to_vec).collect()

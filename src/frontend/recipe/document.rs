@@ -28,6 +28,7 @@ fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
         // So that `repl: n` and `lang: no` stay text.
         strict_booleans: true,
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
     serde_saphyr::from_str_with_options(text, options)
@@ -52,7 +53,7 @@ impl Document {
         for Override { key, value } in overrides {
             let text = || Value::from(value.as_str());
             let parsed = || yaml(value).unwrap_or_else(|_| text());
-            match key.split_once('.').filter(|(head, _)| !keys::names().any(|name| name == *head)) {
+            match key.split_once('.').filter(|_| !keys::is_known(key)) {
                 None if key == "process" => self.steps = steps(parsed())?,
                 None => {
                     _ = self.keys.insert(
@@ -70,8 +71,7 @@ impl Document {
                 }
             }
         }
-        let head = |key: &'_ str| key.split('.').next().unwrap_or_default().to_owned();
-        match self.keys.keys().find(|key| !keys::names().any(|name| name == head(key))) {
+        match self.keys.keys().find(|key| !keys::is_known(key)) {
             Some(unknown) => {
                 plan_err!("unknown recipe key `{unknown}`.{}", did_you_mean(unknown, keys::names()))
             }

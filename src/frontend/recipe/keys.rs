@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::as_boolean;
+use crate::io::listing::expand_home;
 
 /// Keys whose value is text, however it looks.
 const TEXT: &[&str] =
@@ -51,6 +52,14 @@ const UNSUPPORTED: &[&str] = &[
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     [TEXT, OTHERS, WITHOUT_EFFECT, UNSUPPORTED].concat().into_iter()
+}
+
+/// Whether it is one of Data-Juicer's keys, or a part of one such as `checkpoint.enabled`.
+pub fn is_known(key: &str) -> bool {
+    match key.split_once('.') {
+        Some((head, _)) => WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head),
+        None => names().any(|name| name == key),
+    }
 }
 
 /// Whether `value` on the command line is the key's value as it stands, and not YAML.
@@ -101,7 +110,7 @@ impl Keys {
             return plan_err!("the recipe has no `dataset_path`. Add it, or pass --dataset_path.");
         };
         Ok(Self {
-            dataset_path,
+            dataset_path: expand_home(&dataset_path),
             export_path: text("export_path")?
                 .unwrap_or_else(|| "./outputs/hello_world/hello_world.jsonl".to_owned()),
             export_type: text("export_type")?,

@@ -5,7 +5,6 @@ mod keys;
 mod sql;
 mod step;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use arrow::datatypes::Schema;
@@ -18,7 +17,7 @@ use keys::Keys;
 use step::Step;
 
 use crate::exec::export::STATS;
-use crate::io::listing::Format;
+use crate::io::listing::{Format, stats_file};
 use crate::io::{FileTable, Sampling};
 use crate::operators::Registry;
 use crate::report::Listener;
@@ -26,6 +25,16 @@ use crate::resources::Resources;
 
 /// A recipe that writes JSONL copies what it does not touch, so it need only see its own fields.
 const SAMPLE_BYTES: u64 = 2 << 20;
+
+/// What is wanted of a recipe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Rows,
+    /// Its output. Unless `may_sample`, all rows are first read to find the columns.
+    Export {
+        may_sample: bool,
+    },
+}
 
 /// A recipe whose keys, operators and arguments have been checked.
 pub struct Recipe {
@@ -69,32 +78,24 @@ impl Recipe {
             || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
     }
 
-    /// Opens the data set, and checks that it has what the steps read.
-    /// `will_export` is whether the rows go to the recipe's own output.
-    pub async fn open(&self, resources: &Resources, will_export: bool) -> Result<FileTable> {
-        let text_steps =
-            self.steps.iter().filter(|step| step.call.function.definition.input == Input::Text);
-        let text_fields: BTreeSet<String> = self
-            .keys
-            .text_keys
+    /// Opens the data set, and checks that it has what the steps read. With `may_sample`, its
+    /// columns come from its first rows if the recipe's own output needs no more.
+    pub async fn open(&self, resources: &Resources, may_sample: bool) -> Result<FileTable> {
+        let texts = self.keys.text_keys.iter().map(|key| (key.clone(), Input::Text));
+        let steps = self
+            .steps
             .iter()
-            .chain(text_steps.map(|step| &step.column))
-            .cloned()
-            .collect();
-        let sampling = Sampling { bytes: Some(SAMPLE_BYTES), text_fields };
-        let mut table = FileTable::open(
-            &self.keys.dataset_path,
-            &sampling,
-            &resources.pool,
-            &resources.listener,
-        )
-        .await?;
-        let copies_records = will_export && self.export_format() == Some(Format::Jsonl);
-        let reads_text_only =
-            self.steps.iter().all(|step| sampling.text_fields.contains(&step.column))
-                && table.fields.index_of(STATS).is_err();
-        if !copies_records || !reads_text_only || self.check_columns(&table.fields).is_err() {
-            table = table.unsampled(&sampling, &resources.pool).await?;
+            .map(|step| (step.column.clone(), step.call.function.definition.input));
+        let sampling = Sampling { bytes: Some(SAMPLE_BYTES), inputs: texts.chain(steps).collect() };
+        let Resources { pool, listener, .. } = resources;
+        let mut table = FileTable::open(&self.keys.dataset_path, &sampling, pool, listener).await?;
+        let is_enough = may_sample
+            && self.export_format() == Some(Format::Jsonl)
+            && sampling.inputs.values().all(|input| *input == Input::Text)
+            && table.fields.index_of(STATS).is_err()
+            && self.check_columns(&table.fields).is_ok();
+        if !is_enough {
+            table = table.unsampled(&sampling, pool).await?;
         }
         self.check_columns(&table.fields)?;
         Ok(table)
@@ -120,9 +121,7 @@ impl Recipe {
         }
         for step in &self.steps {
             let function = &step.call.function;
-            if let Err(error) =
-                function.check_input(find(&step.column, step.key_name())?.data_type())
-            {
+            if let Err(error) = function.check_input(find(&step.column, step.key_name())?) {
                 return plan_err!("column `{}`: {}", step.column, error.message());
             }
         }
@@ -130,14 +129,31 @@ impl Recipe {
     }
 
     /// The statement that does what the recipe does, given the data set's columns if they are known.
-    pub fn sql(&self, schema: Option<&Schema>, will_export: bool, listener: &Listener) -> String {
+    pub fn sql(&self, schema: Option<&Schema>, goal: Goal, listener: &Listener) -> String {
         let query = sql::Query::new(self, schema.unwrap_or(&Schema::empty()));
         self.notices.iter().chain(&query.notices).for_each(|notice| listener.notice(notice));
-        if will_export {
-            query.copy(&self.keys)
-        } else {
-            query.select(self.keys.keep_stats_in_res_ds)
+        if goal == Goal::Rows {
+            return query.select(self.keys.keep_stats_in_res_ds);
         }
+        let stats = stats_file(Path::new(&self.keys.export_path));
+        if !query.has_stats() && stats.exists() {
+            listener.notice(&format!(
+                "{} is from another job, and will not match this output",
+                stats.display()
+            ));
+        }
+        query.copy(&self.keys)
+    }
+}
+
+/// YAML's infinities, which JSON values cannot hold, as numbers that bound nothing.
+fn as_number(value: Value, is_integer: bool) -> Value {
+    match (value.as_str(), is_integer) {
+        (Some(".inf"), true) => i64::MAX.into(),
+        (Some("-.inf"), true) => i64::MIN.into(),
+        (Some(".inf"), false) => f64::MAX.into(),
+        (Some("-.inf"), false) => f64::MIN.into(),
+        _ => value,
     }
 }
 

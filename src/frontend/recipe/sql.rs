@@ -13,6 +13,7 @@ use super::keys::Keys;
 use super::step::Step;
 use crate::exec::export::STATS;
 use crate::frontend::copy::{KEEP_STATS, RUN_FOLDER, STATS_PATH};
+use crate::io::listing::stats_file;
 use crate::plan::REQUIRE_TEXT;
 use crate::quoting::{self, identifier, string};
 
@@ -162,6 +163,10 @@ impl<'a> Query<'a> {
         self.scratch.push_mut(identifier(&format!("{name}#{step}"))).clone()
     }
 
+    pub fn has_stats(&self) -> bool {
+        !self.stats.is_empty()
+    }
+
     /// The query, with or without the statistics as a last column.
     pub fn select(&self, with_stats: bool) -> String {
         let ctes = self
@@ -173,7 +178,7 @@ impl<'a> Query<'a> {
         if !self.scratch.is_empty() {
             sql += &format!(" EXCEPT ({})", self.scratch.join(", "));
         }
-        if with_stats && !self.stats.is_empty() {
+        if with_stats && self.has_stats() {
             let members: Vec<String> =
                 self.stats.iter().map(|(key, value)| format!("{}, {value}", string(key))).collect();
             sql += &format!(",\n    named_struct({}) AS {STATS}", members.join(", "));
@@ -184,12 +189,8 @@ impl<'a> Query<'a> {
     /// The statement that writes the output and, beside it, the statistics.
     pub fn copy(&self, keys: &Keys) -> String {
         let mut options = Vec::new();
-        if !self.stats.is_empty() {
-            let output = Path::new(&keys.export_path);
-            let path = output.with_file_name(format!(
-                "{}_stats.jsonl",
-                output.file_stem().unwrap_or_default().display()
-            ));
+        if self.has_stats() {
+            let path = stats_file(Path::new(&keys.export_path));
             options.push(format!("{STATS_PATH} {}", string(&path.to_string_lossy())));
             options.push(format!("{KEEP_STATS} {}", keys.keep_stats_in_res_ds));
         }

@@ -4,8 +4,8 @@ use datafusion::common::{Result, plan_err};
 use dj_sql_core::{Input, Kind, Values, did_you_mean};
 use serde_json::Value;
 
-use super::as_boolean;
 use super::keys::{Keys, is_unset};
+use super::{as_boolean, as_number};
 use crate::operators::{Call, Registry};
 
 /// Arguments that Data-Juicer gives every operator, and that change nothing here.
@@ -64,6 +64,9 @@ impl Step {
             match (own.iter().find(|own| own.name == name), value) {
                 (Some(own), value) if own.type_name == "boolean" => {
                     _ = values.insert(name, as_boolean(value))
+                }
+                (Some(own), value) if matches!(&*own.type_name, "integer" | "number") => {
+                    values.insert(name, as_number(value, own.type_name == "integer"));
                 }
                 (None, Value::String(key)) if name == key_name(definition.input) => column = key,
                 (None, value) if name == key_name(definition.input) => {

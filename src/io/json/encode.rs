@@ -3,21 +3,24 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::{Result, exec_datafusion_err};
 
 use super::shape::holds_json;
 use super::{Scanner, escape};
 
 static OPTIONS: LazyLock<EncoderOptions> = LazyLock::new(|| {
-    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Strings))
+    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Exact))
 });
 
 pub struct ValueEncoder<'a> {
     encoder: NullableEncoder<'a>,
-    nulls: Option<arrow::buffer::NullBuffer>,
+    nulls: Option<NullBuffer>,
 }
 
 impl<'a> ValueEncoder<'a> {
@@ -41,11 +44,12 @@ impl<'a> ValueEncoder<'a> {
     }
 }
 
-/// Escapes strings faster than Arrow does, and writes JSON text as the JSON that it is.
+/// Takes over where Arrow would change a value: it quotes JSON text, writes NaN as null, and writes
+/// its error message in place of a date that is out of range.
 #[derive(Debug)]
-struct Strings;
+struct Exact;
 
-impl EncoderFactory for Strings {
+impl EncoderFactory for Exact {
     fn make_default_encoder<'a>(
         &self,
         field: &'a FieldRef,
@@ -56,10 +60,55 @@ impl EncoderFactory for Strings {
             DataType::Utf8View => Box::new(|row| array.as_string_view().value(row)),
             DataType::Utf8 => Box::new(|row| array.as_string::<i32>().value(row)),
             DataType::LargeUtf8 => Box::new(|row| array.as_string::<i64>().value(row)),
+            DataType::Float16 | DataType::Float32 | DataType::Float64 => {
+                return non_finite(field, array);
+            }
+            temporal if temporal.is_temporal() => {
+                let dates = ArrayFormatter::try_new(
+                    array,
+                    &FormatOptions::new().with_display_error(false),
+                )?;
+                let mut scratch = String::new();
+                for row in 0..array.len() {
+                    scratch.clear();
+                    dates.value(row).write(&mut scratch)?;
+                }
+                return Ok(None);
+            }
             _ => return Ok(None),
         };
         let encoder = StringEncoder { text, is_json: holds_json(field) };
         Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
+    }
+}
+
+/// An encoder that writes NaN and the infinities as Python does, if the column has any.
+fn non_finite<'a>(
+    field: &'a FieldRef,
+    array: &'a dyn Array,
+) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+    static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
+    let values = cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().values().clone();
+    if values.iter().all(|value| value.is_finite()) {
+        return Ok(None);
+    }
+    let encoder = FloatEncoder { values, finite: make_encoder(field, array, &PLAIN)? };
+    Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
+}
+
+struct FloatEncoder<'a> {
+    values: ScalarBuffer<f64>,
+    finite: NullableEncoder<'a>,
+}
+
+impl Encoder for FloatEncoder<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        match self.values[row] {
+            f64::INFINITY => out.extend_from_slice(b"Infinity"),
+            f64::NEG_INFINITY => out.extend_from_slice(b"-Infinity"),
+            value if value.is_nan() => out.extend_from_slice(b"NaN"),
+            _ => self.finite.encode(row, out),
+        }
     }
 }
 

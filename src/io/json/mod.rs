@@ -13,5 +13,5 @@ mod string;
 pub use columns::column;
 pub use encode::ValueEncoder;
 pub use scan::{Member, Scanner};
-pub use shape::{Members, Shape};
+pub use shape::{Members, Shape, holds_json};
 pub use string::{escape, unescape};

@@ -128,7 +128,7 @@ impl Shape {
     }
 
     /// Whether any of the values is a string.
-    pub fn has_text(&self) -> bool {
+    fn has_text(&self) -> bool {
         matches!(self, Self::Text | Self::Mixed { has_text: true })
     }
 

@@ -5,6 +5,6 @@ mod read;
 mod schema;
 mod write;
 
-pub use read::scan;
+pub use read::{LateField, scan};
 pub use schema::JsonlSchema;
 pub use write::{Layout, OutputColumn, Record, Value};

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryViewBuilder};
 use arrow::buffer::Buffer;
 use arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+
+use dj_sql_core::Input;
 
 use super::JsonlSchema;
 use super::chunks::{Chunk, chunks};
-use crate::io::json::{self, Member};
+use crate::io::json::{self, Member, Scanner};
 use crate::io::listing::InputFile;
 use crate::io::row_id::RowId;
 use crate::io::{ScanColumn, Scanned, batch};
@@ -25,26 +27,32 @@ pub fn scan(
     schema: SchemaRef,
     pool: &Arc<Pool>,
 ) -> Flow<Scanned> {
-    let uses = table.shapes.keys().enumerate().map(|(field, name)| FieldUse {
-        column: columns.iter().position(|column| *column == ScanColumn::Field(field)),
-        is_text: table.text_fields.contains(name),
+    let column_of = |field| columns.iter().position(|column| *column == ScanColumn::Field(field));
+    let field_columns: Vec<_> = (0..table.shapes.len()).map(column_of).collect();
+    let inputs = table.inputs.iter().filter_map(|(name, input)| {
+        let field = table.shapes.get_index_of(name)?;
+        Some((field, field_columns[field]?, *input))
     });
-    let uses = uses.collect();
-    let reader = Reader { files: files.clone(), first_file, table, uses, columns, schema };
+    let inputs = inputs.collect();
+    let reader =
+        Reader { files: files.clone(), first_file, table, field_columns, inputs, columns, schema };
     pool.map(chunks(files, pool), |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
 }
 
-struct FieldUse {
-    column: Option<usize>,
-    is_text: bool,
-}
+/// One of Data-Juicer's own fields has turned up after the rows that the columns came from.
+/// A recipe must act on it, so it cannot be copied like another unknown field.
+#[derive(Debug, thiserror::Error)]
+#[error("a __dj__ field appears only after the first rows. `SET dj.schema_sample = 0` finds it.")]
+pub struct LateField;
 
 struct Reader {
     files: Arc<[InputFile]>,
     first_file: u32,
     table: Arc<JsonlSchema>,
-    /// For each field of the table.
-    uses: Vec<FieldUse>,
+    /// The column of each field of the table, if it is read.
+    field_columns: Vec<Option<usize>>,
+    /// The field and column of each that an operator reads.
+    inputs: Vec<(usize, usize, Input)>,
     columns: Vec<ScanColumn>,
     schema: SchemaRef,
 }
@@ -67,7 +75,10 @@ impl Reader {
         let (mut members, mut row) = (Vec::new(), vec!["null"; self.columns.len()]);
         for line in chunk.lines() {
             let parsed = line.parse(&mut members);
-            match parsed.and_then(|lone| self.pick(&members, &mut row).map(|()| lone)) {
+            if parsed.is_ok() {
+                self.pick(&members, &mut row)?;
+            }
+            match parsed.and_then(|lone| self.check_inputs(&row).map(|()| lone)) {
                 Ok(lone) => {
                     values.iter_mut().zip(&row).for_each(|(column, value)| column.push(value));
                     rows.positions.push(line.position);
@@ -101,35 +112,35 @@ impl Reader {
     }
 
     /// Puts each member that a column needs into `row`. Of repeated keys the last counts.
-    fn pick<'a>(&self, members: &[Member<'a>], row: &mut [&'a str]) -> Result<(), String> {
+    fn pick<'a>(&self, members: &[Member<'a>], row: &mut [&'a str]) -> Result<()> {
         row.fill("null");
-        let mut not_text = None;
         for member in members {
-            let field = self.table.shapes.get_index_of(&*member.key);
-            let Some(&FieldUse { column: Some(column), is_text }) = field.map(|at| &self.uses[at])
-            else {
-                continue;
-            };
-            row[column] = member.value;
-            if is_text && !member.value.starts_with(['"', 'n']) {
-                not_text = Some(member);
-            } else if not_text.is_some_and(|earlier| earlier.key == member.key) {
-                not_text = None;
+            match self.table.shapes.get_index_of(&*member.key) {
+                Some(field) => {
+                    self.field_columns[field].iter().for_each(|column| row[*column] = member.value)
+                }
+                None if member.key.starts_with("__dj__") => {
+                    return Err(DataFusionError::External(Box::new(LateField)));
+                }
+                None => {}
             }
         }
-        let Some(member) = not_text else { return Ok(()) };
-        let kind = match member.value.as_bytes()[0] {
-            b'[' => "a list",
-            b'{' => "an object",
-            b't' | b'f' => "a boolean",
-            _ => "a number",
-        };
-        Err(format!("`{}` is {kind}, not text", member.key))
+        Ok(())
+    }
+
+    /// Whether each value that an operator will read is of the kind that it reads.
+    fn check_inputs(&self, row: &[&str]) -> Result<(), String> {
+        for (field, column, input) in &self.inputs {
+            if let Some(mismatch) = mismatch(row[*column], *input) {
+                return Err(format!("`{}` is {mismatch}", self.table.shapes.keys()[*field]));
+            }
+        }
+        Ok(())
     }
 
     fn is_in_text(&self, members: &[Member<'_>], at: usize) -> bool {
         let member = members.get(members.partition_point(|member| member.span.end <= at));
-        member.is_some_and(|member| self.table.text_fields.contains(&*member.key))
+        member.is_some_and(|member| self.table.inputs.get(&*member.key) == Some(&Input::Text))
     }
 
     fn field(&self, field: usize, values: &[&str], chunk: &Chunk, rows: &Rows) -> Result<ArrayRef> {
@@ -147,6 +158,27 @@ impl Reader {
             )
         })
     }
+}
+
+/// How `value` differs from what an operator reads, if it does.
+fn mismatch(value: &str, input: Input) -> Option<String> {
+    let is_text = |value: &str| value.starts_with(['"', 'n']);
+    let kind = match value.as_bytes()[0] {
+        b'n' => return None,
+        b'"' if input == Input::Text => return None,
+        b'[' if input == Input::Images => {
+            let mut items = Vec::new();
+            let is_fine =
+                Scanner::new(value).elements(&mut items).is_ok() && items.into_iter().all(is_text);
+            return (!is_fine).then(|| "a list with something other than a path in it".to_owned());
+        }
+        b'"' => "text",
+        b'[' => "a list",
+        b'{' => "an object",
+        b't' | b'f' => "a boolean",
+        _ => "a number",
+    };
+    Some(format!("{kind}, not {}", if input == Input::Text { "text" } else { "a list of paths" }))
 }
 
 /// The lines as views into the chunk.

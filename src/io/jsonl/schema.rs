@@ -1,10 +1,11 @@
 //! Finds the columns of JSONL files.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::Result;
+use dj_sql_core::Input;
 use futures::TryStreamExt;
 
 use super::chunks::{Chunk, chunks};
@@ -17,9 +18,9 @@ use crate::pool::Pool;
 pub struct JsonlSchema {
     /// The fields, in the order in which they first appear.
     pub shapes: Members,
-    /// The fields that are text whatever else a row holds there. Such a row is rejected when the
-    /// field is read, so that one stray number does not turn a corpus into JSON strings.
-    pub text_fields: BTreeSet<String>,
+    /// The fields that are text, or lists of paths, whatever else a row holds there. Such a row is
+    /// rejected when the field is read, so that one stray number does not turn a corpus into JSON.
+    pub inputs: BTreeMap<String, Input>,
     /// Whether there are rows that were not looked at.
     pub is_sampled: bool,
 }
@@ -41,20 +42,15 @@ impl JsonlSchema {
             Shape::merge_members(&mut shapes, more);
             read += bytes;
         }
+        let mut inputs = sampling.inputs.clone();
+        inputs.entry("text".to_owned()).or_insert(Input::Text);
         // Data without a single row has whichever columns are asked of it.
         if shapes.is_empty() {
-            shapes.extend(sampling.text_fields.iter().map(|name| (name.clone(), Shape::Unknown)));
-            shapes.entry("text".to_owned()).or_default();
+            shapes.extend(inputs.keys().map(|name| (name.clone(), Shape::Unknown)));
         }
-        let mut text_fields = BTreeSet::new();
-        for (name, shape) in &mut shapes {
-            let is_read_as_text = name == "text" || sampling.text_fields.contains(name);
-            if is_read_as_text && (shape.has_text() || *shape == Shape::Unknown) {
-                *shape = Shape::Text;
-                text_fields.insert(name.clone());
-            }
-        }
-        Ok(Self { shapes, text_fields, is_sampled })
+        inputs
+            .retain(|name, input| shapes.get_mut(name).is_some_and(|shape| narrow(shape, *input)));
+        Ok(Self { shapes, inputs, is_sampled })
     }
 
     pub fn to_arrow(&self) -> SchemaRef {
@@ -71,4 +67,18 @@ fn observe(chunk: &Chunk) -> Members {
         }
     }
     shapes
+}
+
+/// Makes `shape` what an operator reads, if that is among its kinds.
+fn narrow(shape: &mut Shape, input: Input) -> bool {
+    let is_mixed = |shape: &Shape| matches!(shape, Shape::Mixed { .. });
+    *shape = match (input, &*shape) {
+        (Input::Text, Shape::Unknown | Shape::Text | Shape::Mixed { has_text: true }) => {
+            Shape::Text
+        }
+        (Input::Images, Shape::List(item)) if is_mixed(item) => Shape::List(Box::new(Shape::Text)),
+        (Input::Images, Shape::Mixed { .. }) => Shape::List(Box::new(Shape::Text)),
+        _ => return false,
+    };
+    true
 }

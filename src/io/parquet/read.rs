@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::common::Result;
 use datafusion::datasource::physical_plan::parquet::{
     ParquetAccessPlan, ParquetFileMetrics, RowGroupAccessPlanFilter,
@@ -12,10 +12,12 @@ use datafusion::datasource::physical_plan::parquet::{
 use datafusion::physical_optimizer::pruning::PruningPredicate;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::{StreamExt, TryStreamExt, stream};
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
+use parquet::basic::ConvertedType;
+use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::schema::footer;
 use crate::io::listing::InputFile;
@@ -91,6 +93,14 @@ impl FileScan {
         })
     }
 
+    /// Arrow reads an interval whole only if Arrow wrote it.
+    fn is_foreign_interval(&self, chunk: &ColumnChunkMetaData) -> bool {
+        let mut metadata =
+            self.footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        chunk.column_descr().converted_type() == ConvertedType::INTERVAL
+            && metadata.all(|entry| entry.key != ARROW_SCHEMA_META_KEY)
+    }
+
     fn reader(&self, group: usize) -> Result<ParquetRecordBatchReader> {
         let fields = self.schema.fields().iter().zip(&self.columns);
         let fields = fields.filter(|(_, column)| matches!(column, ScanColumn::Field(_)));
@@ -100,6 +110,14 @@ impl FileScan {
         let metadata = self.footer.metadata().row_group(group);
         let chunks =
             metadata.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
+        if let Some((_, chunk)) = chunks.clone().find(|(_, chunk)| self.is_foreign_interval(chunk))
+        {
+            let message = format!(
+                "the intervals of column {} would lose their months. Leave it out.",
+                chunk.column_path()
+            );
+            return Err(read_error(&self.file.path, message));
+        }
         let bytes = chunks.map(|(_, chunk)| {
             chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0))
         });
@@ -117,18 +135,15 @@ impl FileScan {
     fn adapt(&self, stored: &RecordBatch, first_row: u64) -> Result<RecordBatch> {
         let rows = stored.num_rows();
         let exact = CastOptions { safe: false, ..Default::default() };
-        let column =
-            |(field, column): (&Arc<arrow::datatypes::Field>, &ScanColumn)| -> Result<ArrayRef> {
-                Ok(match (column, stored.column_by_name(field.name())) {
-                    (ScanColumn::RowId, _) => RowId::column(
-                        self.ordinal,
-                        (first_row..).take(rows).collect(),
-                        vec![0; rows],
-                    ),
-                    (_, Some(array)) => cast_with_options(array, field.data_type(), &exact)?,
-                    (_, None) => new_null_array(field.data_type(), rows),
-                })
-            };
+        let column = |(field, column): (&FieldRef, &ScanColumn)| -> Result<ArrayRef> {
+            Ok(match (column, stored.column_by_name(field.name())) {
+                (ScanColumn::RowId, _) => {
+                    RowId::column(self.ordinal, (first_row..).take(rows).collect(), vec![0; rows])
+                }
+                (_, Some(array)) => cast_with_options(array, field.data_type(), &exact)?,
+                (_, None) => new_null_array(field.data_type(), rows),
+            })
+        };
         let columns = self.schema.fields().iter().zip(&self.columns).map(column);
         batch::assemble(self.schema.clone(), columns.collect::<Result<_>>()?, rows)
     }

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use datafusion::common::{Result, plan_err};
+use datafusion::datasource::physical_plan::parquet::Int96Coercer;
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -24,6 +25,10 @@ pub fn footer(file: &InputFile) -> Result<ArrowReaderMetadata> {
     });
     let schema =
         Schema::new_with_metadata(fields.collect::<Vec<_>>(), stored.schema().metadata().clone());
+    // Spark's timestamps. As nanoseconds, a date past 2262 would wrap around.
+    let schema = Int96Coercer::new(stored.parquet_schema(), &schema, &TimeUnit::Microsecond)
+        .coerce()
+        .unwrap_or(schema);
     let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
     ArrowReaderMetadata::try_new(stored.metadata().clone(), options).map_err(failed)
 }
@@ -42,7 +47,13 @@ pub async fn merged_schema(files: Arc<[InputFile]>, pool: &Arc<Pool>) -> Result<
             let nullable = schema.field_with_name(name).map_or(true, Field::is_nullable);
             field.set_nullable(field.is_nullable() || nullable);
         }
-        for new in schema.fields() {
+        for (column, new) in schema.fields().iter().enumerate() {
+            if schema.index_of(new.name())? != column {
+                return Err(read_error(
+                    path,
+                    format!("it has two columns called `{}`", new.name()),
+                ));
+            }
             let first =
                 || (new.as_ref().clone().with_nullable(new.is_nullable() || index > 0), path);
             let (field, first_path) = merged.entry(new.name().clone()).or_insert_with(first);

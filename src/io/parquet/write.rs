@@ -33,6 +33,8 @@ pub async fn write(
     let path: Arc<Path> = path.into();
     let failed = move |error: ParquetError| write_error(&path, error);
     let mut properties = WriterProperties::builder()
+        // Otherwise other readers see a 64-bit date as an integer.
+        .set_coerce_types(true)
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .build();
     let stored: Vec<FieldRef> = schema.fields().iter().map(without_views).collect();

@@ -216,7 +216,7 @@ impl<'a> Rewriter<'a> {
             return Ok(original);
         }
         let CallSite { call, input, known } = site;
-        call.function.check_input(&input.get_type(self.relation.plan.schema())?)?;
+        call.function.check_input(&input.to_field(self.relation.plan.schema())?.1)?;
         let is_nested =
             matches!(&input, Expr::ScalarFunction(inner) if OperatorUdf::of(inner).is_some());
         let sql = call.value_sql(if is_nested {

@@ -1,0 +1,77 @@
+//! The program's asynchronous runtime, and what signals do to it.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::failure::Failure;
+
+/// How long a job has to clean up after a signal.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub struct Runtime {
+    tokio: tokio::runtime::Runtime,
+    /// Whether this is the REPL on a terminal, where Ctrl-C ends a statement and not the program.
+    pub is_interactive: bool,
+}
+
+struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    fn new() -> io::Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
+    }
+
+    async fn next(&mut self) -> i32 {
+        tokio::select! {
+            _ = self.interrupt.recv() => libc::SIGINT,
+            _ = self.terminate.recv() => libc::SIGTERM,
+        }
+    }
+}
+
+impl Runtime {
+    pub fn new(threads: usize, is_interactive: bool) -> io::Result<Self> {
+        // These threads pass batches between stages, and run DataFusion's own joins and aggregates.
+        let tokio = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()?;
+        let mut signals = tokio.block_on(async { Signals::new() })?;
+        // For when no job is there to notice: the program waits for input, or on a full pipe.
+        tokio.spawn(async move {
+            let mut number = signals.next().await;
+            while is_interactive && number == libc::SIGINT {
+                number = signals.next().await;
+            }
+            tokio::time::sleep(GRACE).await;
+            std::process::exit(128 + number);
+        });
+        Ok(Self { tokio, is_interactive })
+    }
+
+    /// Runs `work` until it ends or a signal comes. Dropping it stops its stages and removes its
+    /// unfinished output.
+    pub fn run(&self, work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+        self.tokio.block_on(async {
+            let mut signals = Signals::new()?;
+            tokio::select! {
+                biased;
+                number = signals.next() => Err(Failure::Signal(number)),
+                outcome = work => outcome,
+            }
+        })
+    }
+
+    /// Does not wait for a cancelled download or GPU batch.
+    pub fn stop(self) {
+        self.tokio.shutdown_background();
+    }
+}
