@@ -81,7 +81,7 @@ impl EngineBuilder {
             runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
         }
         let state = SessionStateBuilder::new_with_default_features()
-            .with_config(session_config(threads))
+            .with_config(session_config())
             .with_runtime_env(runtime.build_arc()?)
             .with_analyzer_rule(Arc::new(LiftOperators))
             .with_optimizer_rule(Arc::new(RemoveUnreadCalls))
@@ -95,18 +95,19 @@ impl EngineBuilder {
     }
 }
 
-fn session_config(threads: usize) -> SessionConfig {
+fn session_config() -> SessionConfig {
     let mut config = SessionConfig::new()
-        .with_target_partitions(threads)
+        // DataFusion's partitions finish in any order, which would decide what a deduplicator
+        // above a join keeps. The engine's own stages use all threads within one partition.
+        .with_target_partitions(1)
         .with_information_schema(true)
         .with_option_extension(Settings::default())
         // Stock operators cut batches by rows, and a row here is a document.
         .with_batch_size(1024);
     let options = config.options_mut();
-    // Each of these would change the order of rows.
+    // Each of these would change the order of rows, the first three if a user asks for partitions.
     options.optimizer.enable_round_robin_repartition = false;
     options.optimizer.repartition_file_scans = false;
-    options.optimizer.repartition_windows = false;
     options.execution.enable_file_stream_work_stealing = false;
     options.sql_parser.enable_subquery_sort_elimination = false;
     // It moves expressions into plan nodes that it does not know.

@@ -8,8 +8,7 @@ use serde::Serialize;
 
 /// The accounts of one job, in which `read == kept + dropped + rejected`.
 ///
-/// The totals follow the rows that were read as far as the result, or as far as the first join or
-/// aggregate. The steps cover the whole job.
+/// A row that goes into an aggregate is kept, and a join keeps as many rows as it gives.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -17,10 +16,12 @@ pub struct Summary {
     pub read: u64,
     /// Rows that passed every step.
     pub kept: u64,
-    /// Rows that a filter, a deduplicator, a predicate or a limit removed.
+    /// Rows that a filter, a deduplicator, a predicate, a join or a limit removed.
     pub dropped: u64,
     /// Rows that could not be read or processed, and were set aside.
     pub rejected: u64,
+    /// Rows in the result. It differs from `kept` after an aggregate, and where rows are multiplied.
+    pub output: u64,
     /// The steps, in the order in which rows pass them.
     pub steps: Vec<StepSummary>,
     /// The first few rejected rows.

@@ -58,7 +58,7 @@ fn start_download(name: &str, total: Option<u64>) -> ProgressBar {
 
 /// Shows the steps of a job that wrote an output, and the rejected rows of any job.
 pub fn summary(summary: &Summary) {
-    let Summary { read, kept, dropped, rejected, steps, .. } = summary;
+    let Summary { read, kept, dropped, rejected, output, steps, .. } = summary;
     if summary.run_folder.is_some() {
         let rows = steps.iter().map(|step| {
             vec![
@@ -71,7 +71,8 @@ pub fn summary(summary: &Summary) {
         if !steps.is_empty() {
             say(&table::render(&["step", "rows in", "rows out", "seconds"], rows.collect()));
         }
-        say(&format!("read {read}, kept {kept}, dropped {dropped}, rejected {rejected}"));
+        let wrote = if output == kept { String::new() } else { format!("; wrote {output}") };
+        say(&format!("read {read}, kept {kept}, dropped {dropped}, rejected {rejected}{wrote}"));
     }
     if *rejected > 0 {
         let rows = if *rejected == 1 { "row was" } else { "rows were" };

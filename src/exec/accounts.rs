@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
 use datafusion::physical_plan::union::UnionExec;
 
@@ -19,8 +20,10 @@ enum Relation {
     Exact,
     /// Likewise, but a limit has cut off an unknown number.
     Limited,
-    /// They are other rows: joined, aggregated, or read twice.
-    Regrouped,
+    /// Rows may have been left out or repeated, as by a join.
+    Joined,
+    /// They sum up the rows that were read.
+    Aggregated,
 }
 
 #[derive(Debug, Default)]
@@ -28,50 +31,84 @@ struct Totals {
     read: u64,
     dropped: u64,
     rejected: u64,
+    /// Rows rejected after a join or an aggregate. Several may stem from one that was read.
+    rejected_later: u64,
     relation: Relation,
-    /// Whether some rows come from a table that does not count them.
-    has_uncounted: bool,
+    /// Whether any rows, and whether all rows, come from a table that does not count them.
+    some_uncounted: bool,
+    all_uncounted: bool,
     /// The rows that were written, if the job writes them.
     written: Option<u64>,
 }
 
 impl Totals {
-    /// Takes `rows` for the count of all that has come this far.
+    /// Takes `rows` for the count of all that has come this far, where no source has counted them.
     fn count_at(&mut self, rows: u64) {
-        if self.relation == Relation::Regrouped && self.read == 0 {
-            (self.relation, self.has_uncounted) = (Relation::Exact, true);
+        if std::mem::take(&mut self.all_uncounted) {
+            self.relation = Relation::Exact;
         }
-        if std::mem::take(&mut self.has_uncounted) && self.relation != Relation::Regrouped {
+        if std::mem::take(&mut self.some_uncounted) && self.relation <= Relation::Limited {
             self.read = self.read.max(rows + self.dropped + self.rejected);
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            read: self.read + other.read,
+            dropped: self.dropped + other.dropped,
+            rejected: self.rejected + other.rejected,
+            rejected_later: self.rejected_later + other.rejected_later,
+            relation: self.relation.max(other.relation),
+            some_uncounted: self.some_uncounted || other.some_uncounted,
+            all_uncounted: self.all_uncounted && other.all_uncounted,
+            written: self.written.or(other.written),
         }
     }
 }
 
-/// The summary of `plan`, which has yielded `delivered` rows and ended.
-pub fn summarise(plan: &Arc<dyn ExecutionPlan>, delivered: u64) -> Result<Summary> {
-    let mut totals = totals(plan);
-    let delivered = totals.written.unwrap_or(delivered);
-    totals.count_at(delivered);
-    let Totals { read, mut dropped, rejected, relation, .. } = totals;
-    let left = read.saturating_sub(dropped + rejected);
-    let kept = match relation {
-        Relation::Regrouped => left,
-        Relation::Limited if delivered <= left => {
-            dropped += left - delivered;
-            delivered
-        }
-        _ if read == delivered + dropped + rejected => delivered,
-        _ => {
-            return exec_err!(
-                "rows are unaccounted for: {read} read, but {delivered} kept, {dropped} dropped \
-                 and {rejected} rejected. This is a fault in dj-sql; please report it."
-            );
-        }
-    };
-    let mut summary = Summary { read, kept, dropped, rejected, ..Default::default() };
-    for_each_ledger(plan, &mut |ledger| add_steps(ledger, &mut summary));
-    summary.first_rejections.truncate(QUOTED_REJECTIONS);
-    Ok(summary)
+pub struct Accounts {
+    pub summary: Summary,
+    pub rejects_all: bool,
+}
+
+impl Accounts {
+    /// For `plan`, which has yielded `delivered` rows and ended.
+    pub fn of(plan: &Arc<dyn ExecutionPlan>, delivered: u64) -> Result<Self> {
+        let mut totals = totals(plan);
+        let output = totals.written.unwrap_or(delivered);
+        totals.count_at(output);
+        let (dropped, rejected) = (totals.dropped, totals.rejected + totals.rejected_later);
+        // A rejected row is always shown, so one that a join has made counts as read.
+        let read = if totals.rejected_later > 0 {
+            totals.read.max(dropped + rejected)
+        } else {
+            totals.read
+        };
+        let kept = match (totals.relation, read.checked_sub(dropped + rejected)) {
+            (Relation::Exact, Some(left)) if left == output => left,
+            (Relation::Limited, Some(left)) if left >= output => output,
+            (Relation::Joined, Some(left)) => left.min(output),
+            (Relation::Aggregated, Some(left)) => left,
+            _ => {
+                return exec_err!(
+                    "rows are unaccounted for: {read} read, but {output} kept, {dropped} dropped \
+                     and {rejected} rejected. This is a fault in dj-sql; please report it."
+                );
+            }
+        };
+        let mut summary = Summary {
+            read,
+            kept,
+            dropped: read - kept - rejected,
+            rejected,
+            output,
+            ..Default::default()
+        };
+        for_each_ledger(plan, &mut |ledger| add_steps(ledger, &mut summary));
+        summary.first_rejections.truncate(QUOTED_REJECTIONS);
+        let rejects_all = rejected == read && (totals.rejected_later == 0 || output == 0);
+        Ok(Self { summary, rejects_all })
+    }
 }
 
 /// Visits the stages that ran, sources first.
@@ -126,12 +163,14 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
         None => Totals { read: rows_in, ..Default::default() },
     };
     totals.count_at(rows_in);
-    totals.rejected += rejected;
-    if totals.relation != Relation::Regrouped {
+    if totals.relation <= Relation::Limited {
         totals.dropped += dropped;
+        totals.rejected += rejected;
+    } else {
+        totals.rejected_later += rejected;
     }
     match exec.stage.name() {
-        shared::NAME => totals.relation = Relation::Regrouped,
+        shared::NAME => totals.relation = totals.relation.max(Relation::Joined),
         export::NAME => totals.written = Some(rows_in),
         _ => {}
     }
@@ -140,23 +179,23 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
 
 fn totals_of_stock_node(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     let children = plan.children();
-    let passes_rows = matches!(plan.cardinality_effect(), CardinalityEffect::Equal);
-    let relation = match children.len() {
-        0 => return Totals { has_uncounted: true, ..Default::default() },
-        _ if plan.is::<UnionExec>() => Relation::Exact,
-        1 if plan.fetch().is_some() || plan.name().ends_with("LimitExec") => Relation::Limited,
-        1 if passes_rows => Relation::Exact,
-        _ => Relation::Regrouped,
+    let Some(mut totals) = children.iter().copied().map(totals).reduce(Totals::and) else {
+        return Totals { some_uncounted: true, all_uncounted: true, ..Default::default() };
     };
-    children.into_iter().map(totals).fold(
-        Totals { relation, ..Default::default() },
-        |sum, child| Totals {
-            read: sum.read + child.read,
-            dropped: sum.dropped + child.dropped,
-            rejected: sum.rejected + child.rejected,
-            relation: sum.relation.max(child.relation),
-            has_uncounted: sum.has_uncounted || child.has_uncounted,
-            written: sum.written.or(child.written),
-        },
-    )
+    totals.relation = match plan.downcast_ref::<AggregateExec>() {
+        _ if plan.is::<UnionExec>() => totals.relation,
+        // The first child of a plan with scalar subqueries is the query itself.
+        _ if plan.name() == "ScalarSubqueryExec" => {
+            self::totals(children[0]).relation.max(Relation::Joined)
+        }
+        _ if children.len() > 1 => Relation::Joined,
+        // Without a function to compute, it is a DISTINCT.
+        Some(aggregate) if !aggregate.aggr_expr().is_empty() => Relation::Aggregated,
+        None if plan.fetch().is_some() || plan.name().ends_with("LimitExec") => {
+            totals.relation.max(Relation::Limited)
+        }
+        None if matches!(plan.cardinality_effect(), CardinalityEffect::Equal) => totals.relation,
+        _ => totals.relation.max(Relation::Joined),
+    };
+    totals
 }

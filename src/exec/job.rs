@@ -10,7 +10,7 @@ use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, stream};
 
-use super::accounts::{for_each_ledger, summarise};
+use super::accounts::{Accounts, for_each_ledger};
 use super::ledger::Ledger;
 use super::stage::{Input, Stage};
 use crate::io::listing::InputFile;
@@ -74,14 +74,12 @@ impl Finish {
         let job = &self.0.job;
         let outputs = std::mem::take(&mut *lock(&job.outputs));
         let delivered = self.0.entries().rows_in;
-        let summary =
-            Summary { run_folder: job.run_folder.get().cloned(), ..summarise(plan, delivered)? };
+        let Accounts { mut summary, rejects_all } = Accounts::of(plan, delivered)?;
+        summary.run_folder = job.run_folder.get().cloned();
         if let Some(folder) = &summary.run_folder {
             write_records(folder, plan, &summary)?;
         }
-        if let Some(first) =
-            summary.first_rejections.first().filter(|_| summary.rejected == summary.read)
-        {
+        if let Some(first) = summary.first_rejections.first().filter(|_| rejects_all) {
             return exec_err!(
                 "every row was rejected ({} of them). The first: {first}",
                 summary.read

@@ -81,7 +81,7 @@ impl Stage for Scan {
     }
 
     fn estimated_bytes(&self) -> Option<usize> {
-        Some(self.table.files.iter().map(|file| file.bytes as usize).sum())
+        Some(self.table.bytes() as usize)
     }
 }
 

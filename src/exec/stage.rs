@@ -13,6 +13,7 @@ use datafusion::physical_expr::{EquivalenceProperties, OrderingRequirements, Phy
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{
@@ -87,7 +88,6 @@ pub struct StageExec {
     input: Option<Arc<dyn ExecutionPlan>>,
     /// The order that the input had when it was planned. Requiring it keeps an `ORDER BY` below.
     ordering: Option<OrderingRequirements>,
-    bytes: Option<usize>,
     properties: Arc<PlanProperties>,
 }
 
@@ -104,10 +104,9 @@ impl StageExec {
             input.as_ref().map_or(Boundedness::Bounded, |input| input.boundedness()),
         ));
         let ordering = input.as_ref().and_then(|input| input.output_ordering().cloned());
-        let bytes =
-            stage.estimated_bytes().or_else(|| input.as_ref()?.downcast_ref::<Self>()?.bytes);
+
         let (stage, ordering) = (Arc::new(stage), ordering.map(OrderingRequirements::from));
-        Arc::new(Self { stage, input, ordering, bytes, properties })
+        Arc::new(Self { stage, input, ordering, properties })
     }
 }
 
@@ -183,9 +182,20 @@ impl ExecutionPlan for StageExec {
         Some(self.stage.ledger().metrics())
     }
 
-    /// Only so that a join builds its hash table from the smaller side.
-    fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
-        let total_byte_size = self.bytes.map_or(Precision::Absent, Precision::Inexact);
+    fn child_stats_requests(&self, _: Option<usize>) -> Vec<ChildStats> {
+        self.input.iter().map(|_| ChildStats::At(None)).collect()
+    }
+
+    /// Only a size, so that a join builds its hash table from the smaller side.
+    fn statistics_from_inputs(
+        &self,
+        inputs: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        let total_byte_size = match inputs.first() {
+            Some(input) => input.total_byte_size.to_inexact(),
+            None => self.stage.estimated_bytes().map_or(Precision::Absent, Precision::Inexact),
+        };
         Ok(Arc::new(Statistics { total_byte_size, ..Statistics::new_unknown(&self.schema()) }))
     }
 }

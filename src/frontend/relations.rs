@@ -85,7 +85,7 @@ impl DedupCall {
             let names: Vec<&str> = columns.iter().map(Column::name).collect();
             let (key, names) = (&self.text_key, names.join(", "));
             let message = format!(
-                "its table has no column `{key}`, only {names}. Name one with text_key => '...'."
+                "its table must have one column `{key}`, and has {names}. Name another with text_key => '...'."
             );
             return Err(self.function.error(message));
         };

@@ -86,6 +86,10 @@ impl FileTable {
         Self { location: location.to_owned(), files, source, schema: fields.clone(), fields }
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
+    }
+
     /// Whether there are rows that were not looked at to find the columns.
     pub fn is_sampled(&self) -> bool {
         matches!(&self.source, Source::Jsonl(schema) if schema.is_sampled)

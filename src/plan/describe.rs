@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, Result};
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{BinaryExpr, Expr};
 
 use super::OperatorUdf;
 use super::markers::Marker;
@@ -13,23 +13,44 @@ use crate::quoting;
 /// `expr` without table names. A column in `lifted` appears as the call that it stands for.
 pub fn describe(expr: &Expr, lifted: &HashMap<String, String>) -> Result<String> {
     let verbatim = |sql: String| Ok(Transformed::yes(Expr::Column(Column::new_unqualified(sql))));
-    let rewritten = expr.clone().transform_up(|expr| match &expr {
-        Expr::Column(column) => verbatim(lifted.get(&column.name).unwrap_or(&column.name).clone()),
-        Expr::Literal(value, _) => match value.try_as_str().flatten() {
-            Some(text) => verbatim(quoting::string(text)),
-            None => Ok(Transformed::no(expr)),
-        },
-        Expr::Cast(cast) => Ok(Transformed::yes(*cast.expr.clone())),
-        Expr::ScalarFunction(function) => {
-            let args: Vec<String> =
-                function.args.iter().map(|arg| arg.human_display().to_string()).collect();
-            verbatim(match (OperatorUdf::of(function), Marker::of(&expr)) {
-                (Some(udf), _) => udf.describe(&args),
-                (_, Some((Marker::Verdict(call), _))) => call.sql(args.concat()),
-                _ => format!("{}({})", function.name(), args.join(", ")),
-            })
-        }
-        _ => Ok(Transformed::no(expr)),
-    });
+    let rewritten =
+        expr.clone().transform_down(|expr| parenthesise(expr, lifted))?.data.transform_up(|expr| {
+            match &expr {
+                Expr::Column(column) => {
+                    verbatim(lifted.get(&column.name).unwrap_or(&column.name).clone())
+                }
+                Expr::Literal(value, _) => match value.try_as_str().flatten() {
+                    Some(text) => verbatim(quoting::string(text)),
+                    None => Ok(Transformed::no(expr)),
+                },
+                Expr::Cast(cast) => Ok(Transformed::yes(*cast.expr.clone())),
+                Expr::ScalarFunction(function) => {
+                    let args: Vec<String> =
+                        function.args.iter().map(|arg| arg.human_display().to_string()).collect();
+                    verbatim(match (OperatorUdf::of(function), Marker::of(&expr)) {
+                        (Some(udf), _) => udf.describe(&args),
+                        (_, Some((Marker::Verdict(call), _))) => call.sql(args.concat()),
+                        _ => format!("{}({})", function.name(), args.join(", ")),
+                    })
+                }
+                _ => Ok(Transformed::no(expr)),
+            }
+        });
     Ok(rewritten.data()?.human_display().to_string())
+}
+
+/// Puts back the parentheses around the operands of a binary expression that need them.
+fn parenthesise(mut expr: Expr, lifted: &HashMap<String, String>) -> Result<Transformed<Expr>> {
+    if let Expr::BinaryExpr(BinaryExpr { left, op, right }) = &mut expr {
+        for (operand, least) in [(left, op.precedence()), (right, op.precedence() + 1)] {
+            if matches!(operand.as_ref(), Expr::BinaryExpr(inner) if inner.op.precedence() < least)
+            {
+                **operand = Expr::Column(Column::new_unqualified(format!(
+                    "({})",
+                    describe(operand, lifted)?
+                )));
+            }
+        }
+    }
+    Ok(Transformed::yes(expr))
 }

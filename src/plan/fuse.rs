@@ -6,7 +6,7 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::logical_expr::LogicalPlan;
 
-use super::{Node, Op};
+use super::{Node, Op, edits_a_table};
 
 fn is_link(plan: &LogicalPlan) -> bool {
     match Node::of(plan).map(|node| &node.op) {
@@ -33,6 +33,9 @@ fn has_rows_of_a_source(plan: &LogicalPlan) -> bool {
 #[recursive::recursive]
 pub fn fuse(plan: LogicalPlan) -> Result<LogicalPlan> {
     let fuse_part = |part| fuse(part).map(Transformed::yes);
+    if edits_a_table(&plan) {
+        return Ok(plan);
+    }
     let (mut links, mut base) = (Vec::new(), plan.clone());
     while is_link(&base) {
         let input = base.inputs()[0].clone();

@@ -19,3 +19,11 @@ pub use node::{Export, Node, Op};
 pub use physical::Planner;
 pub use prune::RemoveUnreadCalls;
 pub use udf::OperatorUdf;
+
+use datafusion::logical_expr::{LogicalPlan, WriteOp};
+
+/// Whether it is a `DELETE` or an `UPDATE`. DataFusion finds their predicates and assignments by
+/// looking for its own nodes, so their plans must be left as they are.
+fn edits_a_table(plan: &LogicalPlan) -> bool {
+    matches!(plan, LogicalPlan::Dml(edit) if matches!(edit.op, WriteOp::Delete | WriteOp::Update))
+}

@@ -50,10 +50,15 @@ fn a_recipe_writes_the_same_bytes() {
 fn sql_writes_the_same_parquet() {
     let scratch = folder();
     let sql = "COPY (SELECT * FROM 'in' UNION ALL SELECT * FROM 'in' WHERE id > 10) TO 'twice.parquet';
+               COPY (FROM dedup_exact((SELECT * FROM 'in' WHERE id IN (SELECT id + 1 FROM 'in')))) TO 'listed.parquet';
                COPY (SELECT *, text_len(text), row_number() OVER (PARTITION BY meta['k'] ORDER BY id)
                      FROM 'twice.parquet' WHERE text_length_filter(text)) TO 'numbered.parquet'";
-    assert_same_files(&scratch, &["twice.parquet", "numbered.parquet"], |settings| {
-        let threads = &settings[..2];
-        scratch.run(&[&["-c", sql], threads].concat()).ok();
-    });
+    assert_same_files(
+        &scratch,
+        &["twice.parquet", "listed.parquet", "numbered.parquet"],
+        |settings| {
+            let threads = &settings[..2];
+            scratch.run(&[&["-c", sql], threads].concat()).ok();
+        },
+    );
 }

@@ -76,7 +76,7 @@ fn mistakes_in_sql() {
         ("SELECT num_words() FROM 'in.jsonl'", &["num_words", "missing"]),
         (
             "SELECT * FROM dedup_exact((SELECT id FROM 'in.jsonl'))",
-            &["no column `text`", "text_key"],
+            &["one column `text`", "has id", "text_key"],
         ),
         ("SELECT dedup_exact(text) FROM 'in.jsonl'", &["takes a table"]),
         ("SELECT * FROM 'absent/*.parquet'", &["absent/*.parquet"]),

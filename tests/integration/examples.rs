@@ -35,5 +35,5 @@ fn the_pipelines_run_and_the_recipe_agrees_with_the_sql() {
     assert_eq!((curated.len(), &curated), (18, &scratch.rows("out/clean.jsonl")));
     let types =
         scratch.query("SELECT DISTINCT arrow_typeof(vector) AS type FROM 'out/curated.parquet'");
-    assert_eq!(column(&types, "type"), json!(["FixedSizeList(384 x Float32)"]));
+    assert_eq!(column(&types, "type"), json!(["FixedSizeList(384 x Float32, field: 'element')"]));
 }

@@ -30,7 +30,7 @@ fn untouched_fields_come_out_as_they_went_in() {
         scratch.sql("SELECT * FROM 'in.jsonl' UNION ALL SELECT * FROM 'in.jsonl'").ok().stdout,
         AWKWARD.repeat(2)
     );
-    let joined = "SELECT d.* FROM 'in.jsonl' d JOIN (VALUES ('third')) v(t) ON d.text = v.t";
+    let joined = "SELECT d.* FROM (VALUES ('third')) v(t) JOIN 'in.jsonl' d ON d.text = v.t";
     assert_eq!(scratch.sql(joined).ok().stdout.trim_end(), AWKWARD.lines().last().unwrap());
 }
 
@@ -107,13 +107,58 @@ fn a_bad_line_costs_only_itself() {
 }
 
 #[test]
+fn a_stray_value_in_a_field_that_an_operator_reads_costs_its_row() {
+    let scratch = Scratch::with(
+        "in.jsonl",
+        "{\"title\": \"A\\nB\", \"l\": [1, \"x\"]}\n{\"title\": 1984, \"l\": []}\n",
+    );
+    assert_eq!(
+        scratch.query("SELECT text_len(trim(lower(title))) AS n FROM 'in.jsonl'"),
+        [json!({"n": 3})]
+    );
+    assert_eq!(scratch.totals(), [2, 1, 0, 1]);
+
+    let distinct = scratch.sql("SELECT DISTINCT * FROM 'in.jsonl' ORDER BY title").ok();
+    assert!(distinct.stderr.contains("`title` in in.jsonl, so they are read as JSON text"));
+    assert_eq!(crate::scratch::parse_lines(&distinct.stdout), scratch.rows("in.jsonl"));
+}
+
+#[test]
+fn the_accounts_hold_past_joins_limits_and_aggregates() {
+    let scratch = Scratch::with(
+        "in.jsonl",
+        "{\"text\": \"a\"}\n{\"text\": \"a\"}\n{\"text\": \"b\"}\n{\"text\": null}\n",
+    );
+    for (sql, totals) in [
+        ("SELECT * FROM 'in.jsonl' LIMIT 1", [4, 1, 3, 0]),
+        ("SELECT count(*) FROM dedup_exact('in.jsonl') WHERE require_text(text)", [4, 2, 1, 1]),
+        ("SELECT * FROM 'in.jsonl' JOIN (VALUES ('a'), ('z')) v(text) USING (text)", [4, 2, 2, 0]),
+        ("WITH c AS (FROM dedup_exact('in.jsonl')) FROM c UNION ALL FROM c", [4, 3, 1, 0]),
+        (
+            "SELECT t FROM (SELECT unnest([text, text, NULL]) AS t FROM 'in.jsonl') WHERE require_text(t)",
+            [6, 0, 0, 6],
+        ),
+    ] {
+        scratch.query(sql);
+        assert_eq!(scratch.totals(), totals, "{sql}");
+    }
+}
+
+#[test]
 fn files_come_from_folders_and_globs_in_the_order_of_their_paths() {
     let scratch = Scratch::new();
-    for name in ["b.jsonl", "a.JSONL", "sub [1]/c.ndjson", "_o.run/rejected.jsonl", "notes.md"] {
+    for name in [
+        "o_stats.jsonl",
+        "b.jsonl",
+        "a.JSONL",
+        "sub [1]/c.ndjson",
+        "_o.run/rejected.jsonl",
+        "notes.md",
+    ] {
         scratch.write(&format!("in/{name}"), format!("{}\n", json!({"text": name})));
     }
     let outcome = scratch.sql("SELECT * FROM 'in'").ok();
-    assert_eq!(outcome.stderr, "note: not read: in/notes.md\n");
+    assert_eq!(outcome.stderr, "note: not read: in/notes.md, in/o_stats.jsonl\n");
     let texts =
         |location: &str| column(&scratch.query(&format!("SELECT text FROM '{location}'")), "text");
     assert_eq!(texts("in"), json!(["a.JSONL", "b.jsonl", "sub [1]/c.ndjson"]));

@@ -67,6 +67,9 @@ fn the_output_cannot_replace_an_input() {
             .recipe("", &["--export_path", output])
             .fails(1, &["would overwrite the input in.jsonl"]);
     }
+    let through_a_view = "CREATE VIEW v AS FROM 'in.jsonl'; COPY v TO 'in.jsonl'";
+    scratch.sql(through_a_view).fails(1, &["would overwrite the input"]);
+    scratch.recipe("", &["--summary", "in.jsonl"]).fails(2, &["in.jsonl", "summary"]);
     assert_eq!(scratch.read("in.jsonl"), "{\"text\": \"kept\"}\n");
 }
 

@@ -100,6 +100,15 @@ fn schemas_merge_by_name_or_the_conflict_is_named() {
 }
 
 #[test]
+fn values_that_json_lacks_are_spelt_as_in_python_or_refused() {
+    let rows = "{\"x\":NaN}\n{\"x\":-Infinity}\n{\"x\":0.1}\n{\"x\":null}\n";
+    let scratch = Scratch::with("in.jsonl", rows);
+    assert_eq!(scratch.sql("COPY 'in.jsonl' TO 'o.parquet'; FROM 'o.parquet'").ok().stdout, rows);
+    let endless = "SELECT arrow_cast(9223372036854775807, 'Timestamp(Second, None)') AS day";
+    scratch.sql(endless).fails(1, &["cannot write column `day` as JSON"]);
+}
+
+#[test]
 fn json_survives_a_round_trip_and_strings_are_stored_as_plain_strings() {
     let rows = [
         json!({"text": "a", "big": u64::MAX, "year": 2020, "meta": {"tags": ["x"], "n": 1.5}, "empty": {}}),

@@ -102,6 +102,16 @@ fn a_statistic_from_the_input_is_reused_until_the_text_changes() {
 }
 
 #[test]
+fn a_statistic_late_in_the_input_is_treated_like_an_early_one() {
+    let late = json!({"text": "short", "__dj__stats__": {"text_len": 500}, "__dj__hash": "0"});
+    let early = format!("{}\n", json!({"text": "x".repeat(1000)})).repeat(4000);
+    let scratch = Scratch::with("in.jsonl", format!("{early}{late}\n"));
+    scratch.recipe("process: [text_length_filter: {max_len: .inf}]", &[]).ok();
+    assert_eq!(scratch.rows("out/o.jsonl").pop(), Some(json!({"text": "short"})));
+    assert_eq!(scratch.totals(), [4001, 4001, 0, 0]);
+}
+
+#[test]
 fn the_printed_sql_does_what_the_recipe_does_whatever_its_text() {
     let row = |text: &str| format!("{}\n", json!({"Page \"Body\".x": text, "select": "s"}));
     let scratch = Scratch::with(

@@ -128,6 +128,11 @@ const SHAPES: &[(&str, usize, &str)] = &[
     ("SELECT sum(s(text, 1)) OVER (PARTITION BY s(text, 2)), s(text, 1) FROM t", 1000, "s1=1000 s2=1000"),
     ("SELECT a.id FROM t a JOIN (VALUES (1), (1), (0)) v(x) ON s(a.text, 1) = v.x", 1500, "s1=1000"),
     ("SELECT s(text, 1) FROM dedup_exact((SELECT * FROM t WHERE s_filter(text, 1)))", 500, "s1=1000"),
+    ("SELECT a.id FROM t a, t b WHERE m(a.text) = m(b.text)", 1000, "m=2000"),
+    ("SELECT id FROM t QUALIFY row_number() OVER (PARTITION BY k ORDER BY s(text, 1), id) = 1", 10, "s1=1000"),
+    ("SELECT count(*) FILTER (WHERE s_filter(text, 1)), array_agg(id ORDER BY s(text, 1)) FROM t", 1, "s1=1000"),
+    ("SELECT s(text, 1), count(*) FROM t GROUP BY ROLLUP (s(text, 1))", 3, "s1=1000"),
+    ("SELECT id FROM t WHERE EXISTS (SELECT 1 FROM t u WHERE u.id = t.k AND s_filter(u.text, 1))", 500, "s1=1000"),
     // Only on the rows that get as far.
     ("SELECT m(text) FROM (SELECT * FROM t WHERE k = 0)", 100, "m=100"),
     ("SELECT pair(text) FROM t LIMIT 7", 7, "pair=7"),

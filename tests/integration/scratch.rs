@@ -117,11 +117,10 @@ impl Scratch {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dj-sql"));
-        command
-            .current_dir(self.0.path())
-            .args(["--summary", "summary.json"])
-            .args(args)
-            .stdin(Stdio::null());
+        command.current_dir(self.0.path()).args(args).stdin(Stdio::null());
+        if !args.contains(&"--summary") {
+            command.args(["--summary", "summary.json"]);
+        }
         command
     }
 

@@ -1,7 +1,6 @@
 //! The type of a JSON field over many rows: the narrowest that changes none of its values.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields};
 use indexmap::IndexMap;
@@ -140,9 +139,8 @@ impl Shape {
             Self::Number(fits) if fits.signed => DataType::Int64,
             Self::Number(fits) if fits.unsigned => DataType::UInt64,
             Self::Number(fits) if fits.float => DataType::Float64,
-            Self::List(item) => {
-                DataType::List(Arc::new(item.field(Field::LIST_FIELD_DEFAULT_NAME)))
-            }
+            // A list of JSON values is itself one.
+            Self::List(item) => DataType::new_list(item.data_type()?, true),
             // Parquet has no struct without fields.
             Self::Object(shapes) if !shapes.is_empty() => DataType::Struct(Self::fields(shapes)),
             Self::Number(_) | Self::Object(_) | Self::Mixed { .. } => return None,

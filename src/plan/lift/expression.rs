@@ -7,9 +7,9 @@ use arrow::datatypes::Field;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
-    BinaryExpr, Case, Expr, ExprSchemable, Filter, LogicalPlan, Operator, Projection,
+    BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection,
 };
 
 use super::relation::{Computed, Names, Relation};
@@ -20,7 +20,7 @@ use crate::plan::markers::Marker;
 use crate::plan::udf::CallSite;
 use crate::plan::{Node, Op, OperatorUdf};
 
-fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+pub fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
     expr.exists(|part| Ok(test(part))).unwrap_or(false)
 }
 
@@ -32,7 +32,7 @@ pub fn has_call(expr: &Expr) -> bool {
 }
 
 /// Whether DataFusion must turn it into a join, which it does only in its own nodes.
-fn needs_join(expr: &Expr) -> bool {
+pub fn needs_join(expr: &Expr) -> bool {
     contains(expr, |part| match part {
         Expr::ScalarSubquery(subquery) => !subquery.outer_ref_columns.is_empty(),
         Expr::Exists(_)
@@ -50,56 +50,20 @@ fn with(guards: &[Expr], guard: Expr) -> Vec<Expr> {
 pub struct Rewriter<'a> {
     relation: &'a mut Relation,
     names: &'a mut Names,
-    keeps_names: bool,
 }
 
 impl<'a> Rewriter<'a> {
     pub fn new(relation: &'a mut Relation, names: &'a mut Names) -> Self {
-        Self { relation, names, keeps_names: false }
+        Self { relation, names }
     }
 
-    /// For a node whose output columns are named after its expressions.
-    pub fn keeping_names(self) -> Self {
-        Self { keeps_names: true, ..self }
-    }
-
-    /// Adds a `WHERE`: its cheap conjuncts first, then the others in the order written.
-    pub fn filter(&mut self, predicate: Expr) -> Result<()> {
-        // The optimizer would move `random() < 0.1` below any node, even a deduplicator.
-        let is_pinned = |conjunct: &Expr| has_call(conjunct) || conjunct.is_volatile();
-        let (pinned, cheap): (Vec<Expr>, Vec<Expr>) =
-            split_conjunction_owned(predicate).into_iter().partition(is_pinned);
-        if let Some(cheap) = conjunction(cheap) {
-            self.stock_filter(cheap)?;
+    /// [`Self::rewrite`] for an expression after which a column is named. It keeps that name.
+    pub fn rewrite_named(&mut self, expr: Expr) -> Result<Expr> {
+        if matches!(expr, Expr::GroupingSet(_)) {
+            return expr.map_children(|key| self.rewrite_named(key).map(Transformed::yes)).data();
         }
-        for conjunct in pinned {
-            let sql = describe(&conjunct, &HashMap::new())?;
-            let predicate = self.rewrite(conjunct, &[])?;
-            let id = self.relation.identify(&predicate, self.names)?;
-            if self.relation.hidden.passed.contains(&id) {
-                continue;
-            }
-            self.relation.hidden.passed.push(id);
-            let op = match Marker::of(&predicate) {
-                Some((Marker::RequireText, column @ Expr::Column(named))) => Op::Require {
-                    column: column.clone(),
-                    row_id: self.relation.row_id()?,
-                    name: named.name.clone(),
-                },
-                _ if needs_join(&predicate) => {
-                    self.stock_filter(predicate)?;
-                    continue;
-                }
-                _ => Op::Keep { predicate, sql },
-            };
-            self.relation.extend(|plan| Node::plan(op, plan))?;
-        }
-        Ok(())
-    }
-
-    fn stock_filter(&mut self, predicate: Expr) -> Result<()> {
-        self.relation
-            .extend(|plan| Filter::try_new(predicate, Arc::new(plan)).map(LogicalPlan::Filter))
+        let name = NamePreserver::new_for_projection().save(&expr);
+        Ok(name.restore(self.rewrite(expr, &[])?))
     }
 
     /// `expr` without calls, given that it is evaluated only where all `guards` are true.
@@ -158,19 +122,10 @@ impl<'a> Rewriter<'a> {
         let name = self.names.column();
         self.relation.extend(|plan| {
             let columns = plan.schema().columns().into_iter().map(Expr::Column);
-            let exprs = columns.chain([expr.clone().alias(&name)]).collect();
+            let exprs = columns.chain([expr.alias(&name)]).collect();
             Projection::try_new(exprs, Arc::new(plan)).map(LogicalPlan::Projection)
         })?;
-        let column = self.relation.column(&name)?;
-        Ok(self.named(column, &expr))
-    }
-
-    fn named(&self, replacement: Expr, original: &Expr) -> Expr {
-        if self.keeps_names {
-            replacement.alias(original.schema_name().to_string())
-        } else {
-            replacement
-        }
+        self.relation.column(&name)
     }
 
     fn case(&mut self, case: Case, guards: &[Expr]) -> Result<Expr> {
@@ -212,7 +167,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn call(&mut self, site: CallSite, original: Expr, guards: &[Expr]) -> Result<Expr> {
-        if needs_join(&original) {
+        if needs_join(&original) || self.relation.is_correlated()? {
             return Ok(original);
         }
         let CallSite { call, input, known } = site;
@@ -266,11 +221,10 @@ impl<'a> Rewriter<'a> {
             }
         };
         let value = self.relation.column(&column)?;
-        let replacement = match call.function.role {
+        Ok(match call.function.role {
             Role::Value => value,
             Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
-        };
-        Ok(self.named(replacement, &original))
+        })
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod export;
 mod expression;
+mod predicate;
 mod relation;
 
 use std::collections::{HashMap, HashSet};
@@ -15,16 +16,16 @@ use std::sync::Arc;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, JoinType, Result};
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
-    Distinct, Expr, Join, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, Union,
+    Distinct, Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, Union,
 };
 use datafusion::optimizer::AnalyzerRule;
 
-use expression::{Rewriter, has_call};
+use expression::{Rewriter, has_call, needs_join};
 use relation::{Hidden, Lineage, Names, Relation};
 
-use super::{Node, Op};
+use super::{Node, Op, edits_a_table};
 use crate::io::{FileTable, Source};
 
 #[derive(Debug)]
@@ -103,15 +104,14 @@ impl Lifter {
         if matches!(plan, LogicalPlan::SubqueryAlias(_)) && self.repeated.contains(&plan) {
             return self.share(plan);
         }
+        if edits_a_table(&plan) {
+            return Ok(Relation::opaque(plan, &mut self.names));
+        }
         let plan = plan.map_subqueries(|subquery| self.lift_apart(subquery)).data()?;
         match (&plan, Node::of(&plan).map(|node| &node.op)) {
             (LogicalPlan::TableScan(scan), _) => self.scan(scan),
             (LogicalPlan::Projection(projection), _) => self.project(projection),
-            (LogicalPlan::Filter(filter), _) => {
-                let mut input = self.lift_input(&plan)?;
-                Rewriter::new(&mut input, &mut self.names).filter(filter.predicate.clone())?;
-                Ok(input)
-            }
+            (LogicalPlan::Filter(filter), _) => self.filter(filter),
             (LogicalPlan::SubqueryAlias(_) | LogicalPlan::Limit(_), _) => {
                 let input = self.lift_input(&plan)?;
                 self.pass_through(plan, input)
@@ -152,10 +152,17 @@ impl Lifter {
     /// The node with its calls replaced by columns, and its input with the nodes that add them.
     fn lift_expressions(&mut self, node: LogicalPlan) -> Result<(LogicalPlan, Relation)> {
         let mut input = self.lift_input(&node)?;
-        let mut rewriter = Rewriter::new(&mut input, &mut self.names).keeping_names();
-        let node = node
-            .map_expressions(|expr| rewriter.rewrite(expr, &[]).map(Transformed::yes))
-            .data()?;
+        let mut rewriter = Rewriter::new(&mut input, &mut self.names);
+        let names_columns = !matches!(node, LogicalPlan::Sort(_) | LogicalPlan::Extension(_));
+        let rewrite = |expr| {
+            let rewritten = if names_columns {
+                rewriter.rewrite_named(expr)
+            } else {
+                rewriter.rewrite(expr, &[])
+            };
+            rewritten.map(Transformed::yes)
+        };
+        let node = node.map_expressions(rewrite).data()?;
         Ok((node, input))
     }
 
@@ -178,6 +185,7 @@ impl Lifter {
         let source = Arc::new(table.with_origin(&row_id, &record));
         relation.plan = LogicalPlanBuilder::scan(scan.table_name.clone(), source, None)?.build()?;
         relation.hidden.row_id = Some(row_id);
+        relation.hidden.file_bytes = table.bytes();
         if matches!(table.source, Source::Jsonl(_)) {
             let fields: Vec<String> =
                 table.fields.fields().iter().map(|field| field.name().clone()).collect();
@@ -188,13 +196,33 @@ impl Lifter {
         Ok(relation)
     }
 
+    fn filter(&mut self, filter: &Filter) -> Result<Relation> {
+        let (mut input, mut conjuncts) =
+            (filter.input.as_ref().clone(), split_conjunction_owned(filter.predicate.clone()));
+        // `FROM a, b WHERE f(a.x) = f(b.x)` is a join on those values, not a filter on every pair.
+        if let LogicalPlan::Join(join @ Join { join_type: JoinType::Inner, .. }) = &mut input {
+            let reads = |conjunct: &Expr, side: &LogicalPlan| {
+                conjunct.column_refs().iter().any(|column| side.schema().has_column(column))
+            };
+            let joins = |conjunct: &mut Expr| {
+                has_call(conjunct)
+                    && !needs_join(conjunct)
+                    && reads(conjunct, &join.left)
+                    && reads(conjunct, &join.right)
+            };
+            let conditions: Vec<Expr> = conjuncts.extract_if(.., joins).collect();
+            join.filter = conjunction(join.filter.take().into_iter().chain(conditions));
+        }
+        let mut input = self.lift(input)?;
+        predicate::apply(conjuncts, &mut input, &mut self.names)?;
+        Ok(input)
+    }
+
     fn project(&mut self, projection: &Projection) -> Result<Relation> {
         let mut input = self.lift(projection.input.as_ref().clone())?;
         let (mut exprs, mut ids) = (Vec::new(), Vec::new());
         for expr in &projection.expr {
-            let name = NamePreserver::new_for_projection().save(expr);
-            let expr = name
-                .restore(Rewriter::new(&mut input, &mut self.names).rewrite(expr.clone(), &[])?);
+            let expr = Rewriter::new(&mut input, &mut self.names).rewrite_named(expr.clone())?;
             ids.push(input.identify(&expr, &mut self.names)?);
             exprs.push(expr);
         }
@@ -203,12 +231,13 @@ impl Lifter {
         Ok(Relation { plan, visible: projection.schema.clone(), ids, hidden: input.hidden })
     }
 
-    /// A join keeps the hidden columns of one side, which is never padded with nulls.
+    /// A join keeps the hidden columns of one side: one that is never padded with nulls and, if
+    /// both qualify, the larger, which is the data and not what is looked up for it.
     fn join(&mut self, join: &Join) -> Result<Relation> {
         let mut sides =
             [self.lift(join.left.as_ref().clone())?, self.lift(join.right.as_ref().clone())?];
         let kept = match join.join_type {
-            JoinType::Inner if sides[0].hidden.row_id.is_none() => Some(1),
+            JoinType::Inner if sides[1].hidden.file_bytes > sides[0].hidden.file_bytes => Some(1),
             JoinType::Inner | JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti => Some(0),
             JoinType::Right | JoinType::RightSemi | JoinType::RightAnti => Some(1),
             _ => None,
@@ -236,6 +265,7 @@ impl Lifter {
         let mut relation = Relation::opaque(LogicalPlan::Union(union.clone()), &mut self.names);
         let all_have_ids = branches.iter().all(|branch| branch.hidden.row_id.is_some());
         relation.hidden.row_id = all_have_ids.then(|| self.names.column());
+        relation.hidden.file_bytes = branches.iter().map(|branch| branch.hidden.file_bytes).sum();
         relation.hidden.lineage = Lineage::of_union(&branches, &relation.ids, self.names.column());
         let names: Vec<&str> = relation.hidden.origin().collect();
         let mut inputs = Vec::new();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchemaRef, Result};
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection};
 
 const PREFIX: &str = "__dj_";
 
@@ -108,6 +108,8 @@ pub struct Hidden {
     pub row_id: Option<String>,
     /// Only with a row id.
     pub lineage: Option<Lineage>,
+    /// The size of the files that the rows come from.
+    pub file_bytes: u64,
 }
 
 impl Hidden {
@@ -179,10 +181,26 @@ impl Relation {
         self.hidden.row_id.as_ref().map(|name| self.column(name)).transpose()
     }
 
-    /// Puts a node on top of the plan.
+    /// Puts a node on top of the plan, but under a filter that reads an outer query's row:
+    /// DataFusion must pull that up into a join, and cannot pull it through a node of ours.
     pub fn extend(&mut self, node: impl FnOnce(LogicalPlan) -> Result<LogicalPlan>) -> Result<()> {
-        self.plan = node(std::mem::take(&mut self.plan))?;
+        self.plan = match std::mem::take(&mut self.plan) {
+            LogicalPlan::Filter(filter) if filter.predicate.contains_outer() => {
+                let input = node(Arc::unwrap_or_clone(filter.input))?;
+                LogicalPlan::Filter(Filter::try_new(filter.predicate, Arc::new(input))?)
+            }
+            plan => node(plan)?,
+        };
         Ok(())
+    }
+
+    /// Whether [`Self::extend`] would put a node above something that reads an outer query's row.
+    pub fn is_correlated(&self) -> Result<bool> {
+        let below = match &self.plan {
+            LogicalPlan::Filter(filter) => filter.input.as_ref(),
+            plan => plan,
+        };
+        below.exists(|node| Ok(node.contains_outer_reference()))
     }
 
     pub fn identify(&self, expr: &Expr, names: &mut Names) -> Result<Id> {

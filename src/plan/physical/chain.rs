@@ -53,6 +53,13 @@ pub fn build<'a>(
             (LogicalPlan::Projection(projection), _) => {
                 let exprs = projection.expr.iter().map(compile).collect::<Result<_>>()?;
                 chain.builder.project(exprs, projection.schema.as_arrow())?;
+                for expr in &projection.expr {
+                    if let Expr::Alias(alias) = expr
+                        && alias.name.starts_with("__common_expr")
+                    {
+                        lifted.insert(alias.name.clone(), describe(&alias.expr, lifted)?);
+                    }
+                }
             }
             (LogicalPlan::Filter(filter), _) => {
                 for conjunct in split_conjunction(&filter.predicate) {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use arrow::datatypes::Schema;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
-use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err};
+use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err, not_impl_err};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
@@ -20,7 +20,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
 use super::fuse::fuse;
-use super::{Node, Op};
+use super::{Node, Op, edits_a_table};
 use crate::exec::StageExec;
 use crate::exec::dedup::Dedup;
 use crate::exec::device::{DeviceStage, Runner};
@@ -46,6 +46,10 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        // DataFusion edits the table as it plans the statement.
+        if matches!(plan, LogicalPlan::Explain(explain) if edits_a_table(&explain.plan)) {
+            return not_impl_err!("EXPLAIN of DELETE or UPDATE");
+        }
         let job = Job::new(self.0.clone(), Settings::of(session.config_options()));
         let stages =
             Stages { job: job.clone(), shared: Mutex::default(), lifted: Mutex::default() };

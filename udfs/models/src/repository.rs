@@ -86,6 +86,14 @@ impl<'a> Repository<'a> {
             .map_err(|error| self.error(format!("{file}: {error}")))
     }
 
+    /// Fails unless the model really lacks `file`, and it is not just missing from the cache.
+    pub fn confirm_absent(&self, file: &str) -> Result<(), OperatorError> {
+        match &self.hub {
+            Some(hub) if hub.is_offline() && !hub.is_known_to_lack(file) => Err(self.missing(file)),
+            _ => Ok(()),
+        }
+    }
+
     pub fn file(&self, file: &str) -> Result<PathBuf, OperatorError> {
         self.optional_file(file)?.ok_or_else(|| self.missing(file))
     }

@@ -65,6 +65,9 @@ impl SentenceConfig {
                     repository.error(format!("a default prompt (`{name}`) is not supported"))
                 );
             }
+        } else {
+            // The vectors would differ from those of the same model online.
+            repository.confirm_absent("modules.json")?;
         }
         let max_tokens = match text.max_seq_length {
             Some(tokens) => tokens,

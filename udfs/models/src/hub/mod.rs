@@ -46,18 +46,15 @@ impl HubModel {
         file: &str,
         progress: Option<&dyn Progress>,
     ) -> Result<Option<PathBuf>, Failure> {
-        let commit = fs::read_to_string(self.cache.join("refs/main")).unwrap_or_default();
-        let commit = Some(commit.trim()).filter(|commit| is_hash(commit));
+        let commit = self.commit();
+        let commit = commit.as_deref();
         if let Some(commit) = commit {
             let cached = self.entry("snapshots", commit, file);
             if cached.is_file() {
                 return Ok(Some(cached));
             }
-            if self.entry(".no_exist", commit, file).exists() {
-                return Ok(None);
-            }
         }
-        if self.is_offline() {
+        if self.is_offline() || self.is_known_to_lack(file) {
             return Ok(None);
         }
         let report = |done, total| {
@@ -71,6 +68,16 @@ impl HubModel {
             let _ = write_whole(&self.entry(".no_exist", commit, file), "");
         }
         Ok(stored)
+    }
+
+    /// Whether the cache records that the model has no such file.
+    pub fn is_known_to_lack(&self, file: &str) -> bool {
+        self.commit().is_some_and(|commit| self.entry(".no_exist", &commit, file).exists())
+    }
+
+    fn commit(&self) -> Option<String> {
+        let commit = fs::read_to_string(self.cache.join("refs/main")).ok()?;
+        Some(commit.trim().to_owned()).filter(|commit| is_hash(commit))
     }
 
     pub fn is_offline(&self) -> bool {
