@@ -7,11 +7,14 @@ use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Int64Type};
 use dj_sql::datafusion::datasource::MemTable;
 use dj_sql::datafusion::execution::FunctionRegistry;
+use dj_sql::datafusion::execution::object_store::ObjectStoreUrl;
 use dj_sql::datafusion::prelude::{DataFrame, col, lit};
 use dj_sql::operator::{
     Accelerator, BatchOperator, Device, Document, Mapper, Operator, OperatorError,
 };
 use dj_sql::{Engine, Event};
+use object_store::ObjectStoreExt;
+use object_store::memory::InMemory;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -140,6 +143,18 @@ async fn a_table_of_your_own_keeps_its_order_through_sql_and_the_dataframe_api()
         [149, 198, 199]
     );
     assert_eq!(engine.last_summary().unwrap().steps[0].rows_in, 200);
+}
+
+#[tokio::test]
+async fn a_table_in_an_object_store_comes_through_the_session() {
+    let (engine, store) = (builder().build().unwrap(), Arc::new(InMemory::new()));
+    store.put(&"docs/a.csv".into(), "text\none\none\nthree\n".into()).await.unwrap();
+    engine
+        .session()
+        .register_object_store(ObjectStoreUrl::parse("memory://").unwrap().as_ref(), store);
+    let sql = "CREATE EXTERNAL TABLE docs STORED AS CSV LOCATION 'memory:///docs/';
+               SELECT text_len(text) FROM dedup_exact(docs)";
+    assert_eq!(numbers(engine.sql(sql).await.unwrap()).await, [3, 5]);
 }
 
 #[test]

@@ -3,9 +3,6 @@
 Run it with torch, transformers and Pillow installed. It redraws images/ and rewrites the JSON.
 """
 
-# Linting should not need these large packages.
-# mypy: disable-error-code="import-not-found"
-
 import json
 import zlib
 from pathlib import Path
