@@ -187,8 +187,8 @@ impl Engine {
     }
 
     pub(crate) async fn plan_recipe(&self, recipe: &Recipe, goal: Goal) -> Result<DataFrame> {
-        let table = recipe.open(&self.resources, goal == Goal::Export { may_sample: true }).await?;
-        let sql = recipe.sql(Some(&table.fields), goal, &self.resources.listener);
+        let table = recipe.open(&self.resources, goal).await?;
+        let sql = recipe.sql(&table.fields, goal, &self.resources.listener);
         let statement =
             frontend::parse(&sql)?.pop_back().ok_or_else(|| internal_datafusion_err!("no SQL"))?;
         let mut state = self.session.state();

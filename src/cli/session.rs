@@ -77,15 +77,7 @@ impl Session {
     }
 
     pub async fn print_sql(&self, recipe: &Recipe) -> Result<(), Failure> {
-        let resources = &self.engine.resources;
-        let table = match recipe.has_dataset() {
-            true => Some(recipe.open(resources, false).await?),
-            false => None,
-        };
-        let schema = table.as_ref().map(|table| &*table.fields);
-        let sql = recipe.sql(schema, Goal::Export { may_sample: false }, &resources.listener);
-        let setting = if recipe.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };
-        print(format!("{setting}{sql};\n"))
+        print(recipe.script(&self.engine.resources).await?)
     }
 
     async fn run(&self, frame: DataFrame) -> Result<(), Failure> {

@@ -98,31 +98,33 @@ impl Frontend<'_> {
         sampling: &Sampling,
         opened: Option<FileTable>,
     ) -> Result<Relations> {
-        let Resources { pool, listener, .. } = &**self.resources;
         let (mut tables, mut relations) = (Vec::from_iter(opened), Vec::new());
         for wanted in wanted {
             relations.push(match wanted {
                 Wanted::Dedup(dedup) => Relation::Dedup(dedup),
                 Wanted::Files(location) => {
-                    Relation::Files(match tables.iter().find(|table| table.location == location) {
-                        Some(table) => table.clone(),
-                        None => {
-                            let table =
-                                FileTable::open(&location, sampling, pool, listener).await?;
-                            if let Some(bytes) = sampling.bytes.filter(|_| table.is_sampled()) {
-                                listener.notice(&format!(
-                                    "the columns of {location} are those of its first {}. \
-                                 `SET dj.schema_sample = 0` reads all of it to find them.",
-                                    size::display(bytes)
-                                ));
-                            }
-                            tables.push_mut(table).clone()
-                        }
-                    })
+                    let table = match tables.iter().find(|table| table.location == location) {
+                        Some(table) => table,
+                        None => tables.push_mut(self.open_files(&location, sampling).await?),
+                    };
+                    Relation::Files(table.clone())
                 }
             });
         }
         Ok(Relations(relations))
+    }
+
+    async fn open_files(&self, location: &str, sampling: &Sampling) -> Result<FileTable> {
+        let Resources { pool, listener, .. } = &**self.resources;
+        let table = FileTable::open(location, sampling, pool, listener).await?;
+        if let Some(bytes) = sampling.bytes.filter(|_| table.is_sampled()) {
+            listener.notice(&format!(
+                "the columns of {location} are those of its first {}. \
+                 `SET dj.schema_sample = 0` reads all of it to find them.",
+                size::display(bytes)
+            ));
+        }
+        Ok(table)
     }
 }
 

@@ -243,10 +243,9 @@ fn table_argument(
         Some(Expr::Value(value)) => {
             value.into_string().map(|path| table(Ident::with_quote('\'', path).into(), None))
         }
-        Some(Expr::Function(ast::Function { name, args, .. })) => match args {
-            FunctionArguments::List(list) => Some(table(name, Some(list.args))),
-            _ => None,
-        },
+        Some(Expr::Function(ast::Function {
+            name, args: FunctionArguments::List(list), ..
+        })) => Some(table(name, Some(list.args))),
         _ => None,
     };
     let expected = "its first argument must be a table, a CTE, a 'path' or a (subquery)";

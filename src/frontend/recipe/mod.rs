@@ -6,6 +6,7 @@ mod sql;
 mod step;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
@@ -22,6 +23,7 @@ use crate::io::{FileTable, Sampling};
 use crate::operators::Registry;
 use crate::report::Listener;
 use crate::resources::Resources;
+use crate::settings::Settings;
 
 /// A recipe that writes JSONL copies what it does not touch, so it need only see its own fields.
 const SAMPLE_BYTES: u64 = 2 << 20;
@@ -72,24 +74,20 @@ impl Recipe {
         self.keys.skip_op_error || self.keys.load_jsonl_lenient
     }
 
-    pub fn has_dataset(&self) -> bool {
-        let location = &self.keys.dataset_path;
-        Path::new(location).exists()
-            || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
-    }
-
-    /// Opens the data set, and checks that it has what the steps read. With `may_sample`, its
-    /// columns come from its first rows if the recipe's own output needs no more.
-    pub async fn open(&self, resources: &Resources, may_sample: bool) -> Result<FileTable> {
+    fn sampling(&self, bytes: u64) -> Sampling {
         let texts = self.keys.text_keys.iter().map(|key| (key.clone(), Input::Text));
         let steps = self
             .steps
             .iter()
             .map(|step| (step.column.clone(), step.call.function.definition.input));
-        let sampling = Sampling { bytes: Some(SAMPLE_BYTES), inputs: texts.chain(steps).collect() };
-        let Resources { pool, listener, .. } = resources;
+        Sampling { bytes: Some(bytes), inputs: texts.chain(steps).collect() }
+    }
+
+    /// Opens the data set, and checks that it has what the steps read.
+    pub async fn open(&self, resources: &Resources, goal: Goal) -> Result<FileTable> {
+        let (Resources { pool, listener, .. }, sampling) = (resources, self.sampling(SAMPLE_BYTES));
         let mut table = FileTable::open(&self.keys.dataset_path, &sampling, pool, listener).await?;
-        let is_enough = may_sample
+        let is_enough = goal == Goal::Export { may_sample: true }
             && self.export_format() == Some(Format::Jsonl)
             && sampling.inputs.values().all(|input| *input == Input::Text)
             && table.fields.index_of(STATS).is_err()
@@ -99,6 +97,24 @@ impl Recipe {
         }
         self.check_columns(&table.fields)?;
         Ok(table)
+    }
+
+    /// The script that does what the recipe does. It needs no data set, but looks at the start of
+    /// one that is there, for the statistics that come with it.
+    pub async fn script(&self, resources: &Resources) -> Result<String> {
+        let (Resources { pool, listener, .. }, location) = (resources, &self.keys.dataset_path);
+        let mut schema = Arc::new(Schema::empty());
+        if Path::new(location).exists()
+            || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
+        {
+            let sampling = self.sampling(Settings::default().schema_sample);
+            schema = FileTable::open(location, &sampling, pool, listener).await?.fields;
+        }
+        let setting = if self.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };
+        Ok(format!(
+            "{setting}{};\n",
+            self.sql(&schema, Goal::Export { may_sample: false }, listener)
+        ))
     }
 
     fn export_format(&self) -> Option<Format> {
@@ -128,9 +144,9 @@ impl Recipe {
         Ok(())
     }
 
-    /// The statement that does what the recipe does, given the data set's columns if they are known.
-    pub fn sql(&self, schema: Option<&Schema>, goal: Goal, listener: &Listener) -> String {
-        let query = sql::Query::new(self, schema.unwrap_or(&Schema::empty()));
+    /// The statement that reaches `goal`, given the data set's columns.
+    pub fn sql(&self, schema: &Schema, goal: Goal, listener: &Listener) -> String {
+        let query = sql::Query::new(self, schema);
         self.notices.iter().chain(&query.notices).for_each(|notice| listener.notice(notice));
         if goal == Goal::Rows {
             return query.select(self.keys.keep_stats_in_res_ds);
