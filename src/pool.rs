@@ -13,7 +13,9 @@ use tokio::task::JoinError;
 
 /// The size that sources cut batches to. It is the same for any thread count and memory limit,
 /// which is what makes Parquet's row groups, and so its bytes, the same too.
-pub const BATCH_BYTES: usize = 1 << 20;
+pub const BATCH_BYTES: usize = 512 << 10;
+/// Room in each queue, so that every thread can have a row group or a large document.
+const QUEUE_BYTES_PER_THREAD: usize = 16 << 20;
 
 /// A stream whose first error ends the job.
 pub type Flow<T> = BoxStream<'static, Result<T>>;
@@ -39,7 +41,7 @@ impl Pool {
             .max_blocking_threads(threads)
             .thread_name("dj-sql")
             .build()?;
-        let wanted = threads.saturating_mul(16 * BATCH_BYTES);
+        let wanted = threads.saturating_mul(QUEUE_BYTES_PER_THREAD);
         // A plan has a handful of queues, and DataFusion's sorts and joins need room beside them.
         let allowed = memory_limit.map_or(usize::MAX, |limit| limit / 16);
         let queue_bytes = wanted.min(allowed).clamp(BATCH_BYTES, u32::MAX as usize);

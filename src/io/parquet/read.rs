@@ -27,7 +27,7 @@ use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
 
 const MAX_BATCH_ROWS: usize = 8192;
 /// How many batches a row group is read ahead of those before it.
-const READ_AHEAD: usize = 16;
+const READ_AHEAD: usize = 32;
 
 /// Rules out row groups by their statistics.
 pub type Pruning = Option<Arc<PruningPredicate>>;
