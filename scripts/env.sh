@@ -6,6 +6,14 @@ export DJ_SQL_HOME=${DJ_SQL_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/dj-sql}
 [[ $DJ_SQL_HOME == /* ]] || DJ_SQL_HOME=$PWD/$DJ_SQL_HOME
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$DJ_SQL_HOME/target}
 
+# cargo goes by the times on files, and would take another checkout's newer build for this one's.
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+if [[ ! -e $CARGO_TARGET_DIR/checkout || $(<"$CARGO_TARGET_DIR/checkout") != "$checkout" ]]; then
+    mkdir -p "$CARGO_TARGET_DIR"
+    rm -rf "$CARGO_TARGET_DIR"/*/.fingerprint/dj-sql-*
+    echo "$checkout" >"$CARGO_TARGET_DIR/checkout"
+fi
+
 # worker_cargo COMMAND [ARGUMENT...] runs cargo on the model worker, once install-models has run.
 #
 # Building, testing and linting share one profile, so that tch's C++ is compiled once. The

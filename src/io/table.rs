@@ -50,11 +50,19 @@ impl FileTable {
         pool: &Arc<Pool>,
         listener: &Listener,
     ) -> Result<Self> {
-        let (owned, listener) = (location.to_owned(), listener.clone());
-        let (format, files) = pool.run(move || listing::list(&owned, &listener)).await?;
+        let (owned, notified) = (location.to_owned(), listener.clone());
+        let (format, files) = pool.run(move || listing::list(&owned, &notified)).await?;
         let files: Arc<[InputFile]> = files.into();
         Ok(match format {
-            Format::Jsonl => Self::of_jsonl(location, files, sampling, pool).await?,
+            Format::Jsonl => {
+                let table = Self::of_jsonl(location, files, sampling, pool).await?;
+                if matches!(&table.source, Source::Jsonl(schema) if schema.is_empty) {
+                    listener.notice(&format!(
+                        "{location} has no JSON rows, so its columns are unknown"
+                    ));
+                }
+                table
+            }
             Format::Parquet => {
                 let fields = parquet::merged_schema(files.clone(), pool).await?;
                 Self::new(location, files, Source::Parquet, fields)

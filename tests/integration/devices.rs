@@ -78,3 +78,16 @@ fn with_no_card_the_cpu_is_the_device_unless_cuda_was_asked_for() {
     let asked = run_with_cards(&scratch, "", &["-c", "SELECT embed('a', accelerator => 'cuda')"]);
     asked.fails(1, &["embed", "`accelerator` is 'cuda'", "no CUDA device"]);
 }
+
+#[test]
+fn a_worker_that_dies_is_replaced_and_never_costs_a_row() {
+    let scratch = recorded_texts();
+    let args =
+        ["--format", "jsonl", "-c", "SELECT embed(text, num_proc => 1) AS vector FROM 'in.jsonl'"];
+    scratch.write("crashes", "1");
+    assert_recorded_vectors(&parse_lines(&run_with_cards(&scratch, "81920", &args).ok().stdout));
+    assert_eq!(scratch.read("cards.log").lines().count(), 2);
+
+    scratch.write("crashes", "1000");
+    run_with_cards(&scratch, "81920", &args).fails(1, &["embed", "one row alone fails on cuda:0"]);
+}

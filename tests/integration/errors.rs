@@ -103,6 +103,13 @@ fn wrong_calls() {
 }
 
 #[test]
+fn a_column_missing_from_an_empty_file_is_explained() {
+    Scratch::with("in.jsonl", "")
+        .sql("SELECT id FROM 'in.jsonl'")
+        .fails(1, &["in.jsonl has no JSON rows"]);
+}
+
+#[test]
 fn json_in_another_form_is_named() {
     for (content, word) in [
         ("[{\"text\": \"a\"}]", "array"),

@@ -29,9 +29,6 @@ use crate::io::row_id::RowId;
 use crate::lock::lock;
 use crate::pool::{self, Flow};
 
-/// Input batches that are worked on at once, so that partitions stay busy from one to the next.
-const WINDOWS: usize = 4;
-
 pub struct DeviceStage {
     runner: Runner,
     operands: Operands<Physical>,
@@ -40,7 +37,8 @@ pub struct DeviceStage {
     /// The partitions that have no batch, and a permit for each.
     idle: Mutex<VecDeque<DeviceInfo>>,
     turns: Semaphore,
-    /// A permit for each batch that may be decoded, waiting or running: two a partition.
+    /// How many batches may be decoded, waiting or running, and a permit for each.
+    depth: usize,
     queue: Semaphore,
     ledger: Ledger,
 }
@@ -55,9 +53,12 @@ impl DeviceStage {
         schema: SchemaRef,
     ) -> Self {
         let partitions = runner.placement.partitions();
+        // One on each partition, and the next one ready.
+        let depth = 2 * partitions.len();
         Self {
             turns: Semaphore::new(partitions.len()),
-            queue: Semaphore::new(2 * partitions.len()),
+            depth,
+            queue: Semaphore::new(depth),
             idle: Mutex::new(partitions.into()),
             ledger: Ledger::new(job, vec![Step::of(&runner.call)]),
             runner,
@@ -78,9 +79,9 @@ impl DeviceStage {
             mask.is_none_or(|mask| mask.value(row))
                 && operands.known.as_ref().is_none_or(|known| known.is_null(row))
         });
-        let at_once = 2 * self.runner.placement.partitions().len();
+
         let start = |rows| pool::spawn(self.clone().batch(operands.clone(), rows));
-        let answers = stream::iter(batches).map(start).buffer_unordered(at_once);
+        let answers = stream::iter(batches).map(start).buffer_unordered(self.depth);
         let (answers, times): (Vec<Answers>, Vec<Duration>) = answers.try_collect().await?;
 
         let mut tally = Tally::new(window.num_rows(), 1);
@@ -176,7 +177,8 @@ impl Stage for DeviceStage {
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         let (pool, stage) = (&self.ledger.job.resources.pool, self.clone());
         let start = move |window| pool::spawn(stage.clone().window(window));
-        let windows = pool.in_order(input.small_batches()?, WINDOWS, batch::bytes, start);
+        // After a strict filter, a window may be a single batch.
+        let windows = pool.in_order(input.small_batches()?, self.depth, batch::bytes, start);
         Ok(windows.map(move |window| self.ledger.record(window?)).boxed())
     }
 }

@@ -23,6 +23,8 @@ pub struct JsonlSchema {
     pub inputs: BTreeMap<String, Input>,
     /// Whether there are rows that were not looked at.
     pub is_sampled: bool,
+    /// Whether no line has a field.
+    pub is_empty: bool,
 }
 
 impl JsonlSchema {
@@ -45,12 +47,13 @@ impl JsonlSchema {
         let mut inputs = sampling.inputs.clone();
         inputs.entry("text".to_owned()).or_insert(Input::Text);
         // Data without a single row has whichever columns are asked of it.
-        if shapes.is_empty() {
+        let is_empty = shapes.is_empty();
+        if is_empty {
             shapes.extend(inputs.keys().map(|name| (name.clone(), Shape::Unknown)));
         }
         inputs
             .retain(|name, input| shapes.get_mut(name).is_some_and(|shape| narrow(shape, *input)));
-        Ok(Self { shapes, inputs, is_sampled })
+        Ok(Self { shapes, inputs, is_sampled, is_empty })
     }
 
     pub fn to_arrow(&self) -> SchemaRef {

@@ -8,11 +8,9 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{
-    BinaryExpr, Case, Expr, ExprSchemable, LogicalPlan, Operator, Projection,
-};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator};
 
-use super::relation::{Computed, Names, Relation};
+use super::relation::{Computed, Names, Relation, project};
 use crate::exec::operands::Operands;
 use crate::operators::Role;
 use crate::plan::describe::describe;
@@ -123,7 +121,7 @@ impl<'a> Rewriter<'a> {
         self.relation.extend(|plan| {
             let columns = plan.schema().columns().into_iter().map(Expr::Column);
             let exprs = columns.chain([expr.alias(&name)]).collect();
-            Projection::try_new(exprs, Arc::new(plan)).map(LogicalPlan::Projection)
+            project(exprs, plan)
         })?;
         self.relation.column(&name)
     }

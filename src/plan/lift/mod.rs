@@ -5,25 +5,27 @@
 //! that a rejected row can be named and an untouched field copied. Column pruning later removes
 //! those that nothing reads.
 
+mod combine;
 mod export;
 mod expression;
 mod predicate;
 mod relation;
+mod shared;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchema, JoinType, Result};
+use datafusion::common::{JoinType, Result};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
-    Distinct, Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, Union,
+    Distinct, Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Projection, TableScan,
 };
 use datafusion::optimizer::AnalyzerRule;
 
 use expression::{Rewriter, has_call, needs_join};
-use relation::{Hidden, Lineage, Names, Relation};
+use relation::{Lineage, Names, Relation, project};
 
 use super::{Node, Op, edits_a_table};
 use crate::io::{FileTable, Source};
@@ -42,7 +44,7 @@ impl AnalyzerRule for LiftOperators {
         }
         let mut lifter = Lifter {
             names: Names::beyond(&plan)?,
-            repeated: repeated(&plan)?,
+            repeated: shared::repeated(&plan)?,
             shared: HashMap::new(),
         };
         lifter.lift(plan)?.into_visible()
@@ -58,27 +60,6 @@ fn any_node(plan: &LogicalPlan, test: impl Fn(&LogicalPlan) -> bool) -> Result<b
         Ok(if test(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
     };
     Ok(plan.apply_with_subqueries(visit)? == TreeNodeRecursion::Stop)
-}
-
-/// The named subqueries that call operators and occur more than once, as a CTE used twice does.
-fn repeated(plan: &LogicalPlan) -> Result<HashSet<LogicalPlan>> {
-    let (mut seen, mut repeated) = (HashSet::new(), HashSet::new());
-    plan.apply_with_subqueries(|node| {
-        Ok(match node {
-            // Its subqueries give other rows each time round.
-            LogicalPlan::RecursiveQuery(_) => TreeNodeRecursion::Jump,
-            LogicalPlan::SubqueryAlias(_) if !seen.insert(node.clone()) => {
-                if any_node(node, has_calls)?
-                    && !any_node(node, LogicalPlan::contains_outer_reference)?
-                {
-                    repeated.insert(node.clone());
-                }
-                TreeNodeRecursion::Jump
-            }
-            _ => TreeNodeRecursion::Continue,
-        })
-    })?;
-    Ok(repeated)
 }
 
 struct Lifter {
@@ -227,84 +208,7 @@ impl Lifter {
             exprs.push(expr);
         }
         exprs.extend(input.hidden_columns()?);
-        let plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input.plan))?);
+        let plan = project(exprs, input.plan)?;
         Ok(Relation { plan, visible: projection.schema.clone(), ids, hidden: input.hidden })
-    }
-
-    /// A join keeps the hidden columns of one side: one that is never padded with nulls and, if
-    /// both qualify, the larger, which is the data and not what is looked up for it.
-    fn join(&mut self, join: &Join) -> Result<Relation> {
-        let mut sides =
-            [self.lift(join.left.as_ref().clone())?, self.lift(join.right.as_ref().clone())?];
-        let kept = match join.join_type {
-            JoinType::Inner if sides[1].hidden.file_bytes > sides[0].hidden.file_bytes => Some(1),
-            JoinType::Inner | JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti => Some(0),
-            JoinType::Right | JoinType::RightSemi | JoinType::RightAnti => Some(1),
-            _ => None,
-        };
-        for (_, side) in sides.iter_mut().enumerate().filter(|(index, _)| kept != Some(*index)) {
-            *side = Relation::opaque(side.clone().into_visible()?, &mut self.names);
-        }
-        let lift_calls = |expr| expression::rewrite_across(expr, &mut sides, &mut self.names);
-        let node = LogicalPlan::Join(join.clone()).map_expressions(lift_calls).data()?;
-        let mut relation = Relation::opaque(LogicalPlan::Join(join.clone()), &mut self.names);
-        if let Some(side) = kept.map(|index| &sides[index]) {
-            for (column, id) in side.visible.columns().iter().zip(&side.ids) {
-                relation.ids[relation.visible.index_of_column(column)?] = *id;
-            }
-            relation.hidden = side.hidden.clone();
-        }
-        relation.plan = rebuild(node, sides.map(|side| side.plan))?;
-        Ok(relation)
-    }
-
-    /// A union keeps the row ids and the records, if all its branches have them.
-    fn union(&mut self, union: &Union) -> Result<Relation> {
-        let branches = union.inputs.iter().map(|branch| self.lift(branch.as_ref().clone()));
-        let branches = branches.collect::<Result<Vec<_>>>()?;
-        let mut relation = Relation::opaque(LogicalPlan::Union(union.clone()), &mut self.names);
-        let all_have_ids = branches.iter().all(|branch| branch.hidden.row_id.is_some());
-        relation.hidden.row_id = all_have_ids.then(|| self.names.column());
-        relation.hidden.file_bytes = branches.iter().map(|branch| branch.hidden.file_bytes).sum();
-        relation.hidden.lineage = Lineage::of_union(&branches, &relation.ids, self.names.column());
-        let names: Vec<&str> = relation.hidden.origin().collect();
-        let mut inputs = Vec::new();
-        for branch in branches {
-            let mut exprs = branch.visible_columns();
-            for (own, name) in branch.hidden.origin().zip(&names) {
-                exprs.push(branch.column(own)?.alias(*name));
-            }
-            inputs.push(Arc::new(LogicalPlan::Projection(Projection::try_new(
-                exprs,
-                Arc::new(branch.plan),
-            )?)));
-        }
-        let added = inputs[0].schema().fields().iter().skip(union.schema.fields().len()).cloned();
-        let added = DFSchema::from_unqualified_fields(added.collect(), HashMap::new())?;
-        relation.plan =
-            LogicalPlan::Union(Union { inputs, schema: Arc::new(union.schema.join(&added)?) });
-        Ok(relation)
-    }
-
-    fn share(&mut self, subquery: LogicalPlan) -> Result<Relation> {
-        if !self.shared.contains_key(&subquery) {
-            let input = self.lift_input(&subquery)?;
-            let mut relation = self.pass_through(subquery.clone(), input)?;
-            relation.hidden = Hidden { results: Vec::new(), passed: Vec::new(), ..relation.hidden };
-            let exprs = relation.visible_columns().into_iter().chain(relation.hidden_columns()?);
-            let rows = LogicalPlan::Projection(Projection::try_new(
-                exprs.collect::<Vec<Expr>>(),
-                Arc::new(relation.plan),
-            )?);
-            let name =
-                subquery.schema().iter().find_map(|(table, _)| table).map(ToString::to_string);
-            relation.plan = Node::plan(
-                Op::Shared { id: self.names.fresh_id(), name: name.unwrap_or_default() },
-                rows,
-            )?;
-            self.shared.insert(subquery.clone(), relation);
-        }
-        // In a self-join, the same column of two uses holds different rows' values.
-        Ok(self.shared[&subquery].clone().with_fresh_ids(&mut self.names))
     }
 }

@@ -13,6 +13,10 @@ const PREFIX: &str = "__dj_";
 /// been renamed to on the way.
 pub type Id = usize;
 
+pub fn project(exprs: Vec<Expr>, input: LogicalPlan) -> Result<LogicalPlan> {
+    Projection::try_new(exprs, Arc::new(input)).map(LogicalPlan::Projection)
+}
+
 /// Hands out ids, and names for hidden columns.
 pub struct Names {
     columns: usize,
@@ -157,10 +161,7 @@ impl Relation {
         if self.plan.schema().fields().len() == self.visible.fields().len() {
             return Ok(self.plan);
         }
-        Ok(LogicalPlan::Projection(Projection::try_new(
-            self.visible_columns(),
-            Arc::new(self.plan),
-        )?))
+        project(self.visible_columns(), self.plan)
     }
 
     pub fn visible_columns(&self) -> Vec<Expr> {
