@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,10 +14,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::stage::{Input, Stage};
-use crate::io::jsonl::{Layout, OutputColumn, Value};
+use crate::io::jsonl::{self, JsonlFile, Layout, OutputColumn, Value};
 use crate::io::listing::Format;
 use crate::io::staged::Staged;
-use crate::io::{batch, parquet, write_error};
+use crate::io::{batch, parquet};
 use crate::pool::{Flow, Pool};
 
 pub const NAME: &str = "ExportExec";
@@ -63,7 +62,7 @@ impl fmt::Display for Destination {
 
 pub struct Export {
     destination: Destination,
-    layout: Arc<Layout>,
+    layout: Layout,
     /// Data-Juicer's statistics file, and the column that goes there.
     stats: Option<(PathBuf, usize)>,
     /// The input's columns that the layout and `stats` count in.
@@ -82,63 +81,36 @@ impl Export {
         if let Destination::File { run_folder, .. } = &destination {
             job.run_folder.get_or_init(|| run_folder.clone());
         }
-        Self {
-            destination,
-            layout: Arc::new(layout),
-            stats,
-            columns,
-            ledger: Ledger::new(job, Vec::new()),
-        }
+        Self { destination, layout, stats, columns, ledger: Ledger::new(job, Vec::new()) }
     }
 
     fn pool(&self) -> &Arc<Pool> {
         &self.ledger.job.resources.pool
     }
 
-    fn lines(&self, batches: Flow<RecordBatch>) -> Flow<Vec<u8>> {
-        let layout = self.layout.clone();
-        self.pool().map(batches, batch::bytes, move |batch| layout.encode(&batch))
-    }
-
-    async fn write(
-        &self,
-        mut batches: Flow<RecordBatch>,
-        input: SchemaRef,
-        path: &Path,
-    ) -> Result<()> {
+    async fn write(&self, batches: Flow<RecordBatch>, input: SchemaRef, path: &Path) -> Result<()> {
         let (output, file) = Staged::create(path)?;
-        let mut outputs = Vec::new();
-        if let Some((stats_path, column)) = &self.stats {
-            let (staged, file) = Staged::create(stats_path)?;
-            batches = self.copy_stats(batches, *column, file, stats_path.clone());
-            outputs.push(staged);
+        let (mut staged, mut jsonl) = (Vec::new(), Vec::new());
+        if let Some((path, column)) = &self.stats {
+            let (stats, file) = Staged::create(path)?;
+            let columns =
+                vec![OutputColumn { name: STATS.to_owned(), value: Value::Column(*column) }];
+            jsonl.push(JsonlFile {
+                layout: Layout { columns, record: None },
+                file,
+                path: path.clone(),
+            });
+            staged.push(stats);
         }
         if self.destination.is_json() {
-            self.write_lines(batches, file, path).await?;
+            jsonl.push(JsonlFile { layout: self.layout.clone(), file, path: path.to_owned() });
+            // Each batch is let go of as soon as it is encoded.
+            jsonl::write(batches, jsonl, drop, self.pool()).try_collect::<()>().await?;
         } else {
+            let batches = jsonl::write(batches, jsonl, |batch| batch, self.pool());
             self.write_parquet(batches, &input, file, path).await?;
         }
-        outputs.into_iter().chain([output]).for_each(|staged| self.ledger.job.commit_later(staged));
-        Ok(())
-    }
-
-    async fn write_lines(
-        &self,
-        batches: Flow<RecordBatch>,
-        mut file: File,
-        path: &Path,
-    ) -> Result<()> {
-        let mut runs = self.lines(batches).ready_chunks(self.pool().threads());
-        while let Some(ready) = runs.next().await {
-            let path = path.to_owned();
-            let write = move || {
-                for lines in ready {
-                    file.write_all(&lines?).map_err(|error| write_error(&path, error))?;
-                }
-                Ok(file)
-            };
-            file = self.pool().run(write).await?;
-        }
+        staged.into_iter().chain([output]).for_each(|file| self.ledger.job.commit_later(file));
         Ok(())
     }
 
@@ -165,25 +137,6 @@ impl Export {
         });
         parquet::write(batches.boxed(), schema, file, path, self.pool()).await
     }
-
-    /// Passes the batches on, having written the statistics of each to `file`.
-    fn copy_stats(
-        &self,
-        batches: Flow<RecordBatch>,
-        column: usize,
-        mut file: File,
-        path: PathBuf,
-    ) -> Flow<RecordBatch> {
-        let columns = vec![OutputColumn { name: STATS.to_owned(), value: Value::Column(column) }];
-        let layout = Layout { columns, record: None };
-        let encode = move |batch: RecordBatch| Ok((layout.encode(&batch)?, batch));
-        let write = move |encoded: Result<(Vec<u8>, RecordBatch)>| {
-            let (lines, batch) = encoded?;
-            file.write_all(&lines).map_err(|error| write_error(&path, error))?;
-            Ok(batch)
-        };
-        self.pool().map(batches, batch::bytes, encode).map(write).boxed()
-    }
 }
 
 impl Stage for Export {
@@ -202,7 +155,9 @@ impl Stage for Export {
             move |batch: Result<RecordBatch>| stage.ledger.pass(batch?.project(&stage.columns)?);
         let batches = input.small_batches()?.map(select).boxed();
         let Destination::File { path, .. } = self.destination.clone() else {
-            let wrap = move |lines: Vec<u8>| {
+            let layout = self.layout.clone();
+            let encode = move |batch: RecordBatch| {
+                let lines = layout.encode(&batch)?;
                 let column = LargeBinaryArray::new(
                     OffsetBuffer::from_lengths([lines.len()]),
                     lines.into(),
@@ -210,10 +165,7 @@ impl Stage for Export {
                 );
                 batch::assemble(schema.clone(), vec![Arc::new(column)], 1)
             };
-            return Ok(self
-                .lines(batches)
-                .and_then(move |lines| std::future::ready(wrap(lines)))
-                .boxed());
+            return Ok(self.pool().map(batches, batch::bytes, encode));
         };
         let written = async move {
             self.write(batches, input_schema, &path).await?;
