@@ -106,9 +106,7 @@ impl Session {
 
 /// Checks the summary's path now, so that a long job does not end with nowhere to put it.
 fn prepare_summary(path: &Path) -> Result<(), Failure> {
-    let is_data =
-        path.extension().and_then(|suffix| listing::Format::named(suffix.to_str()?)).is_some();
-    if is_data || path.is_dir() {
+    if listing::Format::of_output(path, None).is_some() || path.is_dir() {
         let message = "a summary is a .json file, and must not replace data or a folder";
         return Err(Failure::Usage(write_error(path, message)));
     }

@@ -62,8 +62,7 @@ impl Target {
         if copy.target.ends_with('/') || path.is_dir() {
             return Err(refuse("it is a folder. Name a file in it."));
         }
-        let suffix = path.extension().and_then(|suffix| suffix.to_str());
-        let format = copy.stored_as.as_deref().or(suffix).and_then(Format::named);
+        let format = Format::of_output(&path, copy.stored_as.as_deref());
         let format = format.ok_or_else(|| refuse("the output must be .jsonl or .parquet"))?;
         let (mut run_folder, mut stats_path, mut keep_stats) =
             (listing::run_folder(&path), None, true);

@@ -26,8 +26,13 @@ pub enum Format {
 }
 
 impl Format {
+    /// The format of an output: the one that is `asked` for by name, or else that of its suffix.
+    pub fn of_output(path: &Path, asked: Option<&str>) -> Option<Self> {
+        Self::named(asked.or_else(|| path.extension()?.to_str())?)
+    }
+
     /// The format with this name or suffix.
-    pub fn named(name: &str) -> Option<Self> {
+    fn named(name: &str) -> Option<Self> {
         match name.to_ascii_lowercase().as_str() {
             "jsonl" | "ndjson" => Some(Self::Jsonl),
             "parquet" => Some(Self::Parquet),

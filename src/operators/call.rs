@@ -9,6 +9,7 @@ use dj_sql_wire::find_worker;
 use serde_json::Value;
 
 use super::Tuning;
+use crate::io::json::holds_json;
 use crate::quoting;
 
 /// What a SQL function gives.
@@ -85,7 +86,7 @@ impl Function {
 
     /// Fails unless the operator can read the values of this field.
     pub fn check_input(&self, field: &Field) -> Result<()> {
-        if field.extension_type_name() == Some("arrow.json") {
+        if holds_json(field) {
             return Err(self.error("its input is JSON of several kinds. Cast it, or pass the file's column by its own name."));
         }
         let data_type = field.data_type();

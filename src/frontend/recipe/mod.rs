@@ -42,7 +42,7 @@ pub enum Goal {
 pub struct Recipe {
     keys: Keys,
     steps: Vec<Step>,
-    notices: Vec<String>,
+    notice: Option<String>,
 }
 
 impl Recipe {
@@ -58,9 +58,9 @@ impl Recipe {
         }
         let ignored: indexmap::IndexSet<String> = ignored.into_iter().collect();
         let ignored = Vec::from_iter(ignored).join(", ");
-        let notices = (!ignored.is_empty())
+        let notice = (!ignored.is_empty())
             .then(|| format!("these keys have no effect in dj-sql: {ignored}"));
-        Ok(Self { keys, steps, notices: Vec::from_iter(notices) })
+        Ok(Self { keys, steps, notice })
     }
 
     /// Its `np`.
@@ -118,9 +118,7 @@ impl Recipe {
     }
 
     fn export_format(&self) -> Option<Format> {
-        let suffix =
-            Path::new(&self.keys.export_path).extension().and_then(|suffix| suffix.to_str());
-        Format::named(self.keys.export_type.as_deref().or(suffix)?)
+        Format::of_output(Path::new(&self.keys.export_path), self.keys.export_type.as_deref())
     }
 
     fn check_columns(&self, schema: &Schema) -> Result<()> {
@@ -147,7 +145,7 @@ impl Recipe {
     /// The statement that reaches `goal`, given the data set's columns.
     pub fn sql(&self, schema: &Schema, goal: Goal, listener: &Listener) -> String {
         let query = sql::Query::new(self, schema);
-        self.notices.iter().chain(&query.notices).for_each(|notice| listener.notice(notice));
+        self.notice.iter().chain(&query.notices).for_each(|notice| listener.notice(notice));
         if goal == Goal::Rows {
             return query.select(self.keys.keep_stats_in_res_ds);
         }
