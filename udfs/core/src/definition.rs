@@ -1,20 +1,20 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow_schema::DataType;
+
 
 use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
     Accelerator, Argument, Arguments, BatchOperator, Bounds, Deduplicator, DeviceKernel, Filter,
-    KeyKernel, MapKernel, Mapper, MeasureKernel, Model, OperatorError, Values, did_you_mean,
+    KeyKernel, MapKernel, Mapper, MeasureKernel, Model, Operand, OperatorError, Values, did_you_mean,
 };
 
 /// What an operator does to a data set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// Rewrites a field.
+    /// Rewrites a field, or labels the row.
     Mapper,
     /// Drops rows by a statistic.
     Filter,
@@ -32,35 +32,6 @@ impl fmt::Display for Kind {
             Self::Deduplicator => "deduplicator",
             Self::Function => "function",
         })
-    }
-}
-
-/// What an operator reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Input {
-    /// A string.
-    Text,
-    /// A path, bytes, a `{bytes, path}` struct, or a list of those.
-    Images,
-}
-
-impl Input {
-    /// Whether a column of this type can be the input.
-    pub fn accepts(self, data_type: &DataType) -> bool {
-        use DataType::*;
-        match (self, data_type) {
-            (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
-            (Self::Text, Dictionary(_, values)) => self.accepts(values),
-            (Self::Images, Binary | LargeBinary | BinaryView) => true,
-            (Self::Images, Struct(fields)) => {
-                fields.iter().any(|field| matches!(field.name().as_str(), "bytes" | "path"))
-            }
-            (Self::Images, List(item) | LargeList(item) | FixedSizeList(item, _)) => {
-                let nested = matches!(item.data_type(), List(_) | LargeList(_) | FixedSizeList(..));
-                !nested && self.accepts(item.data_type())
-            }
-            _ => false,
-        }
     }
 }
 
@@ -102,7 +73,9 @@ pub struct Definition {
     /// Where it would rather run.
     pub accelerator: Accelerator,
     /// What it reads.
-    pub input: Input,
+    pub input: Operand,
+    /// A text that it also reads.
+    pub second: Option<Operand>,
     /// What it is for.
     pub help: String,
     /// Its arguments.
@@ -113,15 +86,13 @@ pub struct Definition {
 impl Definition {
     fn of<T: Arguments>(name: &'static str, kind: Kind, bounds: &[&str], build: Build) -> Self {
         let (help, arguments) = describe::<T>(|name| bounds.contains(&name));
-        let (accelerator, input) = (Accelerator::Cpu, Input::Text);
+        let (accelerator, input) = (Accelerator::Cpu, Operand::TEXT);
         Self {
             name,
             alias: None,
             output_key: None,
             kind,
-            accelerator,
-            input,
-            help,
+            accelerator, input, second: None, help,
             arguments,
             build,
         }
@@ -158,14 +129,20 @@ impl Definition {
 
     /// The definition of an operator that runs in the model worker.
     pub fn model<T: Model>() -> Self {
-        let kind = if T::STAT.is_some() { Kind::Filter } else { Kind::Function };
+        let alias = T::NAME.strip_suffix("_mapper");
+        let kind = match (T::STAT, alias) {
+            (Some(_), _) => Kind::Filter,
+            (None, Some(_)) => Kind::Mapper,
+            (None, None) => Kind::Function,
+        };
         let definition = Self::of::<T>(T::NAME, kind, T::BOUNDS, |values, own| {
             let mut model: T = parse(values, own)?;
             model.prepare()?;
             let bounds = model.bounds();
             Ok(Instance { kernel: Kernel::Device(Arc::new(InWorker(model))), bounds })
         });
-        Self { output_key: T::STAT, accelerator: Accelerator::Cuda, input: T::INPUT, ..definition }
+        let (accelerator, input, second) = (Accelerator::Cuda, T::INPUT, T::SECOND);
+        Self { alias, output_key: T::STAT, accelerator, input, second, ..definition }
     }
 
     /// The definition of an operator that takes batches in the engine's own process.
@@ -175,6 +152,11 @@ impl Definition {
             Ok(Instance { kernel: Kernel::Device(Arc::new(operator)), bounds: None })
         });
         Self { accelerator: T::ACCELERATOR, ..definition }
+    }
+
+    /// What it reads, in the order of its parameters.
+    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
+        [&self.input].into_iter().chain(&self.second)
     }
 
     /// The arguments that every operator of this kind takes.

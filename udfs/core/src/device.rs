@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
-use dj_sql_wire::{ModelSpec, RunError};
+use dj_sql_wire::{Dtype, ModelSpec, RunError, Weights};
 
-use crate::{Arguments, Bounds, Input, OperatorError};
+use crate::{Arguments, Bounds, Operand, OperatorError};
 
 /// Where an operator would rather run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -70,10 +70,13 @@ pub trait BatchOperator: Arguments {
 
 /// A CUDA-tagged operator whose network runs in the model worker.
 pub trait Model: Arguments {
-    /// The name in recipes and in SQL.
+    /// The name in recipes and in SQL. One that ends in `_mapper` gives a struct, whose fields a
+    /// recipe adds to the row's `__dj__meta__`.
     const NAME: &str;
     /// What it reads.
-    const INPUT: Input;
+    const INPUT: Operand;
+    /// A text that it also reads.
+    const SECOND: Option<Operand> = None;
     /// For a filter, the key of its statistic, which is a `Float64` or a list of them.
     const STAT: Option<&str> = None;
     /// The arguments that only [`bounds`](Self::bounds) reads.
@@ -93,7 +96,15 @@ pub trait Model: Arguments {
     fn output_type(&self) -> Result<DataType, OperatorError>;
 
     /// Fetches all that the model needs. Runs once, before any data is read.
-    fn load(&self, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError>;
+    fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError>;
+}
+
+/// What the engine tells a model as it loads.
+pub struct Setup<'a> {
+    /// The precision, if the user has chosen one.
+    pub dtype: Option<Dtype>,
+    /// Hears of downloads.
+    pub progress: &'a dyn Progress,
 }
 
 /// Hears how a download is going.
@@ -109,32 +120,61 @@ pub trait DeviceKernel: Send + Sync {
     /// See [`Model::output_type`].
     fn output_type(&self) -> Result<DataType, OperatorError>;
     /// See [`Model::load`].
-    fn load(self: Arc<Self>, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError>;
+    fn load(self: Arc<Self>, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError>;
 }
 
-/// A batch of rows, turned into the items that a device works on.
+/// The device memory that an operator takes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Footprint {
+    /// Its network, and the bytes of one copy.
+    pub weights: Option<(Weights, u64)>,
+    /// The bytes that any running batch needs.
+    pub per_batch: u64,
+    /// The bytes that a running batch needs for each token, padding included.
+    pub per_token: u64,
+}
+
+/// Rows to prepare.
+pub struct Rows<'a> {
+    /// The input, without nulls. Text is `Utf8View`; the rest is any type that
+    /// [`Input::accepts`](crate::Input::accepts).
+    pub input: &'a ArrayRef,
+    /// The second input, if there is one, as `Utf8View`. Only an optional one has nulls.
+    pub second: Option<&'a ArrayRef>,
+    /// The folder from which a relative path in each row starts.
+    pub folders: &'a [Option<Arc<Path>>],
+}
+
+/// Rows, turned into the items that a device works on.
+///
+/// An item is the least that can run alone. The engine sorts items, and joins those of different
+/// calls into batches, so they must always have the same type.
 pub struct Prepared {
     /// The items of all rows that could be prepared, in row order. A row may have any number.
     pub items: ArrayRef,
+    /// For each item, the positions that the network sees: a text's tokens, or an image's patches.
+    pub tokens: Vec<u32>,
     /// For each row, how many items it has, or why it is rejected.
     pub rows: Vec<Result<usize, OperatorError>>,
 }
 
 /// A loaded operator. Its three stages run on different threads, and overlap between batches.
 pub trait Inference: Send + Sync {
-    /// The bytes of device memory that one partition needs, unless the user says otherwise.
-    fn memory(&self) -> u64;
+    /// What sizes its partitions and batches, unless the user says otherwise.
+    fn footprint(&self) -> Footprint;
 
-    /// The most rows in a batch on the CPU, unless the user says otherwise.
+    /// The most items in a batch on the CPU, unless the user says otherwise.
     fn cpu_batch_rows(&self) -> usize;
 
-    /// Tokenises or decodes `rows`, none of which is null, on the calling thread.
-    ///
-    /// Text arrives as `Utf8View`; images as any type that [`Input::accepts`]. A relative path in
-    /// a row starts from its entry in `folders`.
-    fn prepare(&self, rows: &ArrayRef, folders: &[Option<Arc<Path>>]) -> Prepared;
+    /// One small item that any sound device can run. After a failure, it shows whether the device
+    /// or a row is to blame.
+    fn specimen(&self) -> Option<ArrayRef>;
 
-    /// One output for each item. `items` may be any slice of what `prepare` gave, but is not empty.
+    /// Tokenises or decodes the rows, on the calling thread.
+    fn prepare(&self, rows: &Rows<'_>) -> Prepared;
+
+    /// One output for each item, of which there is at least one. Like the items, the outputs must
+    /// always have the same type.
     fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError>;
 
     /// One value for each row, where row `i` owns the next `counts[i]` of `outputs`.
@@ -165,8 +205,8 @@ impl<T: Model> DeviceKernel for InWorker<T> {
         self.0.output_type()
     }
 
-    fn load(self: Arc<Self>, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError> {
-        self.0.load(progress)
+    fn load(self: Arc<Self>, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
+        self.0.load(setup)
     }
 }
 
@@ -181,22 +221,27 @@ impl<T: BatchOperator> DeviceKernel for InProcess<T> {
         Ok(self.0.output_type())
     }
 
-    fn load(self: Arc<Self>, _: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError> {
+    fn load(self: Arc<Self>, _: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         Ok(self)
     }
 }
 
 impl<T: BatchOperator> Inference for InProcess<T> {
-    fn memory(&self) -> u64 {
-        self.0.memory()
+    fn footprint(&self) -> Footprint {
+        Footprint { per_batch: self.0.memory(), ..Footprint::default() }
     }
 
     fn cpu_batch_rows(&self) -> usize {
         1000
     }
 
-    fn prepare(&self, rows: &ArrayRef, _: &[Option<Arc<Path>>]) -> Prepared {
-        Prepared { items: rows.clone(), rows: vec![Ok(1); rows.len()] }
+    fn specimen(&self) -> Option<ArrayRef> {
+        None
+    }
+
+    fn prepare(&self, &Rows { input, .. }: &Rows<'_>) -> Prepared {
+        let rows = input.len();
+        Prepared { items: input.clone(), tokens: vec![1; rows], rows: vec![Ok(1); rows] }
     }
 
     fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError> {

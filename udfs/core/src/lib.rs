@@ -9,18 +9,19 @@ mod definition;
 mod device;
 mod document;
 mod error;
+mod operand;
 mod spelling;
 mod text;
 
 pub use arguments::{Argument, Arguments, Values};
 pub use bounds::Bounds;
-pub use definition::{Definition, Input, Instance, Kernel, Kind};
+pub use definition::{Definition, Instance, Kernel, Kind};
 pub use device::{
-    Accelerator, BatchOperator, Device, DeviceKernel, Inference, Model, Partition, Prepared,
-    Progress,
+    Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition, Prepared, Progress, Rows, Setup,
 };
 pub use document::{Derived, Document};
 pub use error::OperatorError;
+pub use operand::{Input, Operand};
 pub use spelling::{closest, did_you_mean};
 pub use text::{
     Deduplicator, Filter, KeyKernel, MapKernel, Mapper, MeasureKernel, Number, Statistic,

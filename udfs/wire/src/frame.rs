@@ -3,7 +3,8 @@
 use std::io::{self, Read};
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_ipc::reader::StreamReader;
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
 use serde::Serialize;
@@ -47,16 +48,14 @@ pub(crate) fn read<H: DeserializeOwned>(
     if body_length == 0 {
         return Ok((header, None));
     }
-    let body = read_bytes(input, body_length)?;
-    let batch = StreamReader::try_new(body.as_slice(), None)
-        .and_then(|mut batches| batches.next().transpose())
-        .map_err(io::Error::other)?;
+    let mut body = Buffer::from_vec(read_bytes(input, body_length)?);
+    let batch = StreamDecoder::new().decode(&mut body).map_err(io::Error::other)?;
     Ok((header, batch.and_then(|batch| batch.columns().first().cloned())))
 }
 
-/// Allocates as the bytes arrive, so that a wrong length costs no memory.
+/// Beyond a usual batch it allocates as the bytes arrive, so that a wrong length costs no memory.
 fn read_bytes(input: &mut impl Read, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(length.min(64 << 20) as usize);
     if (input.take(length).read_to_end(&mut bytes)? as u64) < length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }

@@ -1,7 +1,8 @@
 //! Where `scripts/install-models` puts the worker.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::RunError;
 
@@ -11,6 +12,31 @@ pub(crate) const INSTALL: &str = "`scripts/install-models` in the dj-sql checkou
 /// The worker program: `$DJ_SQL_WORKER`, or else the one installed under `$DJ_SQL_HOME`.
 pub fn find_worker() -> Result<PathBuf, RunError> {
     find_with(|name| std::env::var_os(name))
+}
+
+/// Fails if a driver for CUDA `version`, as `cuDriverGetVersion` gives it, is too old for the
+/// libtorch that is installed with `worker`.
+pub fn check_driver(worker: &Path, version: u32) -> Result<(), String> {
+    let (major, minor) = (version / 1000, version % 1000 / 10);
+    // Within one major version, an older driver runs newer libraries.
+    let Some(needed) = cuda_of_libtorch(worker).filter(|needed| *needed > major) else {
+        return Ok(());
+    };
+    let remedy = match major {
+        12 => "Update it, or install a CUDA 12 build with `scripts/install-models --cuda12`",
+        _ => "Update it to version 525 or newer",
+    };
+    Err(format!(
+        "the NVIDIA driver supports CUDA {major}.{minor}, but the installed libtorch needs CUDA \
+         {needed}. {remedy}"
+    ))
+}
+
+/// The major version, from a line such as `cuda: Optional[str] = '13.0'`.
+fn cuda_of_libtorch(worker: &Path) -> Option<u32> {
+    let text = fs::read_to_string(worker.parent()?.with_file_name("libtorch/version.py")).ok()?;
+    let line = text.lines().find(|line| line.starts_with("cuda"))?;
+    line.split(['\'', '"']).nth(1)?.split('.').next()?.parse().ok()
 }
 
 fn find_with(variable: impl Fn(&str) -> Option<OsString>) -> Result<PathBuf, RunError> {
@@ -37,9 +63,6 @@ fn find_with(variable: impl Fn(&str) -> Option<OsString>) -> Result<PathBuf, Run
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-    use std::path::Path;
-
     use super::*;
 
     fn find(variables: &[(&str, &Path)]) -> Result<PathBuf, RunError> {

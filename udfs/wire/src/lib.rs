@@ -4,6 +4,8 @@
 //! stdin and stdout. The worker first writes a line with its protocol version, then a frame that
 //! says whether its device works. From then on each request frame gets one reply frame with the
 //! same id, in any order. A frame is a JSON header and at most one array, in Arrow's IPC format.
+//!
+//! While it computes, the worker also sends pulses. That is how a slow batch differs from a hung one.
 
 mod client;
 mod frame;
@@ -13,6 +15,6 @@ mod process;
 mod server;
 
 pub use client::Worker;
-pub use install::find_worker;
-pub use message::{ModelSpec, PixelScale, Pooling, RunError, Task};
-pub use server::serve;
+pub use install::{check_driver, find_worker};
+pub use message::{Dtype, Length, ModelSpec, Pixels, Pooling, RunError, Task, Weights};
+pub use server::{Service, pulse, serve};

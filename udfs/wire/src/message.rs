@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 /// Raise this with any change to the frames, the messages or the meaning of a [`Task`].
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 /// Starts the line that gives the version. Every version must keep it.
 pub(crate) const GREETING: &str = "dj-sql worker protocol ";
@@ -13,25 +13,84 @@ pub(crate) const GREETING: &str = "dj-sql worker protocol ";
 /// A network for the worker to load, and what to compute with it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelSpec {
-    /// The folder that holds `config.json` and the weights. It identifies the loaded network.
-    pub folder: PathBuf,
+    /// The network. All tasks on equal weights share one copy.
+    pub weights: Weights,
     /// What the items are, and what comes back for each.
     pub task: Task,
 }
 
+/// Names a network in a worker.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Weights {
+    /// A folder with `config.json` and a checkpoint, or a TorchScript file.
+    pub path: PathBuf,
+    /// Changes when the files do, so that a retrained model is loaded afresh.
+    pub stamp: u64,
+    /// What it computes in.
+    pub dtype: Dtype,
+}
+
+/// The precision of a network's arithmetic. Its outputs are always `Float32`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dtype {
+    /// Single precision.
+    #[default]
+    Float32,
+    /// IEEE half precision.
+    Float16,
+    /// Half precision with the range of single.
+    BFloat16,
+}
+
+impl Dtype {
+    /// The size of one number.
+    pub fn bytes(self) -> u64 {
+        if self == Self::Float32 { 4 } else { 2 }
+    }
+}
+
 /// What a network computes. Each task gives one `FixedSizeList<Float32>` for each item.
+///
+/// A text is its token ids, as `LargeList<UInt32>` without padding. An image is its rows of 8-bit
+/// RGB pixels, as `LargeBinary`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Task {
-    /// From token ids, as `LargeList<UInt32>` without padding, to a vector.
+    /// From a text to a vector. CLIP gives its projected features, and ignores `pooling`.
     EmbedText {
         /// The vector is the results of these, joined in order.
         pooling: Vec<Pooling>,
-        /// Whether it is then scaled to length 1.
-        normalize: bool,
+        /// What is then done to its length.
+        length: Length,
     },
-    /// From rows of 8-bit RGB pixels, as `LargeBinary` in the size that the network takes, to the
-    /// probability of each class.
-    ClassifyImage(PixelScale),
+    /// From a text to the logit of each class. A TorchScript module is called with `input_ids` and
+    /// `attention_mask`, and gives a row of numbers for each text.
+    ClassifyText,
+    /// From a struct of `ids`, a text, and `scored`, a `UInt32`, to one number: the mean negative
+    /// log likelihood of the last `scored` tokens. That is at least 1, and less than the length.
+    TextLoss,
+    /// From an image to a vector: CLIP's projected features, or the state of ViT's class token.
+    EmbedImage {
+        /// How the image is read.
+        pixels: Pixels,
+        /// What is then done to the vector's length.
+        length: Length,
+    },
+    /// From an image to the logit of each class, or to an aesthetics predictor's one output. A
+    /// TorchScript module is called with `[image, channel, row, column]`, and gives a row of numbers
+    /// for each image.
+    ClassifyImage(Pixels),
+}
+
+/// The length of a vector.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Length {
+    /// As the network gives it.
+    Raw,
+    /// 1.
+    Unit,
+    /// CLIP's `exp(logit_scale)`, so that its product with a unit vector is a logit.
+    Logit,
 }
 
 /// How the states of a text's tokens become one vector.
@@ -51,9 +110,11 @@ pub enum Pooling {
     Last,
 }
 
-/// Turns an 8-bit sample into a network's input: `(sample * factor - mean) / std`.
+/// Square images, whose 8-bit samples become a network's input as `(sample * factor - mean) / std`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct PixelScale {
+pub struct Pixels {
+    /// The width and the height.
+    pub side: u32,
     /// Usually 1/255.
     pub factor: f64,
     /// For red, green and blue.
@@ -65,16 +126,16 @@ pub struct PixelScale {
 /// Why a batch did not run.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 pub enum RunError {
-    /// The device ran out of memory. A smaller batch may fit.
+    /// The device ran out of memory, for the weights or for the batch.
     #[error("{0}")]
     OutOfMemory(String),
     /// Something in this batch is at fault. Other batches may run.
     #[error("{0}")]
     Batch(String),
-    /// The worker process has ended.
+    /// The worker process has ended, hung or failed to start. Another may work.
     #[error("{0}")]
     Crashed(String),
-    /// No batch can run: the model does not load, or the device cannot be used.
+    /// No batch can run on any device, as when the checkpoint is broken.
     #[error("{0}")]
     Fatal(String),
 }
@@ -82,16 +143,25 @@ pub enum RunError {
 /// The header of the worker's first frame.
 pub(crate) type Readiness = Result<(), RunError>;
 
-/// The header of a frame that carries items.
+/// The header of a frame from the engine.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
     pub id: u64,
-    pub model: ModelSpec,
+    pub order: Order,
 }
 
-/// The header of a frame that carries outputs, unless it has an error.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Reply {
-    pub id: u64,
-    pub error: Option<RunError>,
+pub(crate) enum Order {
+    /// The frame carries the items.
+    Infer(ModelSpec),
+    Release(Vec<Weights>),
+}
+
+/// The header of the worker's later frames.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Report {
+    /// The frame carries the outputs, if there are any.
+    Reply { id: u64, error: Option<RunError> },
+    /// Some request has made progress.
+    Pulse,
 }

@@ -16,6 +16,10 @@ const TAIL_LINES: usize = 5;
 /// A process that the worker started could hold stderr open for ever.
 const TAIL_WAIT: Duration = Duration::from_secs(2);
 
+/// A process that is stuck in the driver may never end, even when it is killed.
+const EXIT_WAIT: Duration = Duration::from_secs(10);
+const EXIT_POLL: Duration = Duration::from_millis(2);
+
 /// A running program, which is killed and reaped when this is dropped.
 pub(crate) struct Process {
     child: Child,
@@ -44,6 +48,12 @@ impl Process {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
+        // With the usual 64 KiB, each image would take several turns of both processes.
+        // SAFETY: the descriptor is open. If the size is refused, the pipe stays as it is.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&stdin), libc::F_SETPIPE_SZ, 1 << 20)
+        };
         let drain = move || sender.send(last_lines(stderr));
         thread::Builder::new().name("worker-stderr".to_owned()).spawn(drain)?;
         Ok((process, stdin, stdout))
@@ -52,7 +62,13 @@ impl Process {
     /// Ends the process. One that is already on its way out keeps its own status.
     pub fn kill(&mut self) -> io::Result<ExitStatus> {
         self.child.kill()?;
-        self.child.wait()
+        for _ in 0..EXIT_WAIT.div_duration_f32(EXIT_POLL) as u32 {
+            if let Some(status) = self.child.try_wait()? {
+                return Ok(status);
+            }
+            thread::sleep(EXIT_POLL);
+        }
+        Err(io::ErrorKind::TimedOut.into())
     }
 
     /// Ends the process, after `error` came from reading its stdout, and says what happened.
