@@ -1,12 +1,13 @@
 use std::borrow::Cow;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::builder::{LargeListBuilder, UInt32Builder};
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Input, Model, OperatorError, Partition, Prepared, Progress};
+use dj_sql_core::{
+    Footprint, Inference, Model, Operand, OperatorError, Partition, Prepared, Rows, Setup,
+};
 use dj_sql_wire::{ModelSpec, RunError, Task};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -46,22 +47,36 @@ impl Embed {
 
 impl Model for Embed {
     const NAME: &str = "embed";
-    const INPUT: Input = Input::Text;
+    const INPUT: Operand = Operand::TEXT;
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(DataType::new_fixed_size_list(DataType::Float32, self.config()?.dimensions, true))
     }
 
-    fn load(&self, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError> {
+    fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         let config = self.config()?;
-        let repository = Repository::open(&self.model, Some(progress))?;
+        let repository = Repository::open(&self.model, Some(setup.progress))?;
         let tokenizer = Tokenizer::load(&repository, config.max_tokens)?;
         let weights = repository.weights()?;
-        let task = Task::EmbedText { pooling: config.pooling.clone(), normalize: config.normalize };
+        let task = Task::EmbedText {
+            pooling: config.pooling.clone(),
+            length: if config.normalize {
+                dj_sql_wire::Length::Unit
+            } else {
+                dj_sql_wire::Length::Raw
+            },
+        };
         Ok(Arc::new(Embedder {
             tokenizer,
             lowercase: config.lowercase,
-            model: ModelSpec { folder: weights.folder, task },
+            model: ModelSpec {
+                weights: dj_sql_wire::Weights {
+                    path: weights.folder,
+                    stamp: 0,
+                    dtype: setup.dtype.unwrap_or_default(),
+                },
+                task,
+            },
             memory: weights.bytes + WORKING_BYTES,
             output_type: self.output_type()?,
         }))
@@ -77,15 +92,20 @@ struct Embedder {
 }
 
 impl Inference for Embedder {
-    fn memory(&self) -> u64 {
-        self.memory
+    fn footprint(&self) -> Footprint {
+        Footprint { per_batch: self.memory, ..Footprint::default() }
+    }
+
+    fn specimen(&self) -> Option<ArrayRef> {
+        None
     }
 
     fn cpu_batch_rows(&self) -> usize {
         32
     }
 
-    fn prepare(&self, rows: &ArrayRef, _: &[Option<Arc<Path>>]) -> Prepared {
+    fn prepare(&self, &Rows { input: rows, .. }: &Rows<'_>) -> Prepared {
+        let mut tokens = Vec::new();
         let mut items = LargeListBuilder::new(UInt32Builder::new());
         let rows = rows.as_string_view().iter().map(|text| {
             // sentence-transformers strips each text, and Python counts four separators as spaces.
@@ -97,9 +117,10 @@ impl Inference for Embedder {
                 ids.map_err(|error| OperatorError::new(format!("cannot tokenise: {error}")))?;
             items.values().append_slice(&ids);
             items.append(true);
+            tokens.push(ids.len() as u32);
             Ok(1)
         });
-        Prepared { rows: rows.collect(), items: Arc::new(items.finish()) }
+        Prepared { rows: rows.collect(), tokens, items: Arc::new(items.finish()) }
     }
 
     fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError> {

@@ -1,6 +1,5 @@
 use std::collections::HashMap;
 use std::num::NonZeroU16;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::builder::LargeBinaryBuilder;
@@ -8,7 +7,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, Float64Array, ListArray};
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Input, Model, OperatorError, Partition, Prepared, Progress};
+use dj_sql_core::{
+    Bounds, Footprint, Inference, Model, Operand, OperatorError, Partition, Prepared, Rows, Setup,
+};
 use dj_sql_media::images_in_row;
 use dj_sql_wire::{ModelSpec, RunError, Task};
 use schemars::JsonSchema;
@@ -63,7 +64,7 @@ impl Default for ImageNsfw {
 
 impl Model for ImageNsfw {
     const NAME: &str = "image_nsfw_filter";
-    const INPUT: Input = Input::Images;
+    const INPUT: Operand = Operand::IMAGES;
     const STAT: Option<&str> = Some("image_nsfw_score");
     const BOUNDS: &[&str] = &["min_score", "max_score", "any_or_all"];
 
@@ -76,13 +77,13 @@ impl Model for ImageNsfw {
         Ok(DataType::new_list(DataType::Float64, true))
     }
 
-    fn load(&self, progress: &dyn Progress) -> Result<Arc<dyn Inference>, OperatorError> {
+    fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         #[derive(Deserialize)]
         struct Network {
             image_size: Option<NonZeroU16>,
             id2label: Option<HashMap<String, IgnoredAny>>,
         }
-        let repository = Repository::open(&self.hf_nsfw_model, Some(progress))?;
+        let repository = Repository::open(&self.hf_nsfw_model, Some(setup.progress))?;
         let network: Network = repository.config(&["vit"])?;
         if network.id2label.is_some_and(|labels| labels.len() <= NSFW_CLASS) {
             return Err(repository.error("it has no second class to give the score"));
@@ -91,7 +92,14 @@ impl Model for ImageNsfw {
         let preprocessor = Preprocessor::read(&repository, side.into())?;
         let weights = repository.weights()?;
         let task = Task::ClassifyImage(preprocessor.scale);
-        let model = ModelSpec { folder: weights.folder, task };
+        let model = ModelSpec {
+            weights: dj_sql_wire::Weights {
+                path: weights.folder,
+                stamp: 0,
+                dtype: setup.dtype.unwrap_or_default(),
+            },
+            task,
+        };
         Ok(Arc::new(Scorer { preprocessor, model, memory: weights.bytes + WORKING_BYTES }))
     }
 }
@@ -103,8 +111,12 @@ struct Scorer {
 }
 
 impl Inference for Scorer {
-    fn memory(&self) -> u64 {
-        self.memory
+    fn footprint(&self) -> Footprint {
+        Footprint { per_batch: self.memory, ..Footprint::default() }
+    }
+
+    fn specimen(&self) -> Option<ArrayRef> {
+        None
     }
 
     /// Larger batches are no faster, and share the last rows out less evenly.
@@ -112,7 +124,7 @@ impl Inference for Scorer {
         2
     }
 
-    fn prepare(&self, rows: &ArrayRef, folders: &[Option<Arc<Path>>]) -> Prepared {
+    fn prepare(&self, &Rows { input: rows, folders, .. }: &Rows<'_>) -> Prepared {
         let mut items = LargeBinaryBuilder::new();
         let rows = (0..rows.len()).map(|row| {
             let folder = folders.get(row).and_then(Option::as_deref);
@@ -122,16 +134,18 @@ impl Inference for Scorer {
             items.extend(images.iter().map(|image| Some(image.as_raw())));
             Ok(images.len())
         });
-        Prepared { rows: rows.collect(), items: Arc::new(items.finish()) }
+        let (rows, items) = (rows.collect(), items.finish());
+        Prepared { rows, tokens: vec![197; items.len()], items: Arc::new(items) }
     }
 
     fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError> {
         let outputs = partition.infer(&self.model, items)?;
         let scores = outputs.as_fixed_size_list_opt().and_then(|images| {
             let score = |classes: Option<ArrayRef>| {
-                let score =
-                    *classes?.as_primitive_opt::<Float32Type>()?.values().get(NSFW_CLASS)?;
-                Some(f64::from(score))
+                let classes = classes?;
+                let logits = classes.as_primitive_opt::<Float32Type>()?.values();
+                let own = f64::from(*logits.get(NSFW_CLASS)?);
+                Some(logits.iter().map(|it| (f64::from(*it) - own).exp()).sum::<f64>().recip())
             };
             images.iter().map(score).collect::<Option<Vec<f64>>>()
         });

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use dj_sql_core::OperatorError;
 use dj_sql_media::{ImageSource, Resample, RgbImage, resize};
-use dj_sql_wire::PixelScale;
+use dj_sql_wire::Pixels;
 use serde::Deserialize;
 
 use crate::repository::Repository;
@@ -74,7 +74,7 @@ pub(crate) struct Preprocessor {
     /// `None` if images must already have the right size.
     resample: Option<Resample>,
     /// The rest of the work, which the device does.
-    pub scale: PixelScale,
+    pub scale: Pixels,
 }
 
 impl Preprocessor {
@@ -109,7 +109,7 @@ impl Preprocessor {
             true => (config.image_mean.each(), config.image_std.each()),
             false => ([0.0; 3], [1.0; 3]),
         };
-        Ok(Self { side, resample, scale: PixelScale { factor, mean, std } })
+        Ok(Self { side, resample, scale: Pixels { side, factor, mean, std } })
     }
 
     /// Decodes an image, in the size that the network takes.
@@ -145,7 +145,7 @@ mod tests {
             "size": {"height": 224, "width": 224}, "resample": 3, "do_rescale": false,
             "image_mean": [1, 2, 3], "image_std": 4
         });
-        let scale = PixelScale { factor: 1.0, mean: [1.0, 2.0, 3.0], std: [4.0; 3] };
+        let scale = Pixels { side: 224, factor: 1.0, mean: [1.0, 2.0, 3.0], std: [4.0; 3] };
         let expected = Preprocessor { side: 224, resample: Some(Resample::Bicubic), scale };
         assert_eq!(read(config), Ok(expected));
         let bare = read(json!({"do_resize": false, "do_normalize": false})).unwrap();
