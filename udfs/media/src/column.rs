@@ -1,7 +1,5 @@
 //! The images in an Arrow column.
 
-use std::collections::HashSet;
-
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
@@ -10,8 +8,6 @@ use dj_sql_core::OperatorError;
 use crate::ImageSource;
 
 /// The images in one row of a column that `Input::Images` accepts. A null row has none.
-///
-/// As in Data-Juicer, a path that the row repeats counts once.
 pub fn images_in_row(
     column: &dyn Array,
     row: usize,
@@ -36,13 +32,10 @@ pub fn images_in_row(
         }
         _ => (column, row..row + 1),
     };
-    let mut paths = HashSet::new();
     let images = range.map(|index| {
         image(values, index).ok_or_else(|| OperatorError::new("an image has no path and no bytes"))
     });
-    images
-        .filter(|image| !matches!(image, Ok(ImageSource::Path(path)) if !paths.insert(*path)))
-        .collect()
+    images.collect()
 }
 
 fn image(values: &dyn Array, index: usize) -> Option<ImageSource<'_>> {
@@ -78,14 +71,14 @@ mod tests {
     use crate::ImageSource::{Bytes, Embedded, Path};
 
     #[test]
-    fn a_list_keeps_its_order_and_each_path_once() {
+    fn a_list_keeps_its_order() {
         let mut lists = ListBuilder::new(StringBuilder::new());
         lists.append_value([Some("skipped")]);
         lists.append_value(["b", "a", "b"].map(Some));
         lists.append_value([None::<&str>; 0]);
         lists.append_value([Some("a"), None]);
         let lists = lists.finish().slice(1, 3);
-        assert_eq!(images_in_row(&lists, 0).unwrap(), [Path("b"), Path("a")]);
+        assert_eq!(images_in_row(&lists, 0).unwrap(), [Path("b"), Path("a"), Path("b")]);
         assert_eq!(images_in_row(&lists, 1).unwrap(), []);
         assert!(images_in_row(&lists, 2).is_err());
         assert_eq!(images_in_row(&NullArray::new(1), 0).unwrap(), []);

@@ -11,5 +11,6 @@ mod source;
 
 pub use column::images_in_row;
 pub use image::RgbImage;
-pub use resize::{Resample, resize};
+pub use image::imageops::{flip_horizontal_in_place, flip_vertical_in_place};
+pub use resize::{Resample, resize, resize_and_crop};
 pub use source::ImageSource;

@@ -1,6 +1,8 @@
 //! Pillow's resampling. It is written here because the result depends on Pillow's fixed-point
 //! rounding, and a model's score on the result.
 
+use std::ops::Range;
+
 use image::RgbImage;
 
 /// The fraction bits of a weight. The rest hold a sample, a sign and some overshoot.
@@ -37,16 +39,32 @@ impl Resample {
 
 /// `image` at another size, antialiased.
 pub fn resize(image: &RgbImage, width: u32, height: u32, resample: Resample) -> RgbImage {
-    if image.is_empty() || width == 0 || height == 0 {
-        return RgbImage::new(width, height);
+    resize_and_crop(image, (width.into(), height.into()), (width, height), resample)
+}
+
+/// The middle of `image` at another `size`. Both sizes are a width and a height.
+///
+/// What is cut off is never computed, so a thin strip costs no more than a square.
+pub fn resize_and_crop(
+    image: &RgbImage,
+    size: (u64, u64),
+    crop: (u32, u32),
+    resample: Resample,
+) -> RgbImage {
+    if image.is_empty() || size.0 == 0 || size.1 == 0 || crop.0 == 0 || crop.1 == 0 {
+        return RgbImage::new(crop.0, crop.1);
     }
+    let mut across = windows(image.width(), size.0, crop.0, resample);
+    let mut down = windows(image.height(), size.1, crop.1, resample);
     // Each pass rounds, so this choice of order, which is Pillow's, shows in the result.
-    let lost_width = i64::from(image.width()) - i64::from(width);
-    let lost_height = i64::from(image.height()) - i64::from(height);
+    let lost_width = i128::from(image.width()) - i128::from(size.0);
+    let lost_height = i128::from(image.height()) - i128::from(size.1);
     if lost_height > 0 && lost_height > 2 * lost_width {
-        resize_rows(&resize_columns(image, height, resample), width, resample)
+        let image = resize_columns(image, rebase(&mut across), &down);
+        resize_rows(&image, 0..down.len(), &across)
     } else {
-        resize_columns(&resize_rows(image, width, resample), height, resample)
+        let image = resize_rows(image, rebase(&mut down), &across);
+        resize_columns(&image, 0..across.len(), &down)
     }
 }
 
@@ -56,12 +74,13 @@ struct Window {
     weights: Vec<i32>,
 }
 
-fn windows(from: u32, to: u32, resample: Resample) -> Vec<Window> {
-    let step = f64::from(from) / f64::from(to);
+/// For the `kept` positions in the middle of `to`, or all if there are fewer.
+fn windows(from: u32, to: u64, kept: u32, resample: Resample) -> Vec<Window> {
+    let step = f64::from(from) / to as f64;
     let stretch = step.max(1.0);
     let reach = resample.radius() * stretch;
-    let window = |position: u32| {
-        let centre = (f64::from(position) + 0.5) * step;
+    let window = |position: u64| {
+        let centre = (position as f64 + 0.5) * step;
         let start = (centre - reach + 0.5) as usize;
         let end = ((centre + reach + 0.5) as usize).min(from as usize);
         let shape = (start..end)
@@ -70,18 +89,25 @@ fn windows(from: u32, to: u32, resample: Resample) -> Vec<Window> {
         let total: f64 = shape.clone().sum();
         Window { start, weights: shape.map(|it| (it / total * unit).round() as i32).collect() }
     };
-    (0..to).map(window).collect()
+    (to.saturating_sub(kept.into()) / 2..to).take(kept as usize).map(window).collect()
+}
+
+/// The positions that `windows` read. From now on they count from the first of those.
+fn rebase(windows: &mut [Window]) -> Range<usize> {
+    let start = windows.first().map_or(0, |window| window.start);
+    let end = windows.last().map_or(0, |window| window.start + window.weights.len());
+    windows.iter_mut().for_each(|window| window.start -= start);
+    start..end
 }
 
 fn to_sample(sum: i32) -> u8 {
     (sum >> PRECISION).clamp(0, 255) as u8
 }
 
-fn resize_rows(image: &RgbImage, width: u32, resample: Resample) -> RgbImage {
-    let windows = windows(image.width(), width, resample);
-    let mut resized = RgbImage::new(width, image.height());
-    let inputs = image.as_chunks::<3>().0.chunks_exact(image.width() as usize);
-    let outputs = resized.as_chunks_mut::<3>().0.chunks_exact_mut(width as usize);
+fn resize_rows(image: &RgbImage, rows: Range<usize>, windows: &[Window]) -> RgbImage {
+    let mut resized = RgbImage::new(windows.len() as u32, rows.len() as u32);
+    let inputs = image.as_chunks::<3>().0.chunks_exact(image.width() as usize).skip(rows.start);
+    let outputs = resized.as_chunks_mut::<3>().0.chunks_exact_mut(windows.len());
     for (input, output) in inputs.zip(outputs) {
         for (window, output) in windows.iter().zip(output) {
             let mut sums = [HALF; 3];
@@ -96,15 +122,14 @@ fn resize_rows(image: &RgbImage, width: u32, resample: Resample) -> RgbImage {
     resized
 }
 
-fn resize_columns(image: &RgbImage, height: u32, resample: Resample) -> RgbImage {
+fn resize_columns(image: &RgbImage, columns: Range<usize>, windows: &[Window]) -> RgbImage {
     let stride = image.width() as usize * 3;
-    let mut resized = RgbImage::new(image.width(), height);
-    let mut sums = vec![0; stride];
-    let outputs = resized.chunks_exact_mut(stride);
-    for (window, output) in windows(image.height(), height, resample).iter().zip(outputs) {
+    let mut resized = RgbImage::new(columns.len() as u32, windows.len() as u32);
+    let mut sums = vec![0; columns.len() * 3];
+    for (window, output) in windows.iter().zip(resized.chunks_exact_mut(sums.len())) {
         sums.fill(HALF);
         for (input, weight) in image.chunks_exact(stride).skip(window.start).zip(&window.weights) {
-            for (sum, sample) in sums.iter_mut().zip(input) {
+            for (sum, sample) in sums.iter_mut().zip(&input[columns.start * 3..]) {
                 *sum += i32::from(*sample) * weight;
             }
         }
@@ -117,7 +142,7 @@ fn resize_columns(image: &RgbImage, height: u32, resample: Resample) -> RgbImage
 
 #[cfg(test)]
 mod tests {
-    use image::Rgb;
+    use image::{Rgb, imageops};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -134,6 +159,30 @@ mod tests {
                 let expected = RgbImage::from_pixel(new_width, new_height, Rgb(colour));
                 prop_assert_eq!(resize(&image, new_width, new_height, resample), expected);
             }
+        }
+
+        #[test]
+        fn a_crop_is_the_middle_of_the_whole(sides in prop::array::uniform6(1..50_u32)) {
+            let [old_width, old_height, width, height, crop_width, crop_height] = sides;
+            let crop = (crop_width.min(width), crop_height.min(height));
+            let colour = |x, y| Rgb([(x * 97 + y * 31) as u8, (x * y * 53) as u8, y as u8]);
+            let image = RgbImage::from_fn(old_width, old_height, colour);
+            let whole = resize(&image, width, height, Resample::Bicubic);
+            let (left, top) = ((width - crop.0) / 2, (height - crop.1) / 2);
+            let expected = imageops::crop_imm(&whole, left, top, crop.0, crop.1).to_image();
+            let size = (width.into(), height.into());
+            prop_assert_eq!(resize_and_crop(&image, size, crop, Resample::Bicubic), expected);
+        }
+    }
+
+    #[test]
+    fn a_strip_is_not_enlarged_whole() {
+        let (long, grey) = (1 << 20, Rgb([7; 3]));
+        for (width, height) in [(1, long), (long, 1)] {
+            let size = (u64::from(width) * 224, u64::from(height) * 224);
+            let strip = RgbImage::from_pixel(width, height, grey);
+            let middle = resize_and_crop(&strip, size, (224, 224), Resample::Bicubic);
+            assert_eq!(middle, RgbImage::from_pixel(224, 224, grey));
         }
     }
 

@@ -2,17 +2,26 @@
 //!
 //! This crate prepares items and reads results. The networks run in the worker, `dj-sql-torch`.
 
-mod embed;
+mod checkpoint;
+mod chunks;
+mod classes;
+mod clip;
+mod config;
+mod detection;
+mod dialogue;
 mod hub;
-mod image_nsfw;
+mod images;
+mod keep;
+mod likelihood;
+mod network;
+mod operators;
+mod params;
+mod pipeline;
 mod preprocessor;
 mod repository;
+mod script;
 mod sentence_config;
+mod texts;
 mod tokenizer;
 
-use dj_sql_core::Definition;
-
-/// Every operator of this crate.
-pub fn operators() -> Vec<Definition> {
-    vec![Definition::model::<embed::Embed>(), Definition::model::<image_nsfw::ImageNsfw>()]
-}
+pub use operators::operators;

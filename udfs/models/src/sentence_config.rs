@@ -1,11 +1,18 @@
 //! How sentence-transformers makes a vector with a model.
 
+use std::collections::HashMap;
+
 use dj_sql_core::OperatorError;
-use dj_sql_wire::Pooling;
+use dj_sql_wire::{Length, Pooling};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::repository::Repository;
+use crate::texts::strip;
+
+const MODULES: &str = "modules.json";
+const PROMPTS: &str = "config_sentence_transformers.json";
+const SUPPORTED: [&str; 3] = ["Transformer", "Pooling", "Normalize"];
 
 /// Each pooling's flag and its name in `pooling_mode`, in the order that their vectors are joined.
 const POOLINGS: [(&str, &str, Pooling); 6] = [
@@ -19,18 +26,13 @@ const POOLINGS: [(&str, &str, Pooling); 6] = [
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct SentenceConfig {
-    /// The most tokens of a text that count, special ones included.
-    pub max_tokens: usize,
+    /// The most tokens of a text that count, if it overrules the tokenizer's.
+    pub max_tokens: Option<usize>,
+    /// Goes before every text.
+    pub prompt: String,
     pub lowercase: bool,
     pub pooling: Vec<Pooling>,
-    pub normalize: bool,
-    pub dimensions: i32,
-}
-
-#[derive(Deserialize)]
-struct Network {
-    hidden_size: u16,
-    max_position_embeddings: usize,
+    pub length: Length,
 }
 
 #[derive(Deserialize)]
@@ -40,55 +42,67 @@ struct Module {
     path: String,
 }
 
-/// The keys that matter in three files, none of which a model has to have.
+/// The keys that matter in two files, neither of which a model has to have.
 #[derive(Default, Deserialize)]
 struct Options {
     max_seq_length: Option<usize>,
     do_lower_case: Option<bool>,
-    /// "No limit" is written as 10^30.
-    model_max_length: Option<f64>,
     default_prompt_name: Option<String>,
+    prompts: Option<HashMap<String, String>>,
 }
 
 impl SentenceConfig {
+    /// For a model that was not saved by sentence-transformers.
+    pub fn plain(pooling: Pooling, length: Length) -> Self {
+        let pooling = vec![pooling];
+        Self { max_tokens: None, prompt: String::new(), lowercase: false, pooling, length }
+    }
+
     pub fn read(repository: &Repository<'_>) -> Result<Self, OperatorError> {
-        let network: Network = repository.config(&["bert"])?;
+        let Some(modules) = repository.optional_json::<Vec<Module>>(MODULES)? else {
+            // A guess could give other vectors than the same model gives online.
+            return match repository.surely_lacks(MODULES) {
+                true => Ok(Self::plain(Pooling::Mean, Length::Raw)),
+                false => Err(repository.missing(MODULES)),
+            };
+        };
         let options =
             |file| repository.optional_json::<Options>(file).map(Option::unwrap_or_default);
-        let (mut pooling, mut normalize, mut text) =
-            (vec![Pooling::Mean], false, Options::default());
-        if let Some(modules) = repository.optional_json::<Vec<Module>>("modules.json")? {
-            (pooling, normalize) = read_modules(repository, &modules)?;
-            text = options("sentence_bert_config.json")?;
-            if let Some(name) = options("config_sentence_transformers.json")?.default_prompt_name {
-                return Err(
-                    repository.error(format!("a default prompt (`{name}`) is not supported"))
-                );
-            }
-        } else {
-            // The vectors would differ from those of the same model online.
-            repository.confirm_absent("modules.json")?;
-        }
-        let max_tokens = match text.max_seq_length {
-            Some(tokens) => tokens,
-            None => options("tokenizer_config.json")?.model_max_length.unwrap_or(f64::MAX) as usize,
+        let (text, prompts) = (options("sentence_bert_config.json")?, options(PROMPTS)?);
+        let prompt = match prompts.default_prompt_name {
+            None => String::new(),
+            Some(name) => prompts.prompts.unwrap_or_default().remove(&name).ok_or_else(|| {
+                repository.error_in(PROMPTS, format!("the default prompt `{name}` is not listed"))
+            })?,
         };
+
+        let file = format!("{}/config.json", pooling_module(repository, &modules)?.path);
+        let pooling: Map<String, Value> = repository.json(&file)?;
+        if !prompt.is_empty() && pooling.get("include_prompt") == Some(&Value::Bool(false)) {
+            let problem = "a default prompt with `include_prompt: false` is not supported";
+            return Err(repository.error_in(&file, problem));
+        }
         Ok(Self {
-            max_tokens: max_tokens.min(network.max_position_embeddings),
+            max_tokens: text.max_seq_length,
+            prompt,
             lowercase: text.do_lower_case.unwrap_or_default(),
-            dimensions: i32::from(network.hidden_size) * pooling.len() as i32,
-            pooling,
-            normalize,
+            pooling: read_pooling(&pooling).map_err(|it| repository.error_in(&file, it))?,
+            length: if modules.len() == SUPPORTED.len() { Length::Unit } else { Length::Raw },
         })
+    }
+
+    /// What the tokenizer gets for `text`.
+    pub fn rewrite(&self, text: &str) -> String {
+        let text = [&self.prompt, text].concat();
+        if self.lowercase { strip(&text).to_lowercase() } else { strip(&text).to_owned() }
     }
 }
 
-/// The pooling, and whether it is normalised.
-fn read_modules(
+/// Fails unless all of `modules` are supported.
+fn pooling_module<'a>(
     repository: &Repository<'_>,
-    modules: &[Module],
-) -> Result<(Vec<Pooling>, bool), OperatorError> {
-    const SUPPORTED: [&str; 3] = ["Transformer", "Pooling", "Normalize"];
+    modules: &'a [Module],
+) -> Result<&'a Module, OperatorError> {
     for (index, Module { class, path }) in modules.iter().enumerate() {
         let name =
             class.strip_prefix("sentence_transformers.").and_then(|it| it.rsplit('.').next());
@@ -104,11 +118,7 @@ fn read_modules(
             return Err(repository.error(problem));
         }
     }
-    let pooling = modules.get(1).ok_or_else(|| repository.error("it has no Pooling module"))?;
-    let file = format!("{}/config.json", pooling.path);
-    let pooling = read_pooling(&repository.json(&file)?)
-        .map_err(|problem| repository.error(format!("{file}: {problem}")))?;
-    Ok((pooling, modules.len() == SUPPORTED.len()))
+    modules.get(1).ok_or_else(|| repository.error("it has no Pooling module"))
 }
 
 fn read_pooling(config: &Map<String, Value>) -> Result<Vec<Pooling>, String> {
@@ -140,10 +150,7 @@ mod tests {
     use crate::repository::folder_with;
 
     fn read(files: &[(&str, Value)]) -> Result<SentenceConfig, OperatorError> {
-        let network =
-            json!({"model_type": "bert", "hidden_size": 8, "max_position_embeddings": 64});
-        let folder = folder_with(&[&[("config.json", network)], files].concat());
-        SentenceConfig::read(&Repository::open(folder.path().to_str().unwrap(), None)?)
+        SentenceConfig::read(&Repository::of(&folder_with(files)))
     }
 
     fn modules(list: &[(&str, &str)]) -> (&'static str, Value) {
@@ -155,51 +162,43 @@ mod tests {
     }
 
     #[test]
-    fn a_plain_model_gets_the_mean_and_its_own_length() {
-        let expected = |max_tokens| SentenceConfig {
-            max_tokens,
-            lowercase: false,
-            pooling: vec![Pooling::Mean],
-            normalize: false,
-            dimensions: 8,
-        };
-        for (limit, max_tokens) in [(1e30, 64), (32.0, 32)] {
-            let tokenizer = json!({"model_max_length": limit, "do_lower_case": true});
-            assert_eq!(read(&[("tokenizer_config.json", tokenizer)]), Ok(expected(max_tokens)));
-        }
-    }
-
-    #[test]
-    fn modules_decide_pooling_length_and_normalising() {
+    fn modules_decide_the_prompt_pooling_and_length() {
         let flags = json!({"pooling_mode_mean_tokens": true, "pooling_mode_cls_token": true});
         for pooling in [flags, json!({"pooling_mode": ["cls", "mean"]})] {
             let config = read(&[
                 modules(&[("Transformer", ""), ("Pooling", "pool"), ("Normalize", "unit")]),
                 ("pool/config.json", pooling),
+                (PROMPTS, json!({"default_prompt_name": "q", "prompts": {"q": " Query: "}})),
                 ("sentence_bert_config.json", json!({"max_seq_length": 16, "do_lower_case": true})),
             ]);
             let expected = SentenceConfig {
-                max_tokens: 16,
+                max_tokens: Some(16),
+                prompt: " Query: ".to_owned(),
                 lowercase: true,
                 pooling: vec![Pooling::First, Pooling::Mean],
-                normalize: true,
-                dimensions: 16,
+                length: Length::Unit,
             };
+            assert_eq!(expected.rewrite(" A Cat\x1f"), "query:  a cat");
             assert_eq!(config, Ok(expected));
         }
     }
 
     #[test]
     fn what_would_give_other_vectors_is_refused_by_name() {
-        let base =
-            [modules(&[("Transformer", ""), ("Pooling", "p")]), ("p/config.json", json!({}))];
+        let base = [
+            modules(&[("Transformer", ""), ("Pooling", "p")]),
+            ("p/config.json", json!({"include_prompt": false})),
+        ];
         for (file, cause) in [
-            (("config.json", json!({"model_type": "mpnet"})), "`mpnet`"),
             (modules(&[("Transformer", ""), ("Pooling", "p"), ("Dense", "d")]), "models.Dense`"),
             (modules(&[("Transformer", ""), ("Pooling", "../p")]), "not a file in the model's"),
             (modules(&[("Transformer", "")]), "no Pooling"),
             (("p/config.json", json!({"pooling_mode": "median"})), "median"),
-            (("config_sentence_transformers.json", json!({"default_prompt_name": "q"})), "prompt"),
+            ((PROMPTS, json!({"default_prompt_name": "q"})), "`q` is not listed"),
+            (
+                (PROMPTS, json!({"default_prompt_name": "q", "prompts": {"q": "a"}})),
+                "include_prompt",
+            ),
         ] {
             let error = read(&[&base[..], &[file]].concat()).unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");

@@ -136,6 +136,9 @@ impl Client {
                 (300..=399, _) if describes => return Ok(Some(response)),
                 (300..=399, Some(location)) => url = follow(&url, &site, &location)?,
                 (404, _) if lacks_file => return Ok(None),
+                (404, _) if header("x-error-code").is_some_and(|it| it == "RevisionNotFound") => {
+                    return Err(format!("{refusal}: there is no such branch, tag or commit").into());
+                }
                 (401 | 403 | 404, _) => {
                     let advice = "Check the name; a private or gated model also needs HF_TOKEN.";
                     return Err(format!("{refusal}. {advice}").into());

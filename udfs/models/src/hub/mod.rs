@@ -3,6 +3,8 @@
 //! The `hf-hub` crate would bring some 300 packages, and ignores `HF_HUB_OFFLINE`.
 
 mod download;
+#[cfg(test)]
+pub(crate) mod loopback;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -11,6 +13,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use dj_sql_core::Progress;
 use tempfile::NamedTempFile;
@@ -21,20 +24,27 @@ pub(crate) use settings::Settings;
 /// Why a file cannot be had, in words.
 pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-/// The main branch of one model. Once any file of it is cached, the others come from that commit.
+/// One revision of a model. Once any file of it is cached, the others come from that commit.
 pub(crate) struct HubModel {
     name: String,
-    /// Holds `refs/main`, `blobs/HASH`, `snapshots/COMMIT/FILE` and `.no_exist/COMMIT/FILE`.
+    /// A branch, a tag, a pull request's `refs/pr/N`, or a commit.
+    revision: String,
+    /// Stays, even if another process moves the revision on.
+    commit: OnceLock<String>,
+    /// Holds `refs/REVISION`, `blobs/HASH`, `snapshots/COMMIT/FILE` and `.no_exist/COMMIT/FILE`.
     cache: PathBuf,
     client: Client,
 }
 
 impl HubModel {
-    /// `None` unless `name` has the form of a model's name.
+    /// `None` unless `name` has the form `owner/model` or `owner/model@revision`.
     pub fn new(name: &str, settings: Settings) -> Option<Self> {
+        let (name, revision) = name.split_once('@').unwrap_or((name, "main"));
         let is_name = is_plain_path(name) && name.split('/').count() <= 2 && !name.contains("--");
-        is_name.then(|| Self {
+        (is_name && is_plain_path(revision)).then(|| Self {
             name: name.to_owned(),
+            revision: revision.to_owned(),
+            commit: if is_hash(revision) { revision.to_owned().into() } else { OnceLock::new() },
             cache: settings.cache.join(format!("models--{}", name.replace('/', "--"))),
             client: Client::new(settings),
         })
@@ -47,7 +57,6 @@ impl HubModel {
         progress: Option<&dyn Progress>,
     ) -> Result<Option<PathBuf>, Failure> {
         let commit = self.commit();
-        let commit = commit.as_deref();
         if let Some(commit) = commit {
             let cached = self.entry("snapshots", commit, file);
             if cached.is_file() {
@@ -72,12 +81,19 @@ impl HubModel {
 
     /// Whether the cache records that the model has no such file.
     pub fn is_known_to_lack(&self, file: &str) -> bool {
-        self.commit().is_some_and(|commit| self.entry(".no_exist", &commit, file).exists())
+        self.commit().is_some_and(|commit| self.entry(".no_exist", commit, file).exists())
     }
 
-    fn commit(&self) -> Option<String> {
-        let commit = fs::read_to_string(self.cache.join("refs/main")).ok()?;
-        Some(commit.trim().to_owned()).filter(|commit| is_hash(commit))
+    fn commit(&self) -> Option<&str> {
+        let recorded = || {
+            let commit = fs::read_to_string(self.reference()).ok()?;
+            is_hash(commit.trim()).then(|| self.commit.get_or_init(|| commit.trim().to_owned()))
+        };
+        self.commit.get().or_else(recorded).map(String::as_str)
+    }
+
+    fn reference(&self) -> PathBuf {
+        self.cache.join("refs").join(&self.revision)
     }
 
     pub fn is_offline(&self) -> bool {
@@ -96,7 +112,8 @@ impl HubModel {
         report: &dyn Fn(u64, Option<u64>),
     ) -> Result<Option<PathBuf>, Failure> {
         let at = |revision: &str| format!("{}/resolve/{revision}/{file}", self.name);
-        let Some(about) = self.client.describe(&at(known_commit.unwrap_or("main")))? else {
+        let revision = self.revision.replace('/', "%2F");
+        let Some(about) = self.client.describe(&at(known_commit.unwrap_or(&revision)))? else {
             return Ok(None);
         };
         let commit = known_commit.or(about.commit.as_deref().filter(|commit| is_hash(commit)));
@@ -117,7 +134,8 @@ impl HubModel {
                 tempfile::Builder::new().make_in(make_parent(&entry)?, link)?.persist(&entry)?;
             }
             if known_commit.is_none() {
-                write_whole(&self.cache.join("refs/main"), commit)?;
+                write_whole(&self.reference(), commit)?;
+                self.commit.get_or_init(|| commit.to_owned());
             }
             io::Result::Ok(())
         };

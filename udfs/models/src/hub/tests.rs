@@ -1,75 +1,12 @@
 //! The cache and the downloader, against servers on the loopback interface.
 
-use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
-use std::thread;
 
 use tempfile::TempDir;
 
+use super::loopback::{COMMIT, HASH, Server, file, reply};
 use super::*;
-
-const COMMIT: &str = "0123456789012345678901234567890123456789";
-const HASH: &str = "abcdefabcdefabcdefabcdefabcdefabcdefabcd";
-
-struct Server {
-    url: String,
-    /// The head of each request, in lower case.
-    requests: Arc<Mutex<Vec<String>>>,
-}
-
-impl Server {
-    /// `respond` gets the path.
-    fn start(respond: impl Fn(&str) -> String + Send + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let requests = Arc::<Mutex<Vec<String>>>::default();
-        let log = requests.clone();
-        thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-                log.lock().unwrap().push(head.to_lowercase());
-                let mut response = respond(head.split(' ').nth(1).unwrap());
-                if head.starts_with("HEAD") {
-                    response.truncate(response.find("\r\n\r\n").unwrap() + 4);
-                }
-                let _ = stream.write_all(response.as_bytes());
-            }
-        });
-        Self { url, requests }
-    }
-
-    fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
-    }
-
-    fn model(&self, home: &TempDir, offline: bool) -> HubModel {
-        let settings = Settings::read(|name| match name {
-            "HF_HOME" => Some(home.path().to_str().unwrap().to_owned()),
-            "HF_ENDPOINT" => Some(format!("{}/", self.url)),
-            "HF_TOKEN" => Some("dummy".to_owned()),
-            "HF_HUB_OFFLINE" => Some(offline.to_string()),
-            _ => None,
-        });
-        HubModel::new("org/model", settings).unwrap()
-    }
-}
-
-fn reply(status: u16, headers: &[(&str, &str)], body: &str) -> String {
-    let headers: String =
-        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-    let length = body.len();
-    format!(
-        "HTTP/1.1 {status} X\r\nconnection: close\r\n\
-         content-length: {length}\r\n{headers}\r\n{body}"
-    )
-}
-
-fn file(body: &str) -> String {
-    reply(200, &[("x-repo-commit", COMMIT), ("etag", &format!("W/\"{HASH}\""))], body)
-}
 
 #[derive(Default)]
 struct Reports(Mutex<Vec<(String, u64, Option<u64>)>>);
@@ -152,7 +89,7 @@ fn a_download_that_breaks_off_is_tried_again_and_leaves_nothing() {
 fn a_refusal_is_an_error_and_is_not_remembered() {
     for (response, reason) in [
         (reply(401, &[], ""), "HF_TOKEN"),
-        (reply(404, &[("x-error-code", "RevisionNotFound")], ""), "404"),
+        (reply(404, &[("x-error-code", "RevisionNotFound")], ""), "no such branch"),
         (reply(302, &[("location", "/again")], ""), "without end"),
         (reply(200, &[("x-repo-commit", "../../outside")], ""), "no commit"),
     ] {
@@ -179,4 +116,41 @@ fn a_plain_path_cannot_leave_its_folder() {
     for path in ["", "/a", "../a", "a/../../b", "a//b", "a\\b", "a?b", "%2e%2e/a"] {
         assert!(!is_plain_path(path), "{path}");
     }
+}
+
+#[test]
+fn a_revision_is_asked_for_and_recorded_by_its_name() {
+    for (revision, in_url) in
+        [("next", "next"), ("v1.0", "v1.0"), ("refs/pr/15", "refs%2fpr%2f15"), (COMMIT, COMMIT)]
+    {
+        let (home, server) = (TempDir::new().unwrap(), Server::start(|_| file("words")));
+        let fetch = |name: &str, offline| {
+            HubModel::new(name, server.settings(&home, offline)).unwrap().fetch("a", None).unwrap()
+        };
+        let (name, cache) =
+            (format!("org/model@{revision}"), home.path().join("hub/models--org--model"));
+        let expected = Some(cache.join("snapshots").join(COMMIT).join("a"));
+        assert_eq!(fetch(&name, false), expected);
+        assert!(server.requests()[0].starts_with(&format!("head /org/model/resolve/{in_url}/a ")));
+        let recorded = fs::read_to_string(cache.join("refs").join(revision)).ok();
+        assert_eq!(recorded.as_deref(), (revision != COMMIT).then_some(COMMIT));
+        assert_eq!(fetch(&name, true), expected);
+        assert_eq!(fetch("org/model", true), None);
+    }
+}
+
+#[test]
+fn a_revision_cannot_leave_the_cache() {
+    for name in ["org/model@", "org/model@../../a", "org/model@a@b", "@main"] {
+        assert!(HubModel::new(name, Settings::read(|_| None)).is_none(), "{name}");
+    }
+}
+
+#[test]
+fn the_commit_stays_when_another_process_moves_the_branch() {
+    let (home, server) = (TempDir::new().unwrap(), Server::start(|_| file("words")));
+    let model = server.model(&home, false);
+    let first = model.fetch("a", None).unwrap().unwrap();
+    fs::write(model.reference(), HASH).unwrap();
+    assert_eq!(model.fetch("b", None).unwrap(), Some(first.with_file_name("b")));
 }

@@ -1,0 +1,76 @@
+use std::sync::Arc;
+
+use arrow_schema::DataType;
+use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_media::ImageSource;
+use dj_sql_wire::Length;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::clip::{DEFAULT_CLIP, Towers, cosines};
+use crate::keep::{AnyOrAll, SCORE_BOUNDS};
+use crate::network::Matrix;
+use crate::pipeline::{list_of, pipeline};
+
+/// Keeps rows whose two images are alike, by the cosine of their CLIP features. A row that does
+/// not have two different images is rejected.
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ImagePairSimilarity {
+    /// A CLIP model: its name on the Hugging Face Hub, or a folder.
+    hf_clip: String,
+    /// Has no effect: a model's own code is never run.
+    #[serde(rename = "trust_remote_code")]
+    _trust_remote_code: bool,
+    /// The lowest score that is in range.
+    min_score: f64,
+    /// The highest score that is in range.
+    max_score: f64,
+    /// `any` or `all`, which are the same for a row's one score.
+    any_or_all: AnyOrAll,
+}
+
+impl Default for ImagePairSimilarity {
+    fn default() -> Self {
+        Self {
+            hf_clip: DEFAULT_CLIP.to_owned(),
+            _trust_remote_code: false,
+            min_score: 0.1,
+            max_score: 1.0,
+            any_or_all: AnyOrAll::Any,
+        }
+    }
+}
+
+impl Model for ImagePairSimilarity {
+    const NAME: &str = "image_pair_similarity_filter";
+    const INPUT: Operand = Operand::IMAGES;
+    const STAT: Option<&str> = Some("image_pair_similarity");
+    const BOUNDS: &[&str] = SCORE_BOUNDS;
+
+    fn bounds(&self) -> Option<Bounds> {
+        self.any_or_all.within(self.min_score..=self.max_score)
+    }
+
+    fn output_type(&self) -> Result<DataType, OperatorError> {
+        Ok(list_of(DataType::Float64))
+    }
+
+    fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
+        let towers = Towers::open(&self.hf_clip, &["clip", "clip_vision_model"], setup)?;
+        let (images, network) = towers.images(Length::Raw)?;
+        let pairs = images.choosing(|images| check_pair(images));
+        Ok(pipeline(pairs, network.reading(Matrix::into_vectors), cosines))
+    }
+}
+
+fn check_pair(images: &[ImageSource<'_>]) -> Result<(), OperatorError> {
+    let found = match images {
+        [ImageSource::Path(first), ImageSource::Path(second)] if first == second => {
+            "one path twice".to_owned()
+        }
+        [_, _] => return Ok(()),
+        _ => images.len().to_string(),
+    };
+    Err(OperatorError::new(format!("a pair is two different images, but the row has {found}")))
+}

@@ -1,0 +1,49 @@
+//! One file for each operator.
+
+mod classify;
+mod classify_image;
+mod embed;
+mod embed_image;
+mod image_aesthetics;
+mod image_nsfw;
+mod image_pair_similarity;
+mod image_text_similarity;
+mod image_watermark;
+mod instruction_following_difficulty;
+mod llm_perplexity;
+mod query_intent;
+mod query_sentiment;
+mod query_topic;
+mod text_embd_similarity;
+mod text_pair_similarity;
+mod torchscript;
+mod torchscript_image;
+
+use dj_sql_core::Definition;
+
+use crate::detection::Detection;
+use crate::likelihood::Likelihood;
+
+/// Every operator of this crate.
+pub fn operators() -> Vec<Definition> {
+    vec![
+        Definition::model::<classify::Classify>(),
+        Definition::model::<classify_image::ClassifyImage>(),
+        Definition::model::<embed::Embed>(),
+        Definition::model::<embed_image::EmbedImage>(),
+        Definition::model::<image_aesthetics::ImageAesthetics>(),
+        Definition::model::<image_nsfw::ImageNsfw>(),
+        Definition::model::<image_pair_similarity::ImagePairSimilarity>(),
+        Definition::model::<image_text_similarity::ImageTextSimilarity>(),
+        Definition::model::<image_watermark::ImageWatermark>(),
+        Definition::model::<Likelihood<instruction_following_difficulty::Difficulty>>(),
+        Definition::model::<Likelihood<llm_perplexity::Perplexity>>(),
+        Definition::model::<Detection<query_intent::Intent>>(),
+        Definition::model::<Detection<query_sentiment::Sentiment>>(),
+        Definition::model::<Detection<query_topic::Topic>>(),
+        Definition::model::<text_embd_similarity::TextEmbdSimilarity>(),
+        Definition::model::<text_pair_similarity::TextPairSimilarity>(),
+        Definition::model::<torchscript::Torchscript>(),
+        Definition::model::<torchscript_image::TorchscriptImage>(),
+    ]
+}
