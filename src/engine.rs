@@ -192,7 +192,8 @@ impl Engine {
         let statement =
             frontend::parse(&sql)?.pop_back().ok_or_else(|| internal_datafusion_err!("no SQL"))?;
         let mut state = self.session.state();
-        let settings = Settings { skip_op_error: recipe.skips_bad_rows(), ..Settings::default() };
+        let mut settings = Settings::of(state.config_options());
+        settings.skip_op_error = recipe.skips_bad_rows();
         state.config_mut().options_mut().extensions.insert(settings);
         let options = Options { opened: Some(table), ..Options::default() };
         let plan = self.frontend().plan(state.clone(), statement, options).await?;

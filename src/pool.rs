@@ -61,6 +61,11 @@ impl Pool {
         wait_on(work)
     }
 
+    /// Like [`Self::run`], for work that reports its own end.
+    pub fn detach(&self, work: impl FnOnce() + Send + 'static) {
+        self.runtime.as_ref().map(|runtime| runtime.spawn_blocking(work));
+    }
+
     /// Runs `work` on the items in parallel, and yields the results in the items' order.
     pub fn map<T: Send + 'static, U: Send + 'static>(
         self: &Arc<Self>,

@@ -44,6 +44,45 @@ pub struct StepSummary {
     pub rows_out: u64,
     /// Time spent in it, added up over threads or partitions.
     pub seconds: f64,
+    /// For a model, what it did on each device.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<DeviceSummary>,
+}
+
+/// What one step did on one device.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DeviceSummary {
+    /// `cpu`, or such as `cuda:0`.
+    pub device: String,
+    /// Rows that it ran.
+    pub rows: u64,
+    /// Batches that it ran.
+    pub batches: u64,
+    /// The texts or images in the smallest of those.
+    pub min_batch_size: u64,
+    /// The texts or images in the largest.
+    pub max_batch_size: u64,
+    /// Batches that failed here and were tried again.
+    pub retries: u64,
+    /// Time in which it had a batch. That includes loading the model.
+    pub busy_seconds: f64,
+    /// Time in which it had none, between the step's first batch and its last.
+    pub starved_seconds: f64,
+    /// Why it was given up, if it was.
+    pub retired: Option<String>,
+}
+
+impl fmt::Display for DeviceSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { device, rows, batches, min_batch_size: min, max_batch_size: max, .. } = self;
+        write!(f, "{device}: {rows} rows in {batches} batches of {min} to {max}, ")?;
+        write!(f, "{} retries, busy {:.3} s, ", self.retries, self.busy_seconds)?;
+        match self.retired {
+            Some(_) => f.write_str("retired"),
+            None => write!(f, "starved {:.3} s", self.starved_seconds),
+        }
+    }
 }
 
 /// A row that was set aside.

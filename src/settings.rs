@@ -1,32 +1,54 @@
 //! The `dj.*` options of `SET`.
 
 use std::any::Any;
+use std::time::Duration;
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
+use dj_sql_core::{Values, did_you_mean};
+use serde_json::Value;
+
+use crate::operators::Tuning;
 use crate::size;
 
 const SKIP_OP_ERROR: &str = "skip_op_error";
 const SCHEMA_SAMPLE: &str = "schema_sample";
 
-#[derive(Debug, Clone)]
+const WORKER_TIMEOUT: &str = "worker_timeout";
+/// The value of a default that leaves the choice to the engine.
+const AUTO: &str = "auto";
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     /// Whether a bad row is set aside. If not, it fails the job.
     pub skip_op_error: bool,
     /// How much JSONL a query that writes no file reads to find the columns. 0 is all of it.
     pub schema_sample: u64,
+    /// How long a model worker may show no progress before it is taken to be hung.
+    pub worker_timeout: Duration,
+    /// The defaults of CUDA-tagged operators' [`Tuning`]. They have been checked.
+    tuning: Values,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { skip_op_error: true, schema_sample: 256 << 20 }
+        Self {
+            skip_op_error: true,
+            schema_sample: 256 << 20,
+            worker_timeout: Duration::from_secs(300),
+            tuning: Values::new(),
+        }
     }
 }
 
 impl Settings {
     pub fn of(options: &ConfigOptions) -> Self {
         options.extensions.get::<Self>().cloned().unwrap_or_default()
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        Tuning::split(&self.tuning, |_| false).unwrap_or_default().0
     }
 }
 
@@ -57,11 +79,26 @@ impl ExtensionOptions for Settings {
                     .map_err(|_| invalid(format!("expected true or false, found `{value}`")))?;
             }
             SCHEMA_SAMPLE => self.schema_sample = size::parse(value, 1).map_err(invalid)?,
-            _ => {
-                return plan_err!(
-                    "unknown setting `dj.{key}`. There are dj.{SKIP_OP_ERROR} and dj.{SCHEMA_SAMPLE}."
-                );
+            WORKER_TIMEOUT => {
+                let seconds = value.parse().ok().filter(|seconds| *seconds > 0.0);
+                let timeout = seconds.and_then(|it| Duration::try_from_secs_f64(it).ok());
+                self.worker_timeout = timeout
+                    .ok_or_else(|| invalid(format!("expected seconds above 0, found `{value}`")))?;
             }
+            _ => match Tuning::of_devices(key) {
+                Some(name) if value.eq_ignore_ascii_case(AUTO) => _ = self.tuning.remove(name),
+                Some(name) => {
+                    let value = value.parse().map_or_else(|_| value.into(), Value::Number);
+                    Tuning::default().set(name, &value).map_err(invalid)?;
+                    self.tuning.insert(name.to_owned(), value);
+                }
+                None => {
+                    let names: Vec<String> = self.entries().into_iter().map(|it| it.key).collect();
+                    let advice = did_you_mean(&format!("dj.{key}"), names.iter().map(|it| &**it));
+                    let names = names.join(", ");
+                    return plan_err!("unknown setting `dj.{key}`.{advice} There are {names}.");
+                }
+            },
         }
         Ok(())
     }
@@ -72,9 +109,16 @@ impl ExtensionOptions for Settings {
             value: Some(value),
             description,
         };
-        vec![
+        let tuning = Tuning::OF_DEVICES.map(|(name, _, meaning)| {
+            let value = self.tuning.get(name).map_or(AUTO.to_owned(), Value::to_string);
+            entry(name, value.trim_matches('"').to_owned(), meaning)
+        });
+        let timeout = self.worker_timeout.as_secs_f64().to_string();
+        let own = [
             entry(SKIP_OP_ERROR, self.skip_op_error.to_string(), "Set a bad row aside, or fail."),
             entry(SCHEMA_SAMPLE, self.schema_sample.to_string(), "Bytes read to find columns."),
-        ]
+            entry(WORKER_TIMEOUT, timeout, "Seconds without progress that make a worker hung."),
+        ];
+        own.into_iter().chain(tuning).collect()
     }
 }

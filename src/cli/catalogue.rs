@@ -12,7 +12,7 @@ use super::failure::Failure;
 use super::messages::say;
 use super::output::{Printer, print};
 use super::table;
-use crate::device::{self, DeviceInfo};
+use crate::device::{self, DeviceInfo, Survey};
 use crate::operators::Registry;
 use crate::{quoting, size};
 
@@ -64,7 +64,7 @@ fn help(definition: &Definition, registry: &Registry) -> String {
         registry.functions().iter().filter(|function| function.definition.name == *name);
     let calls = functions.map(|function| match kind {
         Kind::Deduplicator => format!("FROM {}(table, text_key => 'text', ...)", function.name),
-        _ => format!("{}({}, ...)", function.name, function.input_name()),
+        _ => format!("{}({}, ...)", function.name, function.input_names()),
     });
     let mut text = format!(
         "{name} ({kind}, {accelerator})\n\n{help}\n\nIn SQL: {}\n",
@@ -93,32 +93,36 @@ fn help(definition: &Definition, registry: &Registry) -> String {
 }
 
 pub fn devices(format: Format) -> Result<(), Failure> {
-    let mut devices = device::gpus().unwrap_or_else(|why| {
-        say(&format!("note: {why}"));
-        Vec::new()
-    });
-    devices.push(device::cpu());
+    let survey = Survey::take();
+    let outdated = survey.outdated_driver().filter(|_| !survey.gpus.is_empty());
+    for note in survey.problems.iter().chain(&survey.hidden).chain(&outdated) {
+        say(&format!("note: {note}"));
+    }
+    let devices = survey.gpus.into_iter().chain([device::cpu()]);
     if format == Format::Table {
-        let bytes = |bytes: Option<u64>| bytes.map_or_else(|| "unknown".to_owned(), size::display);
-        let row = |DeviceInfo { device, uuid, name, free_bytes, total_bytes }| {
-            vec![
-                device.to_string(),
-                name,
-                bytes(free_bytes),
-                bytes(total_bytes),
-                uuid.unwrap_or_default(),
-            ]
+        let row = |DeviceInfo { device, uuid, name, memory }| {
+            let [free, total, source] = memory
+                .map_or(["unknown", "unknown", ""].map(String::from), |it| {
+                    [size::display(it.free), size::display(it.total), it.source.to_owned()]
+                });
+            vec![device.to_string(), name, free, total, source, uuid.unwrap_or_default()]
         };
         return print(table::render(
-            &["device", "name", "free", "total", "uuid"],
-            devices.into_iter().map(row).collect(),
+            &["device", "name", "free", "total", "according to", "uuid"],
+            devices.map(row).collect(),
         ));
     }
-    let row = |DeviceInfo { device, uuid, name, free_bytes, total_bytes }| {
-        let ordinal = if let Device::Cuda(ordinal) = device { Some(ordinal) } else { None };
-        json!({"ordinal": ordinal, "uuid": uuid, "name": name, "free_bytes": free_bytes, "total_bytes": total_bytes})
+    let row = |DeviceInfo { device, uuid, name, memory }| {
+        json!({
+            "ordinal": if let Device::Cuda(ordinal) = device { Some(ordinal) } else { None },
+            "uuid": uuid,
+            "name": name,
+            "free_bytes": memory.map(|memory| memory.free),
+            "total_bytes": memory.map(|memory| memory.total),
+            "memory_source": memory.map(|memory| memory.source),
+        })
     };
-    records(devices.into_iter().map(row).collect(), format)
+    records(devices.map(row).collect(), format)
 }
 
 /// Prints objects that all have the same keys, as JSONL or CSV.

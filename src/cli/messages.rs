@@ -71,6 +71,9 @@ pub fn summary(summary: &Summary) {
         if !steps.is_empty() {
             say(&table::render(&["step", "rows in", "rows out", "seconds"], rows.collect()));
         }
+        for step in steps {
+            step.devices.iter().for_each(|device| say(&format!("{} on {device}", step.op)));
+        }
         let wrote = if output == kept { String::new() } else { format!("; wrote {output}") };
         say(&format!("read {read}, kept {kept}, dropped {dropped}, rejected {rejected}{wrote}"));
     }

@@ -1,34 +1,43 @@
 //! Finds the devices, sizes partitions on them, and keeps their worker processes.
 
 mod discovery;
+mod driver;
+mod host;
+mod ledger;
 mod sizing;
+mod smi;
+mod station;
+mod visibility;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use arrow::array::ArrayRef;
-use dj_sql_core::{Accelerator, Device, Partition};
-use dj_sql_wire::{ModelSpec, RunError, Worker, find_worker};
+use dj_sql_core::{Accelerator, Device};
+use dj_sql_wire::{check_driver, find_worker};
 
-pub use discovery::{DeviceInfo, cpu, gpus};
+pub use discovery::{DeviceInfo, Survey, cpu};
+pub use ledger::Claim;
 pub use sizing::{Needs, Placement};
+pub use station::{Lease, Station};
 
 use crate::lock::lock;
 use crate::report::Listener;
 
-type WorkerSlot = Arc<Mutex<Option<Arc<Worker>>>>;
-
-/// The worker of each device, by UUID. A worker starts with its first batch and stays, with its
-/// models, for the next job.
-pub struct Devices {
-    workers: Mutex<HashMap<Option<String>, WorkerSlot>>,
-    fallback_notice: Once,
+/// One operator's wishes.
+pub struct Request {
+    pub needs: Needs,
+    /// Where it would rather run.
+    pub accelerator: Accelerator,
+    /// What the user said, if that rules out the CPU.
+    pub insists: Option<&'static str>,
 }
 
-impl Default for Devices {
-    fn default() -> Self {
-        Self { workers: Mutex::default(), fallback_notice: Once::new() }
-    }
+/// The devices that an engine has used.
+#[derive(Default)]
+pub struct Devices {
+    stations: Mutex<HashMap<Device, Arc<Station>>>,
+    notices: Mutex<Vec<String>>,
 }
 
 impl std::fmt::Debug for Devices {
@@ -37,64 +46,96 @@ impl std::fmt::Debug for Devices {
     }
 }
 
+impl Survey {
+    /// Why the installed worker cannot use these devices, if it cannot.
+    pub fn outdated_driver(&self) -> Option<String> {
+        check_driver(&find_worker().ok()?, self.driver_version?).err()
+    }
+}
+
 impl Devices {
-    /// Where an operator with this `tag` runs, given the accelerator that the user `asked` for.
+    /// Where the operators of one plan run. The error has the index of the one that cannot.
     pub fn place(
         &self,
-        tag: Accelerator,
-        asked: Option<Accelerator>,
-        needs: Needs,
+        requests: &[Request],
+        threads: usize,
+        patience: Duration,
         listener: &Listener,
-    ) -> Result<Placement, String> {
-        if asked.unwrap_or(tag) == Accelerator::Cpu {
-            return Ok(Placement::on_cpu(cpu(), needs));
+    ) -> Result<Vec<(Placement, Vec<Arc<Station>>)>, (usize, String)> {
+        self.tidy(patience);
+        let wants_gpu = |request: &Request| request.accelerator == Accelerator::Cuda;
+        let mut gpus = Vec::new();
+        if requests.iter().any(wants_gpu) {
+            gpus = self.usable_gpus(requests, listener)?;
         }
-        match gpus() {
-            Ok(gpus) => {
-                let placement = Placement::on_gpus(gpus, needs)?;
-                if let Some(left_out) = placement.left_out() {
-                    listener.notice(&left_out);
-                }
-                Ok(placement)
+        let (on_gpus, on_cpu): (Vec<usize>, Vec<usize>) =
+            (0..requests.len()).partition(|index| wants_gpu(&requests[*index]) && !gpus.is_empty());
+        let mut placed = Vec::new();
+        for (indices, devices, cap) in
+            [(on_gpus, gpus, sizing::MAX_PARTITIONS_PER_GPU), (on_cpu, vec![cpu()], threads)]
+        {
+            let stations: Vec<Arc<Station>> =
+                devices.iter().map(|info| self.station(info)).collect();
+            let room = |(info, station): (&DeviceInfo, &Arc<Station>)| {
+                (info.device, info.memory.map(|memory| station.measure(memory.free, memory.total)))
+            };
+            let rooms: Vec<_> = devices.iter().zip(&stations).map(room).collect();
+            let needs: Vec<Needs> = indices.iter().map(|at| requests[*at].needs.clone()).collect();
+            let placements =
+                sizing::place(&needs, &rooms, cap).map_err(|(at, why)| (indices[at], why))?;
+            for (index, placement) in indices.into_iter().zip(placements) {
+                placement.left_out().inspect(|left_out| listener.notice(left_out));
+                let is_used = |station: &&Arc<Station>| {
+                    placement.partitions.iter().any(|(device, _)| *device == station.device)
+                };
+                let used = stations.iter().filter(is_used).cloned().collect();
+                placed.push((index, (placement, used)));
             }
-            Err(why) if asked.is_some() => Err(format!("`accelerator` is 'cuda', but {why}")),
-            Err(why) => {
-                let notice = format!("{why}, so CUDA-tagged operators run on the CPU");
-                self.fallback_notice.call_once(|| listener.notice(&notice));
-                Ok(Placement::on_cpu(cpu(), needs))
+        }
+        placed.sort_by_key(|(index, _)| *index);
+        Ok(placed.into_iter().map(|(_, placed)| placed).collect())
+    }
+
+    fn usable_gpus(
+        &self,
+        requests: &[Request],
+        listener: &Listener,
+    ) -> Result<Vec<DeviceInfo>, (usize, String)> {
+        let (survey, mut requests) = (Survey::take(), requests.iter().enumerate());
+        if survey.gpus.is_empty() {
+            let why = survey.why_none();
+            if let Some((index, said)) = requests.find_map(|(at, it)| Some((at, it.insists?))) {
+                return Err((index, format!("{said}, but {why}")));
             }
+            self.notice_once(format!("{why}, so CUDA-tagged operators run on the CPU"), listener);
+            return Ok(Vec::new());
+        }
+        // To fall back would turn an hour's job into a week's.
+        let needs_worker = |(_, request): &(usize, &Request)| {
+            request.accelerator == Accelerator::Cuda && request.needs.weights.is_some()
+        };
+        if let Some(((index, _), why)) = requests.find(needs_worker).zip(survey.outdated_driver()) {
+            return Err((index, format!("{why}. Or set `accelerator` to 'cpu'.")));
+        }
+        survey.problems.into_iter().for_each(|problem| self.notice_once(problem, listener));
+        Ok(survey.gpus)
+    }
+
+    fn notice_once(&self, notice: String, listener: &Listener) {
+        let mut notices = lock(&self.notices);
+        if !notices.contains(&notice) {
+            listener.notice(notices.push_mut(notice));
         }
     }
 
-    /// A handle through which a batch runs on `device`.
-    pub fn partition<'a>(&'a self, device: &'a DeviceInfo) -> impl Partition + 'a {
-        Share { devices: self, device }
+    fn station(&self, info: &DeviceInfo) -> Arc<Station> {
+        let new = || Arc::new(Station::new(info));
+        lock(&self.stations).entry(info.device).or_insert_with(new).clone()
     }
 
-    /// The device's worker, started if there is none or it has died.
-    fn worker(&self, device: &DeviceInfo) -> Result<Arc<Worker>, RunError> {
-        let slot = lock(&self.workers).entry(device.uuid.clone()).or_default().clone();
-        // Held while the process starts, so that a device gets one. Other devices do not wait.
-        let mut slot = lock(&slot);
-        if let Some(worker) = slot.as_ref().filter(|worker| worker.is_alive()) {
-            return Ok(worker.clone());
-        }
-        let worker = Worker::spawn(&find_worker()?, device.uuid.as_deref())?;
-        Ok(slot.insert(Arc::new(worker)).clone())
-    }
-}
-
-struct Share<'a> {
-    devices: &'a Devices,
-    device: &'a DeviceInfo,
-}
-
-impl Partition for Share<'_> {
-    fn device(&self) -> Device {
-        self.device.device
-    }
-
-    fn infer(&self, model: &ModelSpec, items: &ArrayRef) -> Result<ArrayRef, RunError> {
-        self.devices.worker(self.device)?.infer(model, items)
+    /// See [`Station::tidy`].
+    fn tidy(&self, patience: Duration) {
+        let stations: Vec<Arc<Station>> = lock(&self.stations).values().cloned().collect();
+        stations.iter().for_each(|station| station.tidy(patience));
     }
 }

@@ -140,6 +140,7 @@ fn add_steps(ledger: &Ledger, summary: &mut Summary) {
                     rows_in,
                     rows_out: rows_in - removed,
                     seconds,
+                    devices: entries.devices.clone(),
                 });
             }
         }

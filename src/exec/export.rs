@@ -23,6 +23,10 @@ use crate::pool::{Flow, Pool};
 pub const NAME: &str = "ExportExec";
 /// The column that holds Data-Juicer's statistics.
 pub const STATS: &str = "__dj__stats__";
+/// The column that holds the labels of Data-Juicer's mappers.
+pub const META: &str = "__dj__meta__";
+/// The columns of Data-Juicer's statistics file.
+pub const RECORDED: [&str; 2] = [STATS, META];
 /// The one column of a [`Destination::Lines`].
 pub const LINES: &str = "__dj_lines";
 
@@ -63,8 +67,8 @@ impl fmt::Display for Destination {
 pub struct Export {
     destination: Destination,
     layout: Layout,
-    /// Data-Juicer's statistics file, and the column that goes there.
-    stats: Option<(PathBuf, usize)>,
+    /// Data-Juicer's statistics file, and what goes there.
+    stats: Option<(PathBuf, Layout)>,
     /// The input's columns that the layout and `stats` count in.
     columns: Vec<usize>,
     ledger: Ledger,
@@ -75,7 +79,7 @@ impl Export {
         job: &Arc<Job>,
         destination: Destination,
         layout: Layout,
-        stats: Option<(PathBuf, usize)>,
+        stats: Option<(PathBuf, Layout)>,
         columns: Vec<usize>,
     ) -> Self {
         if let Destination::File { run_folder, .. } = &destination {
@@ -91,15 +95,9 @@ impl Export {
     async fn write(&self, batches: Flow<RecordBatch>, input: SchemaRef, path: &Path) -> Result<()> {
         let (output, file) = Staged::create(path)?;
         let (mut staged, mut jsonl) = (Vec::new(), Vec::new());
-        if let Some((path, column)) = &self.stats {
+        if let Some((path, layout)) = &self.stats {
             let (stats, file) = Staged::create(path)?;
-            let columns =
-                vec![OutputColumn { name: STATS.to_owned(), value: Value::Column(*column) }];
-            jsonl.push(JsonlFile {
-                layout: Layout { columns, record: None },
-                file,
-                path: path.clone(),
-            });
+            jsonl.push(JsonlFile { layout: layout.clone(), file, path: path.clone() });
             staged.push(stats);
         }
         if self.destination.is_json() {

@@ -14,7 +14,7 @@ use crate::io::row_id::RowId;
 use crate::io::write_error;
 use crate::lock::lock;
 use crate::operators::Call;
-use crate::report::{Event, Rejection};
+use crate::report::{DeviceSummary, Event, Rejection};
 
 /// How many rejected rows a summary quotes.
 pub const QUOTED_REJECTIONS: usize = 5;
@@ -84,6 +84,8 @@ pub struct Entries {
     pub rejected: u64,
     pub steps: Vec<Counts>,
     pub first_rejections: Vec<Rejection>,
+    /// For a stage whose one step runs on devices.
+    pub devices: Vec<DeviceSummary>,
     /// All rejections as JSON lines, if the job keeps records. Each stage has its own file, so
     /// that their order does not depend on which stage runs first.
     spool: Option<BufWriter<File>>,

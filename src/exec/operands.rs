@@ -17,6 +17,7 @@ pub type Physical = Arc<dyn PhysicalExpr>;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Operands<T> {
     pub input: T,
+    pub second: Option<T>,
     /// The row reaches the operator only if all of these are true, as under `CASE` or `OR`. Each
     /// is evaluated only where those before it hold.
     pub guards: Vec<T>,
@@ -29,6 +30,7 @@ impl<T> Operands<T> {
     pub fn try_map<'a, U>(&'a self, mut f: impl FnMut(&'a T) -> Result<U>) -> Result<Operands<U>> {
         Ok(Operands {
             input: f(&self.input)?,
+            second: self.second.as_ref().map(&mut f).transpose()?,
             guards: self.guards.iter().map(&mut f).collect::<Result<_>>()?,
             known: self.known.as_ref().map(&mut f).transpose()?,
             row_id: self.row_id.as_ref().map(&mut f).transpose()?,
@@ -37,7 +39,8 @@ impl<T> Operands<T> {
 
     /// The parts, in the order in which [`Self::try_map`] visits them.
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        [&self.input].into_iter().chain(&self.guards).chain(&self.known).chain(&self.row_id)
+        let inputs = [&self.input].into_iter().chain(&self.second);
+        inputs.chain(&self.guards).chain(&self.known).chain(&self.row_id)
     }
 }
 
@@ -61,8 +64,10 @@ impl Operands<Physical> {
             mask = Some(mask.map_or(Ok(holds.clone()), |mask| and(&mask, &holds))?);
         }
         let known = self.known.as_ref().map(|known| evaluate(known, &None)).transpose()?;
+        let second = self.second.as_ref().map(|second| evaluate(second, &mask)).transpose()?;
         Ok(Operands {
-            input: as_input(call, &evaluate(&self.input, &mask)?)?,
+            input: as_input(call.function.definition.input.kind, &evaluate(&self.input, &mask)?)?,
+            second: second.map(|second| as_input(Input::Text, &second)).transpose()?,
             guards: mask.map(|mask| Arc::new(mask) as ArrayRef).into_iter().collect(),
             known: known.map(|known| cast(&known, value_type)).transpose()?,
             row_id: self.row_id.as_ref().map(|row_id| evaluate(row_id, &None)).transpose()?,
@@ -78,9 +83,10 @@ pub fn true_only(values: &ArrayRef) -> Result<BooleanArray> {
 }
 
 /// The column in the type that kernels take.
-pub fn as_input(call: &Call, column: &ArrayRef) -> Result<ArrayRef> {
-    match (call.function.definition.input, column.data_type()) {
-        (Input::Text, _) | (_, DataType::Null) => Ok(cast(column, &DataType::Utf8View)?),
-        (Input::Images, _) => Ok(column.clone()),
+pub fn as_input(kind: Input, column: &ArrayRef) -> Result<ArrayRef> {
+    match (kind, column.data_type()) {
+        (Input::Images, data_type) if !data_type.is_null() => Ok(column.clone()),
+        (Input::Dialogue, DataType::List(_) | DataType::LargeList(_)) => Ok(column.clone()),
+        _ => Ok(cast(column, &DataType::Utf8View)?),
     }
 }

@@ -69,7 +69,7 @@ impl Arguments {
                 .ok_or_else(|| function.error(format!("{what} must be a constant, not `{expr}`")))
         };
         let positional =
-            self.positional.iter().map(|expr| read("each argument after the first", expr));
+            self.positional.iter().map(|expr| read("each argument but its inputs", expr));
         let mut values = function.name_values(positional.collect::<Result<_>>()?)?;
         for (name, expr) in self.named {
             if values.insert(name.clone(), read(&format!("argument `{name}`"), &expr)?).is_some() {

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::constants::literal;
 use super::{select_all, table};
-use crate::exec::export::{Destination, STATS};
+use crate::exec::export::{Destination, RECORDED};
 use crate::exec::job::RECORDS;
 use crate::io::FileTable;
 use crate::io::jsonl::Layout;
@@ -131,15 +131,16 @@ impl Target {
             if is_repeated { column.flat_name() } else { column.name.clone() }
         });
         let mut layout = Layout::plain(names);
-        let stats =
-            match (&self.stats_path, layout.columns.iter().position(|column| column.name == STATS))
-            {
-                (Some(_), None) => {
-                    return plan_err!("option {STATS_PATH} needs a column called {STATS}");
-                }
-                (path, column) => path.clone().zip(column),
-            };
-        layout.columns.retain(|column| self.keep_stats || column.name != STATS);
+        let mut recorded = layout.clone();
+        recorded.columns.retain(|column| RECORDED.contains(&column.name.as_str()));
+        if self.stats_path.is_some() && recorded.columns.is_empty() {
+            return plan_err!(
+                "option {STATS_PATH} needs a column called {}",
+                RECORDED.join(" or ")
+            );
+        }
+        layout.columns.retain(|column| self.keep_stats || !recorded.columns.contains(column));
+        let stats = self.stats_path.clone().map(|path| (path, recorded));
         if layout.columns.is_empty() {
             return plan_err!("the query has no columns to write");
         }

@@ -9,6 +9,7 @@ use datafusion::logical_expr::planner::{
 };
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF, lit};
 use datafusion::sql::sqlparser::ast::{Ident, TableAlias, TableFactor};
+use dj_sql_core::Operand;
 
 use crate::io::FileTable;
 use crate::operators::Function;
@@ -89,7 +90,7 @@ impl DedupCall {
             );
             return Err(self.function.error(message));
         };
-        self.function.check_input(text.1)?;
+        self.function.check_input(&Operand::TEXT, text.1)?;
         let key = self.key.call(vec![Expr::Column(text.into())]);
         let plan = Node::plan(Op::Dedup { operator: definition.name, key: key.clone() }, input)?;
         let Some(hash) = definition.output_key.filter(|_| self.keep_hashes) else {

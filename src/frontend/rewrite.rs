@@ -129,19 +129,24 @@ impl<'a> Rewriter<'a> {
             );
         }
         let mut arguments = Arguments::new(function, std::mem::take(&mut list.args))?;
-        let Some(input) = arguments.take_first(function.input_name()) else {
-            let (name, input) = (function.name, function.input_name());
-            return Err(
-                function.error(format!("its first argument is missing, as in {name}({input})"))
-            );
-        };
-        self.note_input(&input, definition.input);
+        let mut inputs = Vec::new();
+        for operand in definition.operands() {
+            let omitted = operand.is_optional.then(|| Expr::value(ast::Value::Null));
+            let Some(input) = arguments.take_first(operand.name).or(omitted) else {
+                let which = if inputs.is_empty() { "first" } else { "second" };
+                let example = format!("{}({})", function.name, function.input_names());
+                return Err(
+                    function.error(format!("its {which} argument is missing, as in {example}"))
+                );
+            };
+            self.note_input(inputs.push_mut(input), operand.kind);
+        }
         let known = if definition.kind == Kind::Filter { arguments.take("known") } else { None };
         let bound = function.call(arguments.values(function)?)?;
         let udf = OperatorUdf::bound(bound, self.frontend.resources);
         call.name = Ident::with_quote('"', udf.name()).into();
         list.args =
-            [input].into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
+            inputs.into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
         self.functions.push(udf);
         Ok(())
     }
@@ -168,7 +173,7 @@ impl<'a> Rewriter<'a> {
         let Some(function) = self.operator(name) else { return self.check_table_function(name) };
         if function.definition.kind != Kind::Deduplicator {
             let place = if function.role == Role::Verdict { "WHERE" } else { "SELECT" };
-            let (name, input) = (function.name, function.input_name());
+            let (name, input) = (function.name, function.input_names());
             return Err(
                 function.error(format!("it takes a value, not a table: {place} {name}({input})"))
             );

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
-use dj_sql_core::{Accelerator, Bounds, Definition, Input, Kernel, Values};
+use dj_sql_core::{Accelerator, Bounds, Definition, Input, Kernel, Kind, Operand, Values};
 use dj_sql_wire::find_worker;
 use serde_json::Value;
 
@@ -35,28 +35,46 @@ impl Function {
         let definition = &self.definition;
         let is_own = |name: &str| definition.arguments.iter().any(|own| own.name == name);
         let (tuning, own) = Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
+        for operand in definition.operands() {
+            let is_given = |name: &&str| own.get(*name).is_some_and(|value| !value.is_null());
+            if let Some(name) = operand.key.into_iter().chain(operand.template).find(is_given) {
+                return Err(self.error(format!(
+                    "argument `{name}` is for recipes. In SQL, pass the value itself as `{}`.",
+                    operand.name
+                )));
+            }
+        }
         let instance = definition.instantiate(&own).map_err(|error| self.error(error))?;
         let on_device = matches!(instance.kernel, Kernel::Device(_));
         if tuning.accelerator == Some(Accelerator::Cuda) && !on_device {
             return Err(self.error("argument `accelerator`: this operator runs on the CPU only"));
         }
+        let has_network = matches!(&instance.kernel, Kernel::Device(it) if it.needs_worker());
+        if tuning.dtype.is_some() && !has_network {
+            return Err(self.error("argument `dtype`: this operator runs no model"));
+        }
         let measured = definition.arguments.iter().filter(|argument| !argument.is_bound);
         let measured =
             measured.map(|argument| own.get(&argument.name).unwrap_or(&argument.default));
-        let computation = format!("{}{:?}", definition.name, measured.collect::<Vec<_>>());
+        let computation =
+            format!("{}{:?}{:?}", definition.name, measured.collect::<Vec<_>>(), tuning.dtype);
         let (kernel, bounds) = (instance.kernel, instance.bounds);
         Ok(Call { function: self.clone(), values, computation, tuning, kernel, bounds })
     }
 
-    /// The name of the first parameter.
-    pub fn input_name(&self) -> &'static str {
-        match self.definition.input {
-            Input::Text => "text",
-            Input::Images => "images",
-        }
+    /// The names of the parameters that take a row's values, as a call lists them.
+    pub fn input_names(&self) -> String {
+        self.definition.operands().map(|operand| operand.name).collect::<Vec<_>>().join(", ")
     }
 
-    /// The parameters after the input, as they are taken by position. A filter's bounds come
+    /// Whether it gives one value, and not a list, for an input of this type: a single image.
+    pub fn unwraps(&self, input: &DataType) -> bool {
+        use DataType::{FixedSizeList, LargeList, List};
+        (self.definition.kind, self.definition.input.kind) == (Kind::Function, Input::Images)
+            && !matches!(input, List(_) | LargeList(_) | FixedSizeList(..))
+    }
+
+    /// The parameters after the inputs, as they are taken by position. A filter's bounds come
     /// first, because a stock session cannot skip a parameter.
     pub fn parameters(&self) -> Vec<String> {
         let mut own = self.definition.arguments.clone();
@@ -84,18 +102,20 @@ impl Function {
         Ok(values)
     }
 
-    /// Fails unless the operator can read the values of this field.
-    pub fn check_input(&self, field: &Field) -> Result<()> {
-        if holds_json(field) {
-            return Err(self.error("its input is JSON of several kinds. Cast it, or pass the file's column by its own name."));
-        }
-        let data_type = field.data_type();
-        let expected = match self.definition.input {
-            input if input.accepts(data_type) => return Ok(()),
-            Input::Text => "text",
-            Input::Images => "an image (a path, bytes, a {bytes, path} struct, or a list of those)",
+    /// Fails unless the operator can read the values of this field as `operand`.
+    pub fn check_input(&self, operand: &Operand, field: &Field) -> Result<()> {
+        let name = match self.definition.second {
+            Some(_) => format!("its input `{}`", operand.name),
+            None => "its input".to_owned(),
         };
-        Err(self.error(format!("its input must be {expected}, but is of type {data_type}")))
+        if holds_json(field) {
+            return Err(self.error(format!("{name} is JSON of several kinds. Cast it, or pass the file's column by its own name.")));
+        }
+        let (expected, found) = (operand.kind.description(), field.data_type());
+        match operand.kind.accepts(found) {
+            true => Ok(()),
+            false => Err(self.error(format!("{name} must be {expected}, but is of type {found}"))),
+        }
     }
 
     /// A planning error that names the function.

@@ -1,10 +1,11 @@
-//! Two cheap functions that the planner recognises in predicates.
+//! Cheap functions that the planner leaves in place of calls, or recognises in predicates.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
-use arrow::compute::{cast, is_not_null};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array};
+use arrow::compute::{cast, is_not_null, take};
 use arrow::datatypes::{DataType, Float64Type};
+use datafusion::common::cast::as_list_array;
 use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -21,6 +22,8 @@ pub enum Marker {
     Verdict(Arc<Call>),
     /// `IS NOT NULL`, except that as a conjunct of `WHERE` it rejects a row instead of dropping it.
     RequireText,
+    /// The one value in a list, for a function that was given one image.
+    Only,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -39,6 +42,7 @@ impl Marker {
         let name = match &self {
             Self::Verdict(call) => format!("keep {}", call.distinct_name()),
             Self::RequireText => REQUIRE_TEXT.to_owned(),
+            Self::Only => "only".to_owned(),
         };
         MarkerUdf { marker: self, name, signature: Signature::any(1, Volatility::Immutable) }.into()
     }
@@ -59,20 +63,36 @@ impl ScalarUDFImpl for MarkerUdf {
         &self.signature
     }
 
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(DataType::Boolean)
+    fn return_type(&self, types: &[DataType]) -> Result<DataType> {
+        if self.marker == Marker::Only { item_type(&types[0]) } else { Ok(DataType::Boolean) }
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let values = args.args[0].to_array(args.number_rows)?;
         Ok(ColumnarValue::Array(match &self.marker {
             Marker::RequireText => Arc::new(is_not_null(&values)?),
+            Marker::Only => only_items(&values)?,
             Marker::Verdict(call) => match &call.bounds {
                 Some(bounds) => verdicts(bounds, &values)?,
                 None => return internal_err!("{call:?} is not a filter"),
             },
         }))
     }
+}
+
+pub fn item_type(list: &DataType) -> Result<DataType> {
+    match list {
+        DataType::List(item) => Ok(item.data_type().clone()),
+        other => internal_err!("{other} is not a list"),
+    }
+}
+
+/// The first item of each list, or null.
+pub fn only_items(lists: &ArrayRef) -> Result<ArrayRef> {
+    let lists = as_list_array(lists)?;
+    let has_one = |row: usize| lists.is_valid(row) && lists.value_length(row) > 0;
+    let firsts = (0..lists.len()).map(|row| has_one(row).then(|| lists.offsets()[row]));
+    Ok(take(lists.values(), &firsts.collect::<Int32Array>(), None)?)
 }
 
 /// Whether `bounds` keep each statistic, which is a number or a list of numbers.

@@ -58,8 +58,8 @@ pub struct Export {
     pub columns: Vec<Expr>,
     /// How they become the output.
     pub layout: Layout,
-    /// Data-Juicer's statistics file, and which of `columns` goes there.
-    pub stats: Option<(PathBuf, usize)>,
+    /// Data-Juicer's statistics file, and which of `columns` go there.
+    pub stats: Option<(PathBuf, Layout)>,
     /// Whether the query takes `*` throughout, and so also the fields that it has not heard of.
     pub takes_all_fields: bool,
 }

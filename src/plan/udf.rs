@@ -15,17 +15,18 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use dj_sql_core::{Accelerator, Values};
+use dj_sql_core::{Accelerator, Input, Operand, Values};
 use serde_json::Value;
 
-use super::markers::verdicts;
+use super::markers::{item_type, only_items, verdicts};
 use crate::exec::chain;
-use crate::exec::device::Runner;
-use crate::exec::operands::as_input;
+use crate::exec::device::{self, Runner};
+use crate::exec::operands::{Operands, as_input};
 use crate::io::json::ValueEncoder;
 use crate::lock::lock;
 use crate::operators::{Call, Function, Role};
 use crate::resources::Resources;
+use crate::settings::Settings;
 
 /// An operator as a scalar function.
 ///
@@ -34,20 +35,21 @@ use crate::resources::Resources;
 pub struct OperatorUdf {
     function: Function,
     /// The call, if the SQL front end has already taken its arguments. The function's own are then
-    /// the input and, optionally, the known result.
+    /// the inputs and, optionally, the known result.
     bound: Option<Arc<Call>>,
     name: String,
     signature: Signature,
     resources: Arc<Resources>,
     /// What has been built for the arguments seen so far.
     calls: Mutex<Vec<Arc<Call>>>,
-    runners: Mutex<Vec<Arc<Runner>>>,
+    runners: Mutex<Vec<(Settings, Arc<Runner>)>>,
 }
 
 /// A call in an expression.
 pub struct CallSite {
     pub call: Arc<Call>,
     pub input: Expr,
+    pub second: Option<Expr>,
     pub known: Option<Expr>,
 }
 
@@ -55,7 +57,8 @@ impl OperatorUdf {
     /// The function that takes its arguments by position, or from a struct.
     pub fn unbound(function: &Function, resources: &Arc<Resources>) -> Result<ScalarUDF> {
         let mut udf = Self::new(function.clone(), None, resources);
-        let names = [function.input_name().to_owned()].into_iter().chain(function.parameters());
+        let inputs = function.definition.operands().map(|operand| operand.name.to_owned());
+        let names = inputs.chain(function.parameters());
         udf.signature = udf.signature.clone().with_parameter_names(names.collect())?;
         Ok(udf.into())
     }
@@ -90,9 +93,13 @@ impl OperatorUdf {
         function.func.inner().downcast_ref()
     }
 
+    pub fn is_model(&self) -> bool {
+        self.function.definition.accelerator == Accelerator::Cuda
+    }
+
     /// The call that these argument expressions make.
     pub fn site(&self, args: &[Expr]) -> Result<CallSite> {
-        let (input, rest) = self.split(args)?;
+        let (input, second, rest) = self.split(args)?;
         let (call, known) = match &self.bound {
             Some(call) => (call.clone(), rest.first().cloned()),
             None => {
@@ -102,19 +109,30 @@ impl OperatorUdf {
                 (self.call(folded.iter().map(|arg| arg.as_ref()?.as_literal()))?, None)
             }
         };
-        Ok(CallSite { call, input: input.clone(), known })
+        Ok(CallSite { call, input: input.clone(), second: second.cloned(), known })
     }
 
     /// The call as SQL, given its arguments as SQL.
     pub fn describe(&self, args: &[String]) -> String {
         match &self.bound {
-            Some(call) => call.sql(args.join(", known => ")),
+            Some(call) => {
+                let (inputs, known) = args.split_at(call.function.definition.operands().count());
+                call.sql([&[inputs.join(", ")], known].concat().join(", known => "))
+            }
             None => format!("{}({})", self.name(), args.join(", ")),
         }
     }
 
-    fn split<'a, T>(&self, args: &'a [T]) -> Result<(&'a T, &'a [T])> {
-        args.split_first().ok_or_else(|| self.function.error("its input is missing"))
+    /// The input, the second input, and the rest.
+    fn split<'a, T>(&self, mut args: &'a [T]) -> Result<(&'a T, Option<&'a T>, &'a [T])> {
+        let input = args.split_off_first();
+        let input = input.ok_or_else(|| self.function.error("its input is missing"))?;
+        match self.function.definition.second.map(|operand| (operand, args.split_off_first())) {
+            Some((Operand { name, is_optional: false, .. }, None)) => {
+                Err(self.function.error(format!("its input `{name}` is missing")))
+            }
+            second => Ok((input, second.and_then(|(_, arg)| arg), args)),
+        }
     }
 
     /// The call with these arguments after the input. `None` is one that is not a constant.
@@ -125,7 +143,7 @@ impl OperatorUdf {
         if let Some(call) = &self.bound {
             return Ok(call.clone());
         }
-        let not_constant = || self.function.error("all arguments but the first must be constants");
+        let not_constant = || self.function.error("all arguments but its inputs must be constants");
         let constants = constants.map(|constant| to_json(constant.ok_or_else(not_constant)?));
         let values: Values = self.function.name_values(constants.collect::<Result<_>>()?)?;
         let mut calls = lock(&self.calls);
@@ -135,13 +153,15 @@ impl OperatorUdf {
         }
     }
 
-    fn runner(&self, call: &Arc<Call>) -> Result<Arc<Runner>> {
+    fn runner(&self, call: &Arc<Call>, settings: Settings) -> Result<Arc<Runner>> {
         let mut runners = lock(&self.runners);
-        match runners.iter().find(|runner| runner.call == *call) {
-            Some(runner) => Ok(runner.clone()),
-            None => Ok(runners
-                .push_mut(Arc::new(Runner::load(call.clone(), self.resources.clone())?))
-                .clone()),
+        match runners.iter().find(|(with, runner)| runner.call == *call && *with == settings) {
+            Some((_, runner)) => Ok(runner.clone()),
+            None => {
+                let runner =
+                    Runner::load(vec![call.clone()], &settings, &self.resources)?.remove(0);
+                Ok(runners.push_mut((settings, runner)).1.clone())
+            }
         }
     }
 }
@@ -178,29 +198,46 @@ impl ScalarUDFImpl for OperatorUdf {
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        self.function.check_input(self.split(args.arg_fields)?.0)?;
-        let constants = args.scalar_arguments.iter().skip(1).copied();
+        let (input, ..) = self.split(args.arg_fields)?;
+        let operands = || self.function.definition.operands();
+        for (operand, field) in operands().zip(args.arg_fields) {
+            self.function.check_input(operand, field)?;
+        }
+        let constants = args.scalar_arguments.iter().skip(operands().count()).copied();
         // A struct of arguments is not yet folded. Only a model's type can depend on it.
-        let is_model = self.function.definition.accelerator == Accelerator::Cuda;
+
         let is_unfolded = constants.clone().any(|constant| constant.is_none());
-        let may_wait = is_unfolded && (!is_model || self.function.role == Role::Verdict);
+        let may_wait = is_unfolded && (!self.is_model() || self.function.role == Role::Verdict);
         let call = self.call(constants.filter(|_| !may_wait))?;
         let data_type = match self.function.role {
             Role::Verdict => DataType::Boolean,
+            Role::Value if self.function.unwraps(input.data_type()) => {
+                item_type(&call.value_type()?)?
+            }
             Role::Value => call.value_type()?,
         };
         Ok(Arc::new(Field::new(self.function.name, data_type, true)))
     }
 
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let (input, rest) = self.split(&args.args)?;
+        let (input, second, rest) = self.split(&args.args)?;
+        let unwraps = self.function.unwraps(&input.data_type());
         let call = self.call(rest.iter().map(|arg| match arg {
             ColumnarValue::Scalar(constant) => Some(constant),
             ColumnarValue::Array(_) => None,
         }))?;
-        let input = as_input(&call, &input.to_array(args.number_rows)?)?;
+        let column = |kind, arg: &ColumnarValue| as_input(kind, &arg.to_array(args.number_rows)?);
+        let input = column(self.function.definition.input.kind, input)?;
         let mut values: ArrayRef = match call.runs_on_device() {
-            true => self.runner(&call)?.evaluate(&input)?,
+            true => {
+                let second = second.map(|second| column(Input::Text, second)).transpose()?;
+                let operands =
+                    Operands { input, second, guards: Vec::new(), known: None, row_id: None };
+                device::evaluate(
+                    &self.runner(&call, Settings::of(&args.config_options))?,
+                    operands,
+                )?
+            }
             false => chain::evaluate(&call, input)?,
         };
         if let (Some(_), Some(known)) = (&self.bound, rest.first()) {
@@ -210,6 +247,7 @@ impl ScalarUDFImpl for OperatorUdf {
         }
         Ok(ColumnarValue::Array(match (self.function.role, call.bounds) {
             (Role::Verdict, Some(bounds)) => verdicts(&bounds, &values)?,
+            _ if unwraps => only_items(&values)?,
             _ => values,
         }))
     }

@@ -146,7 +146,7 @@ impl Scratch {
         self.run(&[&["process", "--config", "recipe.yaml"], args].concat())
     }
 
-    fn summary(&self) -> Value {
+    pub fn summary(&self) -> Value {
         serde_json::from_str(&self.read("summary.json")).unwrap()
     }
 

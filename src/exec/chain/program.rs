@@ -79,7 +79,11 @@ impl Program {
 
     pub fn apply(&mut self, call: Arc<Call>, input: usize, row_id: Option<usize>, step: usize) {
         let (input, row_id) = (self.columns[input], row_id.map(|column| self.columns[column]));
-        self.push_call(call, Operands { input, guards: Vec::new(), known: None, row_id }, step);
+        self.push_call(
+            call,
+            Operands { input, second: None, guards: Vec::new(), known: None, row_id },
+            step,
+        );
     }
 
     /// Starts the program with a call whose operands can be any expressions.
@@ -94,6 +98,7 @@ impl Program {
         let mut next = || next.next().expect("the range has no end");
         let registers = Operands {
             input: next(),
+            second: None,
             guards: operands.guards.iter().take(1).map(|_| next()).collect(),
             known: operands.known.as_ref().map(|_| next()),
             row_id: operands.row_id.as_ref().map(|_| next()),

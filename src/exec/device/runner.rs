@@ -1,205 +1,129 @@
-//! Runs one batch of a loaded operator on a device, without losing a row to a device's error.
+//! An operator that has been loaded and given its devices.
 
-use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
-use arrow::compute::{concat, interleave, take};
 use arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, internal_err};
-use dj_sql_core::{Inference, Input, Kernel, OperatorError, Partition, Prepared};
-use dj_sql_wire::RunError;
+use dj_sql_core::{Accelerator, Footprint, Inference, Kernel, Setup};
 
-use crate::device::{DeviceInfo, Needs, Placement};
-use crate::operators::Call;
+use super::batching::Limits;
+use crate::device::{Claim, Needs, Placement, Request, Station};
+use crate::operators::{Call, Tuning};
 use crate::resources::Resources;
+use crate::settings::Settings;
 
-/// Data-Juicer's batch size for CUDA-tagged operators.
-const CUDA_BATCH_ROWS: usize = 10;
+/// With no `memory` given, a partition is sized for a batch of this many tokens.
+const USUAL_TOKENS: u64 = 8192;
 
 pub struct Runner {
     pub call: Arc<Call>,
     pub value_type: DataType,
+    pub inference: Arc<dyn Inference>,
     pub placement: Placement,
-    pub batch_rows: usize,
+    /// Those of the placement's devices, in their order.
+    pub stations: Vec<Arc<Station>>,
+    pub limits: Limits,
+    /// How long a worker may show no progress.
+    pub patience: Duration,
+    pub resources: Arc<Resources>,
+    footprint: Footprint,
+    needs: Needs,
+}
+
+struct Loaded {
+    call: Arc<Call>,
+    value_type: DataType,
     inference: Arc<dyn Inference>,
-    resources: Arc<Resources>,
+    tuning: Tuning,
 }
 
-/// The outcome of one batch.
-pub struct Answers {
-    /// Its rows, as indices into the column that they came from.
-    pub rows: Vec<u32>,
-    /// For each row, why it is rejected.
-    pub errors: Vec<Option<OperatorError>>,
-    /// A value for each row that is not.
-    values: ArrayRef,
-}
-
-impl Runner {
-    /// Fetches the operator's model and chooses its devices. This may wait for the network.
-    pub fn load(call: Arc<Call>, resources: Arc<Resources>) -> Result<Self> {
+impl Loaded {
+    fn new(call: Arc<Call>, settings: &Settings, resources: &Resources) -> Result<Self> {
         let Kernel::Device(kernel) = call.kernel.clone() else {
             return internal_err!("{call:?} does not run on a device");
         };
-        let (function, tuning) = (&call.function, &call.tuning);
-        let value_type = call.value_type()?;
-        let inference = kernel.load(&resources.listener).map_err(|error| function.error(error))?;
-        let needs = Needs {
-            memory: tuning.memory.unwrap_or_else(|| inference.memory()),
-            max_partitions: tuning.num_proc,
-            threads: resources.pool.threads(),
+        let is_tagged = call.function.definition.accelerator == Accelerator::Cuda;
+        let defaults = if is_tagged { settings.tuning() } else { Tuning::default() };
+        let (value_type, tuning) = (call.value_type()?, call.tuning.or(&defaults));
+        let setup = Setup { dtype: tuning.dtype, progress: &resources.listener };
+        let inference = kernel.load(&setup).map_err(|error| call.function.error(error))?;
+        Ok(Self { call, value_type, inference, tuning })
+    }
+
+    fn request(&self) -> Request {
+        let Tuning { accelerator, memory, num_gpus, num_proc, .. } = self.tuning;
+        let Footprint { weights, per_batch, per_token } = self.inference.footprint();
+        let usual = weights.iter().map(|(_, bytes)| *bytes);
+        let usual = usual.chain([per_batch, per_token.saturating_mul(USUAL_TOKENS)]);
+        let memory = memory.unwrap_or(usual.fold(0, u64::saturating_add)).max(1);
+        // A user who gives less than the weights' size knows better.
+        let weights = weights.map(|(weights, bytes)| (weights, bytes.min(memory)));
+        let num_gpus = num_gpus.filter(|_| accelerator != Some(Accelerator::Cpu));
+        let insists = match accelerator {
+            Some(Accelerator::Cuda) => Some("`accelerator` is 'cuda'"),
+            _ => num_gpus.map(|_| "`num_gpus` is set"),
         };
-        let (tag, listener) = (function.definition.accelerator, &resources.listener);
-        let placement = resources.devices.place(tag, tuning.accelerator, needs, listener);
-        let placement = placement.map_err(|error| function.error(error))?;
-        let usual_rows =
-            if placement.is_cpu() { inference.cpu_batch_rows() } else { CUDA_BATCH_ROWS };
-        let batch_rows = tuning.batch_size.unwrap_or(usual_rows).max(1);
-        Ok(Self { call, value_type, placement, batch_rows, inference, resources })
+        let tag = insists.map_or(self.call.function.definition.accelerator, |_| Accelerator::Cuda);
+        let needs = Needs { memory, weights, num_proc, num_gpus };
+        Request { needs, accelerator: accelerator.unwrap_or(tag), insists }
+    }
+}
+
+impl Runner {
+    /// Fetches the models of one plan's operators, and shares the devices out among them. This may
+    /// wait for the network.
+    pub fn load(
+        calls: Vec<Arc<Call>>,
+        settings: &Settings,
+        resources: &Arc<Resources>,
+    ) -> Result<Vec<Arc<Self>>> {
+        let loaded = calls.into_iter().map(|call| Loaded::new(call, settings, resources));
+        let loaded = loaded.collect::<Result<Vec<_>>>()?;
+        let requests: Vec<Request> = loaded.iter().map(Loaded::request).collect();
+        let (threads, patience) = (resources.pool.threads(), settings.worker_timeout);
+        let placed = resources.devices.place(&requests, threads, patience, &resources.listener);
+        let placed = placed.map_err(|(index, why)| loaded[index].call.function.error(why))?;
+        let runners =
+            loaded.into_iter().zip(requests).zip(placed).map(|((loaded, request), placed)| {
+                let (Loaded { call, value_type, inference, tuning }, (placement, stations)) =
+                    (loaded, placed);
+                let (kind, footprint) =
+                    (call.function.definition.input.kind, inference.footprint());
+                let rows =
+                    tuning.batch_size.or(placement.is_cpu().then(|| inference.cpu_batch_rows()));
+                let mut limits = Limits::new(kind, rows, &footprint, &placement, resources);
+                if tuning.batch_size.is_some() {
+                    limits.tokens = u64::MAX;
+                }
+                let (needs, resources) = (request.needs, resources.clone());
+                Arc::new(Self {
+                    call,
+                    value_type,
+                    inference,
+                    placement,
+                    stations,
+                    limits,
+                    patience,
+                    resources,
+                    footprint,
+                    needs,
+                })
+            });
+        Ok(runners.collect())
     }
 
-    /// Cuts the `wanted` rows of `input` that are not null into batches. Texts of like length go
-    /// together, so that little of a batch is padding.
-    pub fn batches(&self, input: &ArrayRef, wanted: impl Fn(usize) -> bool) -> Vec<Vec<u32>> {
-        let nulls = input.logical_nulls();
-        let is_valid = |row: &usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row));
-        let rows = (0..input.len()).filter(is_valid).filter(|row| wanted(*row));
-        let mut rows: Vec<u32> = rows.map(|row| row as u32).collect();
-        if self.call.function.definition.input == Input::Text {
-            let texts = input.as_string_view();
-            rows.sort_by_key(|row| std::cmp::Reverse(texts.value(*row as usize).len()));
-        }
-        rows.chunks(self.batch_rows).map(<[u32]>::to_vec).collect()
+    /// What a batch of this many tokens needs: its estimate, or what `memory` promises if that is
+    /// more.
+    pub fn claim(&self, tokens: u64) -> Claim {
+        let Footprint { per_batch, per_token, .. } = self.footprint;
+        let weights = self.needs.weights.clone();
+        let promised = self.needs.memory - weights.as_ref().map_or(0, |(_, bytes)| *bytes);
+        let estimate = per_batch.saturating_add(per_token.saturating_mul(tokens));
+        Claim { weights, working: estimate.max(promised), is_exclusive: false }
     }
 
-    pub fn prepare(
-        &self,
-        input: &ArrayRef,
-        rows: &[u32],
-        folders: &[Option<Arc<Path>>],
-    ) -> Result<Prepared> {
-        let rows = take(input, &UInt32Array::from(rows.to_vec()), None)?;
-        Ok(self.inference.prepare(&rows, folders))
-    }
-
-    /// Waits for the device.
-    pub fn run(&self, rows: Vec<u32>, prepared: Prepared, device: &DeviceInfo) -> Result<Answers> {
-        let Prepared { items, rows: counts } = prepared;
-        let mut starts = vec![0];
-        for count in &counts {
-            starts.push(starts[starts.len() - 1] + count.as_ref().map_or(0, |count| *count));
-        }
-        let partition = self.resources.devices.partition(device);
-        let mut attempt = Attempt {
-            runner: self,
-            partition: &partition,
-            items,
-            starts,
-            counts,
-            outputs: Vec::new(),
-        };
-        attempt.run(0..rows.len(), false)?;
-        let Attempt { counts, outputs, .. } = attempt;
-        let outputs: Vec<&dyn Array> = outputs.iter().map(AsRef::as_ref).collect();
-        let outputs = (!outputs.is_empty()).then(|| concat(&outputs)).transpose()?;
-        let answered: Vec<usize> = counts.iter().flatten().copied().collect();
-        let values = self
-            .inference
-            .finish(outputs.as_ref(), &answered)
-            .map_err(|error| self.error(error))?;
-        if *values.data_type() != self.value_type {
-            let (found, declared) = (values.data_type(), &self.value_type);
-            return Err(self.error(format!("it gave values of type {found}, not {declared}")));
-        }
-        Ok(Answers { rows, errors: counts.into_iter().map(Result::err).collect(), values })
-    }
-
-    /// The answers in their rows' order. A row without one takes its value from `known`.
-    pub fn gather(
-        &self,
-        rows: usize,
-        known: Option<&ArrayRef>,
-        answers: &[Answers],
-    ) -> Result<ArrayRef> {
-        let null = new_null_array(&self.value_type, 1);
-        let mut picks: Vec<_> = (0..rows).map(|row| (0, known.map_or(0, |_| row))).collect();
-        let mut sources = vec![known.unwrap_or(&null).as_ref()];
-        for batch in answers {
-            let answered =
-                batch.rows.iter().zip(&batch.errors).filter(|(_, error)| error.is_none());
-            for (index, (row, _)) in answered.enumerate() {
-                picks[*row as usize] = (sources.len(), index);
-            }
-            sources.push(batch.values.as_ref());
-        }
-        Ok(interleave(&sources, &picks)?)
-    }
-
-    /// The values for `input`, one batch at a time and outside any plan. A failing row is an error.
-    pub fn evaluate(&self, input: &ArrayRef) -> Result<ArrayRef> {
-        let mut answers = Vec::new();
-        for (rows, device) in self
-            .batches(input, |_| true)
-            .into_iter()
-            .zip(self.placement.partitions().iter().cycle())
-        {
-            let prepared = self.prepare(input, &rows, &vec![None; rows.len()])?;
-            let batch = self.run(rows, prepared, device)?;
-            if let Some(error) = batch.errors.iter().flatten().next() {
-                return Err(self.error(error));
-            }
-            answers.push(batch);
-        }
-        self.gather(input.len(), None, &answers)
-    }
-
-    fn error(&self, message: impl std::fmt::Display) -> DataFusionError {
+    pub fn error(&self, message: impl std::fmt::Display) -> DataFusionError {
         exec_datafusion_err!("{}: {message}", self.call.function.name)
-    }
-}
-
-struct Attempt<'a> {
-    runner: &'a Runner,
-    partition: &'a dyn Partition,
-    items: ArrayRef,
-    /// Where each row's items start, and where the last row's end.
-    starts: Vec<usize>,
-    counts: Vec<Result<usize, OperatorError>>,
-    outputs: Vec<ArrayRef>,
-}
-
-impl Attempt<'_> {
-    /// Runs `rows`, in halves if they fail together.
-    fn run(&mut self, rows: Range<usize>, has_crashed: bool) -> Result<()> {
-        let (start, end) = (self.starts[rows.start], self.starts[rows.end]);
-        if start == end {
-            return Ok(());
-        }
-        let device = self.partition.device();
-        match self.runner.inference.run(&self.items.slice(start, end - start), self.partition) {
-            Ok(outputs) if outputs.len() == end - start => self.outputs.push(outputs),
-            Ok(outputs) => {
-                let message =
-                    format!("it gave {} values for {} inputs", outputs.len(), end - start);
-                return Err(self.runner.error(message));
-            }
-            Err(RunError::Fatal(message)) => return Err(self.runner.error(message)),
-            Err(_) if rows.len() > 1 => {
-                let middle = rows.start + rows.len() / 2;
-                self.run(rows.start..middle, false)?;
-                self.run(middle..rows.end, false)?;
-            }
-            Err(RunError::Batch(message)) => {
-                self.counts[rows.start] = Err(OperatorError::new(message))
-            }
-            // Another partition's batch may have been the cause.
-            Err(RunError::Crashed(_)) if !has_crashed => self.run(rows, true)?,
-            Err(error) => {
-                return Err(self.runner.error(format!("one row alone fails on {device}: {error}")));
-            }
-        }
-        Ok(())
     }
 }

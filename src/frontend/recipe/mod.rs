@@ -2,6 +2,7 @@
 
 mod document;
 mod keys;
+mod source;
 mod sql;
 mod step;
 
@@ -17,7 +18,7 @@ pub use document::{Document, Override};
 use keys::Keys;
 use step::Step;
 
-use crate::exec::export::STATS;
+use crate::exec::export::RECORDED;
 use crate::io::listing::{Format, stats_file};
 use crate::io::{FileTable, Sampling};
 use crate::operators::Registry;
@@ -76,10 +77,9 @@ impl Recipe {
 
     fn sampling(&self, bytes: u64) -> Sampling {
         let texts = self.keys.text_keys.iter().map(|key| (key.clone(), Input::Text));
-        let steps = self
-            .steps
-            .iter()
-            .map(|step| (step.column.clone(), step.call.function.definition.input));
+        let sources = self.steps.iter().flat_map(|step| &step.sources);
+        let steps =
+            sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind)));
         Sampling { bytes: Some(bytes), inputs: texts.chain(steps).collect() }
     }
 
@@ -90,7 +90,7 @@ impl Recipe {
         let is_enough = goal == Goal::Export { may_sample: true }
             && self.export_format() == Some(Format::Jsonl)
             && sampling.inputs.values().all(|input| *input == Input::Text)
-            && table.fields.index_of(STATS).is_err()
+            && RECORDED.iter().all(|name| table.fields.index_of(name).is_err())
             && self.check_columns(&table.fields).is_ok();
         if !is_enough {
             table = table.unsampled(&sampling, pool).await?;
@@ -134,9 +134,16 @@ impl Recipe {
             find(name, "text_keys")?;
         }
         for step in &self.steps {
-            let function = &step.call.function;
-            if let Err(error) = function.check_input(find(&step.column, step.key_name())?) {
-                return plan_err!("column `{}`: {}", step.column, error.message());
+            for source in step.sources_in(schema) {
+                for name in source.columns() {
+                    let field = find(name, source.argument)?;
+                    let checked = source
+                        .as_column()
+                        .map(|_| step.call.function.check_input(&source.operand, field));
+                    if let Some(Err(error)) = checked {
+                        return plan_err!("column `{name}`: {}", error.message());
+                    }
+                }
             }
         }
         Ok(())
@@ -150,7 +157,7 @@ impl Recipe {
             return query.select(self.keys.keep_stats_in_res_ds);
         }
         let stats = stats_file(Path::new(&self.keys.export_path));
-        if !query.has_stats() && stats.exists() {
+        if !query.has_records() && stats.exists() {
             listener.notice(&format!(
                 "{} is from another job, and will not match this output",
                 stats.display()

@@ -1,18 +1,20 @@
 //! One entry of a recipe's `process`.
 
+use arrow::datatypes::{DataType, Schema};
 use datafusion::common::{Result, plan_err};
-use dj_sql_core::{Input, Kind, Values, did_you_mean};
+use dj_sql_core::{Accelerator, Input, Kernel, Kind, Operand, Values, did_you_mean};
 use serde_json::Value;
 
 use super::keys::{Keys, is_unset};
+use super::source::{MESSAGES, Source};
 use super::{as_boolean, as_number};
-use crate::operators::{Call, Registry};
+use crate::operators::{Call, Registry, Tuning};
 
 /// Arguments that Data-Juicer gives every operator, and that change nothing here.
 #[rustfmt::skip]
 const WITHOUT_EFFECT: &[&str] = &[
     "adaptive_batching", "audio_key", "auto_op_parallelism", "batch_mode", "cpu_required",
-    "gpu_required", "history_key", "image_key", "instruction_key", "num_cpus", "num_gpus",
+     "history_key", "image_key", "instruction_key", "num_cpus", 
     "prompt_key", "query_key", "ray_execution_mode", "response_key", "runtime_env", "system_key",
     "text_key", "turbo", "video_key", "work_dir",
 ];
@@ -21,22 +23,46 @@ const UNSUPPORTED: &[&str] = &["image_bytes_key", "index_key", "stats_export_pat
 
 pub struct Step {
     pub call: Call,
-    /// The column that it reads.
-    pub column: String,
+    /// One for each input, but for an optional one that is left out.
+    pub sources: Vec<Source>,
 }
 
-fn key_name(input: Input) -> &'static str {
-    match input {
-        Input::Text => "text_key",
-        Input::Images => "image_key",
+/// Takes the arguments that say where `operand` comes from out of `arguments`.
+fn source(operand: Operand, arguments: &mut Values, keys: &Keys) -> Result<Option<Source>, String> {
+    let mut take = |name: Option<&'static str>| match name
+        .and_then(|it| Some((it, arguments.shift_remove(it)?)))
+    {
+        Some((name, Value::String(text))) if !text.is_empty() => Ok(Some((name, text))),
+        Some((name, value)) if !is_unset(&value) => {
+            Err(format!("argument `{name}`: expected a column's name, found {value}"))
+        }
+        _ => Ok(None),
+    };
+    let source = match (take(operand.template)?, take(operand.key)?, operand.key) {
+        (Some((name, text)), ..) => Source::template(operand, name, &text)
+            .map_err(|error| format!("argument `{name}`: {error}"))?,
+        (_, Some((name, column)), _) => Source::column(operand, name, &column),
+        (.., Some(name @ "text_key")) => Source::column(operand, name, &keys.text_keys[0]),
+        (.., Some(name @ "image_key")) => Source::column(operand, name, &keys.image_key),
+        (.., Some(name @ "query_key")) => Source::column(operand, name, "query"),
+        (.., Some(name)) => return Err(format!("argument `{name}` is missing: it names a column")),
+        (.., None) => return Ok(None),
+    };
+    if let Some(name) = operand.examples
+        && let Some(Value::Array(rows)) = arguments.get_mut(name)
+    {
+        for row in rows {
+            *row = source.fill(row).map_err(|error| format!("argument `{name}`: {error}"))?.into();
+        }
     }
+    Ok(Some(source))
 }
 
 impl Step {
     /// Adds to `ignored` the arguments that are accepted and do nothing.
     pub fn new(
         name: &str,
-        arguments: Values,
+        mut arguments: Values,
         keys: &Keys,
         registry: &Registry,
         ignored: &mut Vec<String>,
@@ -54,10 +80,10 @@ impl Step {
         if definition.kind == Kind::Function {
             return Err(function.error("it is a SQL function, and cannot be a step"));
         }
-        let mut column = match definition.input {
-            Input::Text => keys.text_keys[0].clone(),
-            Input::Images => keys.image_key.clone(),
-        };
+        let sources = definition.operands().map(|operand| source(*operand, &mut arguments, keys));
+        let sources: Result<Vec<_>, _> = sources.filter_map(Result::transpose).collect();
+        let sources = sources.map_err(|error| function.error(error))?;
+        let is_on_cpu = definition.accelerator == Accelerator::Cpu;
         let (own, mut values) =
             ([&definition.arguments[..], &definition.common_arguments()].concat(), Values::new());
         for (name, value) in arguments {
@@ -68,11 +94,8 @@ impl Step {
                 (Some(own), value) if matches!(&*own.type_name, "integer" | "number") => {
                     values.insert(name, as_number(value, own.type_name == "integer"));
                 }
-                (None, Value::String(key)) if name == key_name(definition.input) => column = key,
-                (None, value) if name == key_name(definition.input) => {
-                    return Err(function.error(format!(
-                        "argument `{name}`: expected a column's name, found {value}"
-                    )));
+                (None, _) if is_on_cpu && Tuning::of_devices(&name) == Some("num_gpus") => {
+                    ignored.push(name)
                 }
                 (None, _) if WITHOUT_EFFECT.contains(&name.as_str()) => ignored.push(name),
                 (None, value) if UNSUPPORTED.contains(&name.as_str()) => {
@@ -88,11 +111,21 @@ impl Step {
         if keys.load_jsonl_lenient && !keys.skip_op_error {
             values.entry("skip_op_error").or_insert(Value::Bool(false));
         }
-        Ok(Self { call: function.call(values)?, column })
+        Ok(Self { call: function.call(values)?, sources })
     }
 
-    /// The argument that names its column.
-    pub fn key_name(&self) -> &'static str {
-        key_name(self.call.function.definition.input)
+    /// Its sources in a data set with these columns.
+    pub fn sources_in(&self, schema: &Schema) -> Vec<Source> {
+        let operand = self.call.function.definition.input;
+        if operand.kind == Input::Dialogue && schema.index_of(MESSAGES).is_ok() {
+            return vec![Source::column(operand, MESSAGES, MESSAGES)];
+        }
+        self.sources.clone()
+    }
+
+    /// The type of what a model gives. For one that can be a step, that takes no download.
+    pub fn model_type(&self) -> Option<DataType> {
+        let Kernel::Device(kernel) = &self.call.kernel else { return None };
+        kernel.output_type().ok()
     }
 }

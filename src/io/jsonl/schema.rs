@@ -51,8 +51,13 @@ impl JsonlSchema {
         if is_empty {
             shapes.extend(inputs.keys().map(|name| (name.clone(), Shape::Unknown)));
         }
-        inputs
-            .retain(|name, input| shapes.get_mut(name).is_some_and(|shape| narrow(shape, *input)));
+        inputs.retain(|name, input| {
+            // A list of messages is left as it is.
+            if *input == Input::Dialogue {
+                *input = Input::Text;
+            }
+            shapes.get_mut(name).is_some_and(|shape| narrow(shape, *input))
+        });
         Ok(Self { shapes, inputs, is_sampled, is_empty })
     }
 

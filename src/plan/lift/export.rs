@@ -23,8 +23,10 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
                 None => Value::Column(need(all[index].clone())),
             };
         }
-        if let Some((_, column)) = &mut export.stats {
-            *column = need(all[*column].clone());
+        for column in export.stats.iter_mut().flat_map(|(_, layout)| &mut layout.columns) {
+            if let Value::Column(index) = &mut column.value {
+                *index = need(all[*index].clone());
+            }
         }
         export.layout.record = Some(Record {
             column: need(input.column(&lineage.record)?),

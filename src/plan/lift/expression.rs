@@ -168,16 +168,25 @@ impl<'a> Rewriter<'a> {
         if needs_join(&original) || self.relation.is_correlated()? {
             return Ok(original);
         }
-        let CallSite { call, input, known } = site;
-        call.function.check_input(&input.to_field(self.relation.plan.schema())?.1)?;
+        let CallSite { call, input, second, known } = site;
+        let schema = self.relation.plan.schema();
+        for (operand, expr) in
+            call.function.definition.operands().zip([&input].into_iter().chain(&second))
+        {
+            call.function.check_input(operand, &expr.to_field(schema)?.1)?;
+        }
+        let unwraps = call.function.unwraps(&input.get_type(schema)?);
         let is_nested =
             matches!(&input, Expr::ScalarFunction(inner) if OperatorUdf::of(inner).is_some());
-        let sql = call.value_sql(if is_nested {
-            "..".to_owned()
-        } else {
-            describe(&input, &HashMap::new())?
-        });
+        let mut inputs =
+            if is_nested { "..".to_owned() } else { describe(&input, &HashMap::new())? };
+        if let Some(second) = &second {
+            inputs = format!("{inputs}, {}", describe(second, &HashMap::new())?);
+        }
+        let sql = call.value_sql(inputs);
         let input = self.rewrite(input, guards)?.unalias();
+        let second =
+            second.map(|second| self.rewrite(second, guards).map(Expr::unalias)).transpose()?;
         let mut known = known.map(|known| self.rewrite(known, guards)).transpose()?;
         // Without such a guard the call runs on more rows, and the result is the same.
         let mut guards: Vec<Expr> =
@@ -186,7 +195,7 @@ impl<'a> Rewriter<'a> {
         let mut identify = |expr: &Expr| self.relation.identify(expr, self.names);
         let key = (
             call.computation.clone(),
-            identify(&input)?,
+            [&input].into_iter().chain(&second).map(&mut identify).collect::<Result<_>>()?,
             known.as_ref().map(&mut identify).transpose()?,
         );
         let guard_ids = guards.iter().map(identify).collect::<Result<Vec<_>>>()?;
@@ -205,8 +214,13 @@ impl<'a> Rewriter<'a> {
                 }
                 let column = self.names.column();
                 let output = Arc::new(Field::new(&column, call.value_type()?, true));
-                let operands =
-                    Box::new(Operands { input, guards, known, row_id: self.relation.row_id()? });
+                let operands = Box::new(Operands {
+                    input,
+                    second,
+                    guards,
+                    known,
+                    row_id: self.relation.row_id()?,
+                });
                 self.relation.extend(|plan| {
                     Node::plan(Op::Apply { call: call.clone(), operands, output, sql }, plan)
                 })?;
@@ -220,6 +234,7 @@ impl<'a> Rewriter<'a> {
         };
         let value = self.relation.column(&column)?;
         Ok(match call.function.role {
+            Role::Value if unwraps => Marker::Only.udf().call(vec![value]),
             Role::Value => value,
             Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
         })

@@ -10,6 +10,7 @@ mod export;
 mod expression;
 mod predicate;
 mod relation;
+mod reorder;
 mod shared;
 
 use std::collections::{HashMap, HashSet};
@@ -42,6 +43,7 @@ impl AnalyzerRule for LiftOperators {
         if !any_node(&plan, |node| has_calls(node) || Node::of(node).is_some())? {
             return Ok(plan);
         }
+        let plan = reorder::filters_first(plan)?;
         let mut lifter = Lifter {
             names: Names::beyond(&plan)?,
             repeated: shared::repeated(&plan)?,

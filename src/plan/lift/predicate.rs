@@ -11,7 +11,7 @@ use super::expression::{Rewriter, contains, has_call, needs_join};
 use super::relation::{Names, Relation};
 use crate::plan::describe::describe;
 use crate::plan::markers::Marker;
-use crate::plan::{Node, Op};
+use crate::plan::{Node, Op, OperatorUdf};
 
 pub fn apply(conjuncts: Vec<Expr>, relation: &mut Relation, names: &mut Names) -> Result<()> {
     let is_pinned = |conjunct: &Expr| {
@@ -57,7 +57,8 @@ fn stock_filter(conjuncts: Vec<Expr>, relation: &mut Relation) -> Result<()> {
     relation.extend(|plan| Filter::try_new(predicate, Arc::new(plan)).map(LogicalPlan::Filter))
 }
 
-fn can_fail(expr: &Expr, columns: &DFSchema) -> bool {
+/// Whether it can fail the job for some row. An operator only rejects the row.
+pub fn can_fail(expr: &Expr, columns: &DFSchema) -> bool {
     contains(expr, |part| match part {
         Expr::BinaryExpr(binary) => {
             matches!(binary.op, Operator::Divide | Operator::Modulo)
@@ -68,7 +69,10 @@ fn can_fail(expr: &Expr, columns: &DFSchema) -> bool {
                 |expr: &Expr| expr.get_type(columns).is_ok_and(|data_type| data_type.is_string());
             part.any_column_refs() && is_text(&cast.expr) && !is_text(part)
         }
-        Expr::ScalarFunction(function) => part.any_column_refs() && function.name() != "get_field",
+        Expr::ScalarFunction(function) => {
+            let is_safe = OperatorUdf::of(function).is_some() || function.name() == "get_field";
+            part.any_column_refs() && !is_safe
+        }
         _ => false,
     })
 }

@@ -57,8 +57,8 @@ impl Names {
 /// The hidden column that holds the result of a call.
 #[derive(Debug, Clone)]
 pub struct Computed {
-    /// What was computed, from which input, and with which known result.
-    pub key: (String, Id, Option<Id>),
+    /// What was computed, from which inputs, and with which known result.
+    pub key: (String, Vec<Id>, Option<Id>),
     /// It is null where any of these does not hold.
     pub guards: Vec<Id>,
     pub column: String,

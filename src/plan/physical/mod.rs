@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use arrow::datatypes::Schema;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err, not_impl_err};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
@@ -19,11 +20,13 @@ use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
+use indexmap::IndexMap;
+
 use super::fuse::fuse;
 use super::{Node, Op, edits_a_table};
 use crate::exec::StageExec;
 use crate::exec::dedup::Dedup;
-use crate::exec::device::{DeviceStage, Runner};
+use crate::exec::device::{self, DeviceStage, Runner};
 use crate::exec::export::Export;
 use crate::exec::job::{Finish, Job};
 use crate::exec::operands::Physical;
@@ -32,6 +35,7 @@ use crate::exec::shared::{self, Shared};
 use crate::io::FileTable;
 use crate::io::parquet::Pruning;
 use crate::lock::lock;
+use crate::operators::Call;
 use crate::pool;
 use crate::resources::Resources;
 use crate::settings::Settings;
@@ -51,8 +55,9 @@ impl QueryPlanner for Planner {
             return not_impl_err!("EXPLAIN of DELETE or UPDATE");
         }
         let job = Job::new(self.0.clone(), Settings::of(session.config_options()));
-        let stages =
-            Stages { job: job.clone(), shared: Mutex::default(), lifted: Mutex::default() };
+        let (runners, shared, lifted) =
+            (load_models(plan, &job).await?, Mutex::default(), Mutex::default());
+        let stages = Stages { job: job.clone(), runners, shared, lifted };
         let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(stages)]);
         let physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
         if matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_)) {
@@ -63,9 +68,38 @@ impl QueryPlanner for Planner {
     }
 }
 
+/// The calls in `plan` that run on devices, by the name of their column.
+fn models(plan: &LogicalPlan) -> Result<IndexMap<String, Arc<Call>>> {
+    let mut calls = IndexMap::new();
+    plan.apply_with_subqueries(|node| {
+        if let Some(Node { op: Op::Apply { call, output, .. }, .. }) = Node::of(node) {
+            calls.extend(call.runs_on_device().then(|| (output.name().clone(), call.clone())));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    calls.reverse();
+    Ok(calls)
+}
+
+/// They are sized together, because they run together.
+async fn load_models(plan: &LogicalPlan, job: &Arc<Job>) -> Result<HashMap<String, Arc<Runner>>> {
+    let plan = match plan {
+        LogicalPlan::Explain(explain) => &explain.plan,
+        plan => plan,
+    };
+    let (columns, calls): (Vec<_>, Vec<_>) = models(plan)?.into_iter().unzip();
+    if calls.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let job = job.clone();
+    let runners = pool::wait_on(move || Runner::load(calls, &job.settings, &job.resources)).await?;
+    Ok(columns.into_iter().zip(runners).collect())
+}
+
 /// Plans the stages of one job.
 struct Stages {
     job: Arc<Job>,
+    runners: HashMap<String, Arc<Runner>>,
     shared: Mutex<HashMap<usize, shared::Rows>>,
     /// The call behind each hidden column planned so far, as SQL.
     lifted: Mutex<HashMap<String, String>>,
@@ -124,15 +158,28 @@ impl ExtensionPlanner for Stages {
                 let (chain, schema) = builder.finish(job);
                 StageExec::plan(chain, input, schema)
             }
-            Op::Apply { call, operands, output, sql } => {
+            Op::Apply { operands, output, sql, .. } => {
                 let operands = operands.try_map(|expr| compiler.compile(expr, columns))?;
-                let (call, resources) = (call.clone(), job.resources.clone());
-                let runner = pool::wait_on(move || Runner::load(call, resources)).await?;
+                let runner = self.runners.get(output.name()).cloned();
+                let runner =
+                    runner.ok_or_else(|| internal_datafusion_err!("{sql} has no device"))?;
+                let mut follows_a_model = false;
+                inputs[0].apply(|below| {
+                    follows_a_model |= below.name() == device::NAME;
+                    Ok(TreeNodeRecursion::Continue)
+                })?;
                 lock(&self.lifted).insert(output.name().clone(), sql.clone());
                 let fields: Vec<_> = schema.fields().iter().chain([output]).cloned().collect();
                 let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
                 StageExec::plan(
-                    DeviceStage::new(job, runner, operands, sql.clone(), schema.clone()),
+                    DeviceStage::new(
+                        job,
+                        runner,
+                        operands,
+                        follows_a_model,
+                        sql.clone(),
+                        schema.clone(),
+                    ),
                     input,
                     schema,
                 )

@@ -1,14 +1,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-
-
 use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
     Accelerator, Argument, Arguments, BatchOperator, Bounds, Deduplicator, DeviceKernel, Filter,
-    KeyKernel, MapKernel, Mapper, MeasureKernel, Model, Operand, OperatorError, Values, did_you_mean,
+    KeyKernel, MapKernel, Mapper, MeasureKernel, Model, Operand, OperatorError, Values,
+    did_you_mean,
 };
 
 /// What an operator does to a data set.
@@ -92,7 +91,10 @@ impl Definition {
             alias: None,
             output_key: None,
             kind,
-            accelerator, input, second: None, help,
+            accelerator,
+            input,
+            second: None,
+            help,
             arguments,
             build,
         }

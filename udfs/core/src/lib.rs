@@ -17,7 +17,8 @@ pub use arguments::{Argument, Arguments, Values};
 pub use bounds::Bounds;
 pub use definition::{Definition, Instance, Kernel, Kind};
 pub use device::{
-    Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition, Prepared, Progress, Rows, Setup,
+    Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition,
+    Prepared, Progress, Rows, Setup,
 };
 pub use document::{Derived, Document};
 pub use error::OperatorError;

@@ -190,7 +190,8 @@ impl Shared {
     }
 
     fn deliver_replies(&self, stdout: &mut impl Read) -> io::Result<std::convert::Infallible> {
-        self.answer(START, frame::read::<Readiness>(stdout)?.0.map(|()| None))?;
+        let readiness = frame::read::<Readiness>(stdout)?.0.map(|()| None);
+        self.answer(START, readiness.map_err(|error| RunError::Crashed(error.to_string())))?;
         loop {
             if let Ok(callers) = &mut *lock(&self.callers) {
                 callers.silence = Duration::ZERO;

@@ -5,11 +5,12 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{Arc, Barrier};
+use std::time::Duration;
 use std::{env, fs, io, process, thread};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, StringArray};
-use dj_sql_wire::{ModelSpec, RunError, Task, Worker, serve};
+use dj_sql_wire::{ModelSpec, RunError, Service, Task, Weights, Worker, pulse, serve};
 
 fn main() {
     if env::args().nth(1).as_deref() == Some("--device") {
@@ -19,41 +20,60 @@ fn main() {
     a_thread_is_reused_and_survives_errors();
     a_crash_reaches_every_caller_with_the_end_of_stderr();
     the_worker_has_its_own_group_and_is_reaped_on_drop();
-    a_device_that_fails_is_fatal();
+    a_device_that_fails_or_hangs_as_it_starts_is_a_crash();
+    a_slow_worker_is_waited_for_and_a_stopped_one_is_not();
     another_program_is_refused_with_the_remedy();
     serving_ends_with_its_input();
 }
 
+const PATIENCE: Duration = Duration::from_secs(60);
+
 /// Does what the name of the model's folder says.
-fn stand_in() {
-    print!("a library prints this while it loads");
-    let start = || {
-        let device = env::var("CUDA_VISIBLE_DEVICES").unwrap();
-        if !device.is_empty() {
-            return Err(RunError::Fatal(format!("no {device}")));
-        }
-        let everyone = Barrier::new(4);
-        Ok(move |model: &ModelSpec, items: &ArrayRef| match model.folder.to_str().unwrap() {
-            "meet" => {
-                everyone.wait();
-                Ok(items.clone())
-            }
+struct StandIn(Barrier);
+
+impl Service for StandIn {
+    fn infer(&self, model: &ModelSpec, items: &ArrayRef) -> Result<ArrayRef, RunError> {
+        match model.weights.path.to_str().unwrap() {
+            "meet" => _ = self.0.wait(),
             "meet, then crash" => {
-                if everyone.wait().is_leader() {
+                if self.0.wait().is_leader() {
                     eprintln!("{}last words", "chatter\n".repeat(100_000));
                     process::exit(3);
                 }
-                loop {
-                    thread::park();
-                }
+                thread::sleep(PATIENCE);
             }
-            "thread" => Ok(text(&format!("{:?}", thread::current().id()))),
-            "process" => Ok(text(&process::id().to_string())),
-            "exhaust" => Err(RunError::OutOfMemory("full".to_owned())),
+            "plod" => (0..30).for_each(|_| {
+                pulse();
+                thread::sleep(Duration::from_millis(100));
+            }),
+            "thread" => return Ok(text(&format!("{:?}", thread::current().id()))),
+            "process" => return Ok(text(&process::id().to_string())),
+            "exhaust" => return Err(RunError::OutOfMemory("full".to_owned())),
             other => panic!("{other}"),
-        })
+        }
+        Ok(items.clone())
+    }
+
+    fn release(&self, _: &[Weights]) -> Result<(), RunError> {
+        Ok(())
+    }
+}
+
+fn stand_in() {
+    print!("a library prints this while it loads");
+    let start = || match env::var("CUDA_VISIBLE_DEVICES").unwrap().as_str() {
+        "" => Ok(StandIn(Barrier::new(4))),
+        "stuck" => loop {
+            thread::park();
+        },
+        device => Err(RunError::Fatal(format!("no {device}"))),
     };
     serve(io::stdin(), io::stdout(), start).unwrap();
+}
+
+fn model(order: &str) -> ModelSpec {
+    let weights = Weights { path: order.into(), stamp: 0, dtype: Default::default() };
+    ModelSpec { weights, task: Task::ClassifyText }
 }
 
 fn text(value: &str) -> ArrayRef {
@@ -61,12 +81,11 @@ fn text(value: &str) -> ArrayRef {
 }
 
 fn spawn(cuda_device: Option<&str>) -> Result<Worker, RunError> {
-    Worker::spawn(&env::current_exe().unwrap(), cuda_device)
+    Worker::spawn(&env::current_exe().unwrap(), cuda_device, PATIENCE)
 }
 
 fn ask(worker: &Worker, order: &str, item: &str) -> Result<String, RunError> {
-    let task = Task::EmbedText { pooling: Vec::new(), normalize: false };
-    let outputs = worker.infer(&ModelSpec { folder: order.into(), task }, &text(item))?;
+    let outputs = worker.infer(&model(order), &text(item), PATIENCE)?;
     Ok(outputs.as_string::<i32>().value(0).to_owned())
 }
 
@@ -114,8 +133,22 @@ fn the_worker_has_its_own_group_and_is_reaped_on_drop() {
     assert!(!entry.exists());
 }
 
-fn a_device_that_fails_is_fatal() {
-    assert_eq!(spawn(Some("GPU-1")).err(), Some(RunError::Fatal("no GPU-1".to_owned())));
+fn a_device_that_fails_or_hangs_as_it_starts_is_a_crash() {
+    assert_eq!(spawn(Some("GPU-1")).err(), Some(RunError::Crashed("no GPU-1".to_owned())));
+    let stuck = Worker::spawn(&env::current_exe().unwrap(), Some("stuck"), Duration::from_secs(1));
+    assert_eq!(stuck.err(), Some(RunError::Crashed("the model worker hung for 1s".to_owned())));
+}
+
+fn a_slow_worker_is_waited_for_and_a_stopped_one_is_not() {
+    let (worker, patience) = (spawn(None).unwrap(), Duration::from_secs(2));
+    assert!(worker.infer(&model("plod"), &text(""), patience).is_ok());
+    let id = ask(&worker, "process", "").unwrap();
+    // SAFETY: this only sends a signal, to a child of this process.
+    unsafe { libc::kill(id.parse().unwrap(), libc::SIGSTOP) };
+    // More than a pipe holds.
+    let hung = worker.infer(&model("plod"), &text(&"x".repeat(4 << 20)), patience);
+    assert_eq!(hung.err(), Some(RunError::Crashed("the model worker hung for 2s".to_owned())));
+    assert!(!worker.is_alive() && !Path::new("/proc").join(id).exists());
 }
 
 fn another_program_is_refused_with_the_remedy() {
@@ -128,12 +161,13 @@ fn another_program_is_refused_with_the_remedy() {
     ] {
         fs::write(&program, format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
-        let Err(RunError::Fatal(why)) = Worker::spawn(&program, None) else { panic!("{script}") };
+        let Err(RunError::Fatal(why)) = Worker::spawn(&program, None, PATIENCE) else {
+            panic!("{script}")
+        };
         assert!(why.contains(cause) && why.contains("scripts/install-models"), "{why}");
     }
 }
 
 fn serving_ends_with_its_input() {
-    let echo = |_: &ModelSpec, items: &ArrayRef| Ok(items.clone());
-    serve(io::empty(), io::sink(), || Ok(echo)).unwrap();
+    serve(io::empty(), io::sink(), || Ok(StandIn(Barrier::new(1)))).unwrap();
 }

@@ -1,0 +1,176 @@
+//! Takes one window through an operator: prepares its rows, runs them, and puts them back in order.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::{concat, take};
+use arrow::datatypes::Schema;
+use datafusion::common::Result;
+use dj_sql_core::{Input, OperatorError, Prepared, Rows};
+use futures::channel::mpsc;
+use futures::executor::{block_on, block_on_stream};
+use futures::{FutureExt, StreamExt, future, stream};
+
+use super::batching;
+use super::items::{Items, Outputs, spread};
+use super::queue::{Batch, History, News};
+use super::runner::Runner;
+use super::scheduler::Scheduler;
+use super::window::{self, Part, Window};
+use crate::exec::job::Job;
+use crate::exec::operands::Operands;
+use crate::io::batch;
+use crate::io::row_id::RowId;
+use crate::pool::Pending;
+
+/// The items that one thread prepares at a time.
+const TEXTS_PER_CHUNK: usize = 128;
+const IMAGES_PER_CHUNK: usize = 16;
+
+/// A part, with the operator's value for each of its rows.
+pub struct Scored {
+    pub part: Part,
+    pub values: ArrayRef,
+    pub rejected: Vec<(u32, OperatorError)>,
+}
+
+#[derive(Clone)]
+pub struct Scorer {
+    pub scheduler: Arc<Scheduler>,
+    /// Outside a job, all work but the batches is done on the calling thread.
+    pub job: Option<Arc<Job>>,
+}
+
+impl Scorer {
+    /// The window's parts, and the time spent preparing them.
+    pub async fn score(self, window: Window) -> Result<(Vec<Scored>, Duration)> {
+        let (runner, parts) = (self.scheduler.runner.clone(), window.parts);
+        let chunks = parts.iter().flat_map(|part| self.prepare(part)).collect::<Vec<_>>();
+        let (chunks, times): (Vec<Prepared>, Vec<Duration>) =
+            future::try_join_all(chunks).await?.into_iter().unzip();
+        let (items, counts) = Items::join(chunks);
+        let (mut outputs, items) = (Outputs::new(&items, counts), Arc::new(items));
+
+        let (sender, mut news) = mpsc::unbounded();
+        let batches = batching::cut(&items.tokens, window.batch_rows, runner.limits.tokens);
+        self.scheduler.submit(batches.into_iter().map(|picks| Batch {
+            items: items.clone(),
+            picks,
+            history: History::default(),
+            window: sender.clone(),
+        }));
+        drop(sender);
+        while let Some(news) = news.next().await {
+            let owner = |item: u32| items.owners[item as usize] as usize;
+            match news {
+                News::Outputs(picks, values) => outputs.add(&picks, values),
+                News::Rejected(item, why) => {
+                    outputs.counts[owner(item)] = Err(OperatorError::new(why))
+                }
+                News::Failed(item, why) => {
+                    let place = item.and_then(|item| self.place(&parts, owner(item)));
+                    return Err(runner.error(format!("{}{why}", place.unwrap_or_default())));
+                }
+            }
+        }
+        let owners = items.owners.clone();
+        drop(items);
+        let scored = self.compute(move || finish(parts, &outputs, &owners, &runner)).await?;
+        Ok((scored, times.into_iter().sum()))
+    }
+
+    fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Pending<T> {
+        match &self.job {
+            Some(job) => job.resources.pool.run(work),
+            None => async { work() }.boxed(),
+        }
+    }
+
+    fn prepare(&self, part: &Part) -> Vec<Pending<(Prepared, Duration)>> {
+        let runner = &self.scheduler.runner;
+        let has_images = runner.call.function.definition.input.kind == Input::Images;
+        let (most, mut items) = (if has_images { IMAGES_PER_CHUNK } else { TEXTS_PER_CHUNK }, 0);
+        let chunks = part.wanted.chunk_by(|(_, count), _| {
+            items = if items + count >= most { 0 } else { items + count.max(&1) };
+            items > 0
+        });
+        let prepare = |chunk: &[(u32, usize)]| {
+            let rows = UInt32Array::from_iter_values(chunk.iter().map(|(row, _)| *row));
+            let (operands, runner) = (part.operands.clone(), runner.clone());
+            let job = self.job.clone().filter(|_| has_images);
+            self.compute(move || {
+                let started = Instant::now();
+                let folder = |row: &u32| -> Option<Arc<Path>> {
+                    let id = RowId::at(operands.row_id.as_ref(), *row as usize)?;
+                    job.as_ref()?.file(id.file)?.parent().map(Arc::from)
+                };
+                let folders: Vec<_> = rows.values().iter().map(folder).collect();
+                let input = &take(&operands.input, &rows, None)?;
+                let second =
+                    operands.second.as_ref().map(|it| take(it, &rows, None)).transpose()?;
+                let rows = Rows { input, second: second.as_ref(), folders: &folders };
+                Ok((runner.inference.prepare(&rows), started.elapsed()))
+            })
+        };
+        chunks.map(prepare).collect()
+    }
+
+    /// Where the `index`th wanted row is from, as the start of a message.
+    fn place(&self, parts: &[Part], index: usize) -> Option<String> {
+        let mut wanted =
+            parts.iter().flat_map(|part| part.wanted.iter().map(move |it| (part, it.0)));
+        let (part, row) = wanted.nth(index)?;
+        let id = RowId::at(part.operands.row_id.as_ref(), row as usize)?;
+        let file = self.job.as_ref()?.file(id.file)?;
+        Some(match id.line {
+            0 => format!("{}, row {}: ", file.display(), id.position),
+            line => format!("{}, line {line}: ", file.display()),
+        })
+    }
+}
+
+fn finish(
+    parts: Vec<Part>,
+    outputs: &Outputs,
+    owners: &[u32],
+    runner: &Runner,
+) -> Result<Vec<Scored>> {
+    let (all, mut counts, mut first) = (outputs.finish(owners, runner)?, outputs.counts.iter(), 0);
+    let score = |part: Part| {
+        let (mut answered, mut rejected) = (Vec::new(), Vec::new());
+        for ((row, _), count) in part.wanted.iter().zip(&mut counts) {
+            match count {
+                Ok(_) => answered.push(*row),
+                Err(why) => rejected.push((*row, why.clone())),
+            }
+        }
+        let (known, rows) = (part.operands.known.as_ref(), part.rows.num_rows());
+        let values = spread(&all, first, &answered, known, rows)?;
+        first += answered.len();
+        Ok(Scored { part, values, rejected })
+    };
+    parts.into_iter().map(score).collect()
+}
+
+/// The operator's values outside any plan, one window at a time. A failing row is an error.
+pub fn evaluate(runner: &Arc<Runner>, operands: Operands<ArrayRef>) -> Result<ArrayRef> {
+    let definition = &runner.call.function.definition;
+    let rows = batch::assemble(Schema::empty().into(), Vec::new(), operands.input.len())?;
+    let part = stream::iter([Ok(Part::new(rows, operands, definition))]).boxed();
+    let scorer = Scorer { scheduler: Scheduler::new(runner.clone(), None), job: None };
+    let mut columns = Vec::new();
+    for window in block_on_stream(window::gather(part, runner.limits, definition)) {
+        for Scored { values, rejected, .. } in block_on(scorer.clone().score(window?))?.0 {
+            if let Some((_, why)) = rejected.first() {
+                return Err(runner.error(why));
+            }
+            columns.push(values);
+        }
+    }
+    Ok(concat(&columns.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+}
