@@ -3,7 +3,6 @@
 Run it with torch, transformers and Pillow installed. It redraws images/ and rewrites the JSON.
 """
 
-import json
 import zlib
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import PIL
 import torch
 import transformers
 from PIL import ExifTags, Image, ImageDraw, ImageOps
+from recording import HERE, write
 
-HERE = Path(__file__).parent
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 CLASSIFIER = "google/vit-base-patch16-224"
 
@@ -107,23 +106,12 @@ def record_images(folder: Path) -> list[dict[str, object]]:
     return cases
 
 
-def write(name: str, model: str, cases: list[dict[str, object]]) -> None:
-    """One case a line, so that a diff shows which changed."""
-    versions = {
-        module.__name__: module.__version__ for module in (PIL, torch, transformers)
-    }
-    lines = ",\n".join(
-        json.dumps(case, ensure_ascii=False, separators=(",", ":")) for case in cases
-    )
-    head = f'"model": "{model}", "versions": {json.dumps(versions)}'
-    (HERE / name).write_text(f'{{{head}, "cases": [\n{lines}\n]}}\n', encoding="utf-8")
-
-
 def main() -> None:
     torch.set_grad_enabled(False)
     draw_images(HERE / "images")
-    write("embeddings.json", EMBEDDER, record_embeddings())
-    write("images.json", CLASSIFIER, record_images(HERE / "images"))
+    modules = [PIL, torch, transformers]
+    write("embeddings.json", modules, record_embeddings(), model=EMBEDDER)
+    write("images.json", modules, record_images(HERE / "images"), model=CLASSIFIER)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use dj_sql_core::OperatorError;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::repository::{CONFIG, Repository};
 
@@ -65,13 +66,17 @@ impl Config {
         #[derive(Deserialize)]
         struct Architecture {
             model_type: String,
+            quantization_config: Option<IgnoredAny>,
         }
-        let Architecture { model_type } = repository.json(CONFIG)?;
+        let Architecture { model_type, quantization_config } = repository.json(CONFIG)?;
         if !supported.contains(&model_type.as_str()) {
             return Err(repository.error(format!(
                 "its architecture is `{model_type}`, and this operator supports only `{}`",
                 supported.join("`, `")
             )));
+        }
+        if quantization_config.is_some() {
+            return Err(repository.error("quantised weights are not supported; use the original"));
         }
         repository.json(CONFIG)
     }

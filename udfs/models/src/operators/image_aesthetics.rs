@@ -66,7 +66,6 @@ impl Model for ImageAesthetics {
             if self.hf_scorer_model.is_empty() { DEFAULT_MODEL } else { &self.hf_scorer_model };
         let repository = Repository::open(name, Some(setup.progress))?;
         let config = Config::read(&repository, &["clip_vision_model", "aesthetics_predictor"])?;
-        config.require_head(&repository, "AestheticsPredictor")?;
         let images = Images::read(&repository, &config)?;
         let checkpoint = Checkpoint::fetch(&repository, setup.dtype.unwrap_or_default())?;
         let task = Task::ClassifyImage(images.preprocessor.pixels);

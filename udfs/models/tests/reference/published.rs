@@ -1,21 +1,18 @@
-//! The operators, through the installed worker, against what `tests/reference/record.py` recorded.
-//!
-//! The models are downloaded on first use.
+//! The default models and the pixels, against what `record.py` recorded.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, BinaryArray, StringViewArray, StructArray};
-use dj_sql_core::{Device, DeviceKernel, Kernel, OperatorError, Partition, Progress};
 use dj_sql_media::{ImageSource, Resample, resize};
-use dj_sql_wire::{ModelSpec, RunError, Worker, find_worker};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
+
+use crate::harness::{Cpu, Loaded, read, reference};
 
 /// For each component of a vector of length 1.
 const EMBEDDING_TOLERANCE: f32 = 1e-4;
@@ -42,64 +39,10 @@ struct Picture {
     adler32: Vec<(u32, u32, String, u32)>,
 }
 
-fn reference(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/reference").join(name)
-}
-
 fn recording<T: DeserializeOwned>(name: &str) -> Recording<T> {
-    let recording: Recording<T> =
-        serde_json::from_slice(&fs::read(reference(name)).unwrap()).unwrap();
+    let recording: Recording<T> = read(name);
     assert!(!recording.cases.is_empty());
     recording
-}
-
-struct Cpu(Worker);
-
-impl Cpu {
-    fn start() -> Self {
-        Self(Worker::spawn(&find_worker().unwrap(), None).unwrap())
-    }
-
-    /// The values of the rows that are accepted, and why each of the others is not.
-    fn run(
-        &self,
-        kernel: &Arc<dyn DeviceKernel>,
-        rows: ArrayRef,
-    ) -> (ArrayRef, Vec<OperatorError>) {
-        let inference = kernel.clone().load(&Quiet).unwrap();
-        let folders = vec![Some(reference("images").into()); rows.len()];
-        let prepared = inference.prepare(&rows, &folders);
-        let outputs = (!prepared.items.is_empty()).then(|| inference.run(&prepared.items, self));
-        let counts: Vec<usize> = prepared.rows.iter().flatten().copied().collect();
-        let values = inference.finish(outputs.transpose().unwrap().as_ref(), &counts).unwrap();
-        assert_eq!(values.data_type(), &kernel.output_type().unwrap());
-        assert_eq!(values.len(), counts.len());
-        (values, prepared.rows.into_iter().filter_map(Result::err).collect())
-    }
-}
-
-impl Partition for Cpu {
-    fn device(&self) -> Device {
-        Device::Cpu
-    }
-
-    fn infer(&self, model: &ModelSpec, items: &ArrayRef) -> Result<ArrayRef, RunError> {
-        self.0.infer(model, items)
-    }
-}
-
-struct Quiet;
-
-impl Progress for Quiet {
-    fn download(&self, _: &str, _: u64, _: Option<u64>) {}
-}
-
-fn kernel(name: &str, arguments: Value) -> Arc<dyn DeviceKernel> {
-    let definition = dj_sql_models::operators().into_iter().find(|it| it.name == name).unwrap();
-    match definition.instantiate(arguments.as_object().unwrap()).unwrap().kernel {
-        Kernel::Device(kernel) => kernel,
-        _ => panic!("{name} is not a model operator"),
-    }
 }
 
 #[test]
@@ -107,8 +50,9 @@ fn embeddings_of_one_mixed_batch_agree_with_transformers() {
     let Recording::<Text> { model, cases } = recording("embeddings.json");
     let texts = cases.iter().map(|case| case.piece.repeat(case.repeats));
     let texts = Arc::new(StringViewArray::from_iter_values(texts));
-    let (vectors, rejected) = Cpu::start().run(&kernel("embed", json!({"model": model})), texts);
-    assert_eq!(rejected, []);
+    let embed = Loaded::new("embed", &json!({"model": model}));
+    let (vectors, rejected) = embed.run(&Cpu::start(), texts, None);
+    assert!(rejected.iter().all(Option::is_none));
     for (case, vector) in cases.iter().zip(vectors.as_fixed_size_list().iter().flatten()) {
         assert_eq!(vector.len(), case.vector.len());
         let found = vector.as_primitive::<Float32Type>().values();
@@ -134,27 +78,29 @@ fn is_close(found: &[f64], expected: &[f64]) -> bool {
 fn image_scores_agree_with_transformers_in_every_form_of_column() {
     let Recording::<Picture> { model, cases } = recording("images.json");
     let (cpu, filter) =
-        (Cpu::start(), kernel("image_nsfw_filter", json!({"hf_nsfw_model": model})));
+        (Cpu::start(), Loaded::new("image_nsfw_filter", &json!({"hf_nsfw_model": model})));
 
     let mut lists = ListBuilder::new(StringBuilder::new());
     lists.append_value([Some("photo.jpg"), Some("absent.jpg")]);
     lists.append_value([None::<&str>; 0]);
     lists.append_value(cases.iter().chain(&cases).map(|case| Some(&case.file)));
     let lists: ArrayRef = Arc::new(lists.finish());
-    let (values, rejected) = cpu.run(&filter, lists.clone());
-    assert!(matches!(&rejected[..], [only] if only.to_string().contains("absent.jpg")));
+    let (values, rejected) = filter.run(&cpu, lists.clone(), None);
+    assert!(
+        matches!(&rejected[..], [Some(only), None, None] if only.to_string().contains("absent.jpg"))
+    );
     let (found, expected) = (scores(&values), Vec::from_iter(cases.iter().map(|case| case.score)));
     assert!(found[0].is_empty());
     assert!(is_close(&found[1], &expected), "{found:?} is not {expected:?}");
-    assert_eq!(scores(&cpu.run(&filter, lists.slice(1, 1)).0), [[0.0; 0]]);
+    assert_eq!(scores(&filter.run(&cpu, lists.slice(1, 1), None).0), [[0.0; 0]]);
 
     let turned = cases.iter().find(|case| case.file == "turned.jpg").unwrap();
     let file = fs::read(reference("images/turned.jpg")).unwrap();
     let bytes: ArrayRef = Arc::new(BinaryArray::from_iter_values([file]));
     let structs = StructArray::try_from(vec![("bytes", bytes.clone())]).unwrap();
-    assert!(is_close(&scores(&cpu.run(&filter, Arc::new(structs)).0)[0], &[turned.score]));
+    assert!(is_close(&scores(&filter.run(&cpu, Arc::new(structs), None).0)[0], &[turned.score]));
     // Data-Juicer does not turn an image that comes as bare bytes.
-    assert!(!is_close(&scores(&cpu.run(&filter, bytes).0)[0], &[turned.score]));
+    assert!(!is_close(&scores(&filter.run(&cpu, bytes, None).0)[0], &[turned.score]));
 }
 
 fn adler32(bytes: &[u8]) -> u32 {
@@ -175,19 +121,4 @@ fn decoded_and_resized_pixels_equal_pillows() {
             assert_eq!(found, expected, "{} at {width}x{height}, {name}", case.file);
         }
     }
-}
-
-#[test]
-fn a_model_that_is_not_there_is_named() {
-    let empty = tempfile::tempdir().unwrap();
-    for model in ["./no/such/folder", empty.path().to_str().unwrap()] {
-        let error = kernel("embed", json!({"model": model})).output_type().unwrap_err();
-        assert!(error.to_string().starts_with(&format!("model `{model}`: ")), "{error}");
-    }
-}
-
-#[test]
-fn a_worker_told_to_use_cuda_does_not_fall_back_to_the_cpu() {
-    let result = Worker::spawn(&find_worker().unwrap(), Some("GPU-absent")).map(drop);
-    assert!(matches!(&result, Err(RunError::Fatal(why)) if why.contains("CUDA")), "{result:?}");
 }
