@@ -44,7 +44,7 @@ impl Default for ImagePairSimilarity {
 
 impl Model for ImagePairSimilarity {
     const NAME: &str = "image_pair_similarity_filter";
-    const INPUT: Operand = Operand::IMAGES;
+    const INPUT: Operand = Operand { may_be_absent: false, ..Operand::IMAGES };
     const STAT: Option<&str> = Some("image_pair_similarity");
     const BOUNDS: &[&str] = SCORE_BOUNDS;
 
