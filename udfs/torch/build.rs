@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=LIBTORCH");
-    println!("cargo::rerun-if-changed=src/onednn.cpp");
+    println!("cargo::rerun-if-changed=src/native/calls.cpp");
     let libtorch = env::var_os("LIBTORCH").map(PathBuf::from);
     let libtorch = libtorch.ok_or("LIBTORCH is not set: build with scripts/install-models")?;
 
@@ -16,8 +16,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .opt_level(0)
         .warnings(false)
         .include(libtorch.join("include"))
-        .file("src/onednn.cpp")
-        .try_compile("dj_sql_onednn")?;
+        .file("src/native/calls.cpp")
+        .try_compile("dj_sql_native")?;
 
     // RPATH, unlike RUNPATH, wins over another libtorch in LD_LIBRARY_PATH.
     println!("cargo::rustc-link-arg=-Wl,--disable-new-dtags");

@@ -1,37 +1,53 @@
 //! The transformer encoder. A family gives it the names of its weights and its own embeddings.
 
-use serde::Deserialize;
 use tch::Tensor;
 
+use crate::attention::{Sight, attend};
 use crate::checkpoint::Checkpoint;
-use crate::error::{Error, Result};
-use crate::layers::{Activation, LayerNorm, Linear};
+use crate::config::{Config, invalid};
+use crate::error::Result;
+use crate::layers::{Activation, Bias, LayerNorm, Linear};
 use crate::layout::Layout;
 
-/// The encoder's part of `config.json`, with transformers' defaults.
-#[derive(Deserialize)]
-#[serde(default)]
+/// The encoder's part of `config.json`.
+#[derive(Clone, Copy)]
 pub struct EncoderConfig {
-    pub hidden_size: i64,
-    pub layer_norm_eps: f64,
-    num_hidden_layers: usize,
-    num_attention_heads: i64,
-    intermediate_size: i64,
-    hidden_act: Activation,
-    qkv_bias: bool,
+    pub width: i64,
+    pub layers: i64,
+    pub heads: i64,
+    pub inner_width: i64,
+    pub epsilon: f64,
+    pub activation: Activation,
+    pub query_key_value_bias: Bias,
 }
 
-impl Default for EncoderConfig {
-    fn default() -> Self {
-        Self {
-            hidden_size: 768,
-            layer_norm_eps: 1e-12,
-            num_hidden_layers: 12,
-            num_attention_heads: 12,
-            intermediate_size: 3072,
-            hidden_act: Activation::Gelu,
-            qkv_bias: true,
-        }
+impl EncoderConfig {
+    /// The defaults of BERT and ViT.
+    pub const BASE: Self = Self {
+        width: 768,
+        layers: 12,
+        heads: 12,
+        inner_width: 3072,
+        epsilon: 1e-12,
+        activation: Activation::Gelu,
+        query_key_value_bias: Bias::With,
+    };
+
+    /// These defaults, with what `config` sets under the usual names.
+    pub fn updated(self, config: &Config) -> Result<Self> {
+        Ok(Self {
+            width: config.size("hidden_size", self.width)?,
+            layers: config.size("num_hidden_layers", self.layers)?,
+            heads: config.size("num_attention_heads", self.heads)?,
+            inner_width: config.size("intermediate_size", self.inner_width)?,
+            epsilon: config.get_or("layer_norm_eps", self.epsilon)?,
+            activation: config.get_or("hidden_act", self.activation)?,
+            ..self
+        })
+    }
+
+    pub fn norm(&self, checkpoint: &Checkpoint, name: &str) -> Result<LayerNorm> {
+        LayerNorm::load(checkpoint, name, self.width, self.epsilon)
     }
 }
 
@@ -39,6 +55,8 @@ impl Default for EncoderConfig {
 pub struct Blueprint {
     /// Whether each half of a layer normalises its input, rather than its sum with the input.
     pub normalizes_first: bool,
+    /// Whether a token sees only those before it.
+    pub is_causal: bool,
     /// The name of a layer, up to its number.
     pub layers: &'static str,
     pub query_key_value: [&'static str; 3],
@@ -62,6 +80,7 @@ pub struct Encoder {
     heads: i64,
     activation: Activation,
     normalizes_first: bool,
+    is_causal: bool,
 }
 
 struct Layer {
@@ -75,18 +94,17 @@ struct Layer {
 
 impl Encoder {
     pub fn load(checkpoint: &Checkpoint, config: &EncoderConfig, plan: &Blueprint) -> Result<Self> {
-        let (width, heads) = (config.hidden_size, config.num_attention_heads);
-        let count = config.num_hidden_layers;
-        if count == 0 || heads < 1 || width < 1 || width % heads != 0 {
-            let sizes = format!("{count} layers of width {width} with {heads} heads");
-            return Err(Error::Model(format!("config.json: there cannot be {sizes}")));
+        let EncoderConfig { width, heads, .. } = *config;
+        if width % heads != 0 {
+            return Err(invalid(format!("{heads} heads do not divide the width {width}")));
         }
-        let layers = (0..count).map(|index| Layer::load(checkpoint, config, plan, index));
+        let layers = (0..config.layers).map(|index| Layer::load(checkpoint, config, plan, index));
         Ok(Self {
             layers: layers.collect::<Result<_>>()?,
             heads,
-            activation: config.hidden_act,
+            activation: config.activation,
             normalizes_first: plan.normalizes_first,
+            is_causal: plan.is_causal,
         })
     }
 
@@ -129,14 +147,11 @@ impl Encoder {
     fn attend(&self, query_key_value: &Tensor, layout: &Layout, keep: Keep) -> Result<Tensor> {
         layout.map(|group| {
             let joined = group.view(query_key_value)?.f_unflatten(2, [3, self.heads, -1])?;
-            let part = |index| joined.f_select(2, index)?.f_transpose(1, 2);
+            let part = |index| joined.f_select(2, index);
             let queries = if keep == Keep::First { 1 } else { group.rows };
-            let (query, key, value) = (part(0)?.f_narrow(2, 0, queries)?, part(1)?, part(2)?);
-            let mask = group.mask.as_ref();
-            let mixed = Tensor::f_scaled_dot_product_attention(
-                &query, &key, &value, mask, 0.0, false, None, false,
-            )?;
-            Ok(mixed.f_transpose(1, 2)?.f_reshape([group.lengths.len() as i64 * queries, -1])?)
+            let sight =
+                if self.is_causal { Sight::Causal } else { Sight::All(group.mask.as_ref()) };
+            attend([part(0)?.f_narrow(1, 0, queries)?, part(1)?, part(2)?], sight)
         })
     }
 }
@@ -146,24 +161,18 @@ impl Layer {
         checkpoint: &Checkpoint,
         config: &EncoderConfig,
         plan: &Blueprint,
-        index: usize,
+        index: i64,
     ) -> Result<Self> {
-        let (width, inner) = (config.hidden_size, config.intermediate_size);
+        let (width, inner) = (config.width, config.inner_width);
         let name = |part: &str| format!("{}.{index}.{part}", plan.layers);
-        let linear = |part, inputs, outputs| Linear::load(checkpoint, &name(part), inputs, outputs);
-        let norm = |part| LayerNorm::load(checkpoint, &name(part), width, config.layer_norm_eps);
-        let joined = |kind: &str, shape: &[i64]| -> Result<Tensor> {
-            let load = |part| checkpoint.tensor(&format!("{}.{kind}", name(part)), shape);
-            let [query, key, value] = plan.query_key_value.map(load);
-            Ok(Tensor::f_cat(&[query?, key?, value?], 0)?)
+        let linear = |part, inputs, outputs| {
+            Linear::load(checkpoint, &name(part), inputs, outputs, Bias::With)
         };
-        let weight = joined("weight", &[width, width])?;
-        let bias = match config.qkv_bias {
-            true => joined("bias", &[width])?,
-            false => weight.f_select(1, 0)?.f_zeros_like()?,
-        };
+        let norm = |part| config.norm(checkpoint, &name(part));
+        let (parts, bias) =
+            (plan.query_key_value.map(|part| (name(part), width)), config.query_key_value_bias);
         Ok(Self {
-            query_key_value: Linear::new(weight, bias, checkpoint.backend)?,
+            query_key_value: Linear::load_joined(checkpoint, &parts, width, bias)?,
             attention_output: linear(plan.attention_output, width, width)?,
             attention_norm: norm(plan.attention_norm)?,
             expand: linear(plan.expand, width, inner)?,

@@ -14,9 +14,15 @@ const OUT_OF_MEMORY: [&str; 6] = [
     "bad_alloc",
 ];
 
+/// After most of these, every later call in the process fails too.
+const DEVICE_FAULT: [&str; 4] = ["cuda error", "cuda driver error", "cudnn error", "cublas error"];
+
+/// A traceback follows this, and then the cause.
+const SCRIPT_FAILURE: &str = "The following operation failed in the TorchScript interpreter";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The first line of an error from libtorch. The rest is a C++ backtrace.
+    /// The line of an error from libtorch that gives the cause. The rest is a backtrace.
     #[error("{0}")]
     Torch(String),
     /// The checkpoint cannot be read, or cannot do what is asked.
@@ -33,20 +39,31 @@ impl From<TchError> for Error {
             TchError::Torch(message) => message,
             other => other.to_string(),
         };
-        Self::Torch(message.trim_start().lines().next().unwrap_or_default().to_owned())
+        let mut lines = message.trim_start().lines();
+        let mut cause = lines.next().unwrap_or_default();
+        if cause.starts_with(SCRIPT_FAILURE) {
+            let names_exception = |line: &&str| {
+                let word = line.split(' ').next().unwrap_or_default();
+                word.ends_with("Error:") || word.ends_with("Exception:")
+            };
+            cause = lines.find(names_exception).unwrap_or(cause);
+        }
+        Self::Torch(cause.to_owned())
     }
 }
 
 impl Error {
     pub fn is_out_of_memory(&self) -> bool {
-        matches!(self, Self::Torch(message)
-            if OUT_OF_MEMORY.iter().any(|marker| message.to_lowercase().contains(marker)))
+        self.mentions(&OUT_OF_MEMORY)
     }
 
-    /// After most CUDA errors, every later call in the process fails too.
     pub fn is_device_fault(&self) -> bool {
-        let from_cuda = |message: &str| message.contains("CUDA") || message.contains("cuDNN");
-        matches!(self, Self::Torch(message) if from_cuda(message)) && !self.is_out_of_memory()
+        self.mentions(&DEVICE_FAULT) && !self.is_out_of_memory()
+    }
+
+    fn mentions(&self, markers: &[&str]) -> bool {
+        matches!(self, Self::Torch(message)
+            if markers.iter().any(|marker| message.to_lowercase().contains(marker)))
     }
 }
 
@@ -73,6 +90,7 @@ mod tests {
         assert_eq!(kind("CUDA out of memory. Tried to allocate 2.00 GiB"), (true, false));
         assert_eq!(kind("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling"), (true, false));
         assert_eq!(kind("CUDA error: an illegal memory access was encountered"), (false, true));
+        assert_eq!(kind("Input type (CUDAHalfType) and weight type differ"), (false, false));
         assert_eq!(kind("shape '[2, 3]' is invalid for input of size 5"), (false, false));
     }
 }

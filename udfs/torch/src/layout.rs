@@ -3,9 +3,13 @@
 //! Only attention and pooling care where a sequence ends. Everything else works on all rows at
 //! once, so sequences of different lengths share its matrix products without any padding.
 
-use tch::{Device, Tensor};
+use tch::Tensor;
 
+use crate::backend::Backend;
 use crate::error::Result;
+
+/// CUDA's fused attention copies a mask, in each layer, unless its strides are multiples of this.
+const MASK_ALIGNMENT: usize = 8;
 
 /// Neighbouring sequences that take the same number of rows each.
 pub struct Group {
@@ -13,7 +17,7 @@ pub struct Group {
     pub lengths: Vec<i64>,
     /// The rows that each sequence takes.
     pub rows: i64,
-    /// Which rows are tokens, as `[sequence, 1, 1, row]`, unless all are.
+    /// 0 for a token and minus infinity for padding, as `[sequence, 1, 1, row]`, if there is any.
     pub mask: Option<Tensor>,
     start: i64,
 }
@@ -43,15 +47,18 @@ impl Layout {
     }
 
     /// Each sequence takes as many rows as the longest.
-    pub fn padded(lengths: &[i64], device: Device) -> Result<Self> {
+    pub fn padded(lengths: &[i64], backend: Backend) -> Result<Self> {
         let rows = lengths.iter().copied().max().unwrap_or_default();
         if lengths.iter().all(|length| *length == rows) {
             return Ok(Self::packed(lengths));
         }
-        let is_token: Vec<bool> =
-            lengths.iter().flat_map(|length| (0..rows).map(move |row| row < *length)).collect();
-        let mask =
-            Tensor::f_from_slice(&is_token)?.f_view([-1, 1, 1, rows])?.f_to_device(device)?;
+        let stride = (rows as usize).next_multiple_of(MASK_ALIGNMENT);
+        let mut mask = vec![f32::NEG_INFINITY; lengths.len() * stride];
+        for (sequence, length) in mask.chunks_mut(stride).zip(lengths) {
+            sequence[..*length as usize].fill(0.0);
+        }
+        let mask = backend.upload_slice(&mask)?.f_to_kind(backend.kind)?;
+        let mask = mask.f_view([-1, 1, 1, stride as i64])?.f_narrow(3, 0, rows)?;
         let group = Group { lengths: lengths.to_vec(), rows, mask: Some(mask), start: 0 };
         Ok(Self { groups: vec![group] })
     }

@@ -2,29 +2,34 @@
 //!
 //! The protocol is in `dj-sql-wire`. Only tch's `f_` calls are used, because the others panic.
 
+mod attention;
 mod backend;
 mod checkpoint;
+mod config;
 mod encoder;
 mod error;
 mod families;
+mod head;
 mod layers;
 mod layout;
-mod onednn;
+mod native;
 mod self_test;
 mod service;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use dj_sql_wire::RunError;
+use arrow_array::ArrayRef;
+use dj_sql_wire::{ModelSpec, RunError, Service, Weights};
 
 use crate::backend::Backend;
-use crate::service::Service;
+use crate::service::Networks;
 
 const USAGE: &str = "\
 dj-sql starts this program to run its models. To check that it works:
@@ -56,13 +61,26 @@ fn open(device: &str) -> Result<Backend, RunError> {
 fn serve(device: &str) -> io::Result<()> {
     let output = take_stdout()?;
     keep_freed_memory();
-    dj_sql_wire::serve(io::stdin().lock(), output, || {
-        let service = Service::new(open(device)?);
-        Ok(move |model: &_, items: &_| match service.infer(model, items) {
-            Err(RunError::Crashed(fault)) => exit_now(Err(fault)),
-            result => result,
-        })
-    })
+    dj_sql_wire::serve(io::stdin().lock(), output, || Ok(ExitOnFault(Networks::new(open(device)?))))
+}
+
+/// Ends the process once its device is of no more use, so that the engine starts another.
+struct ExitOnFault(Networks);
+
+impl Service for ExitOnFault {
+    fn infer(&self, model: &ModelSpec, items: &ArrayRef) -> Result<ArrayRef, RunError> {
+        self.0.infer(model, items).inspect_err(exit_on_fault)
+    }
+
+    fn release(&self, weights: &[Weights]) -> Result<(), RunError> {
+        self.0.release(weights).inspect_err(exit_on_fault)
+    }
+}
+
+fn exit_on_fault(error: &RunError) {
+    if let RunError::Crashed(fault) = error {
+        exit_now(Err(fault.clone()));
+    }
 }
 
 /// The stream to the engine. What a library prints from now on goes to stderr.

@@ -2,6 +2,7 @@
 
 use tch::{Kind, Tensor};
 
+use crate::attention::{Sight, attend};
 use crate::backend::Backend;
 use crate::error::{Error, Result};
 use crate::layers::{Activation, Linear};
@@ -16,15 +17,16 @@ pub fn run(backend: Backend) -> Result<()> {
     let scores = states.f_matmul(&states.f_transpose(0, 1)?)?.f_div_scalar(4)?;
     let expected = scores.f_softmax(-1, Kind::Float)?.f_matmul(&states)?;
 
-    let [input, weight, bias] = [input, weight, bias].map(|on_cpu| on_cpu.f_to(backend.device));
-    let states = Linear::new(weight?, bias?, backend)?.apply_then(&input?, Activation::Gelu)?;
-    let states = states.f_view([1, 1, 32, 16])?;
-    let no_mask = None::<Tensor>;
-    let found = Tensor::f_scaled_dot_product_attention(
-        &states, &states, &states, no_mask, 0.0, false, None, false,
-    )?;
-    if !found.f_to(expected.device())?.f_allclose(&expected, 1e-3, 1e-3, false)? {
+    backend.prepare_thread()?;
+    let linear = Linear::new(weight, Some(bias), backend)?;
+    let states = linear.apply_then(&backend.upload(input)?, Activation::Gelu)?;
+    let states = states.f_view([1, 32, 1, 16])?;
+    let found = attend([&states, &states, &states].map(Tensor::shallow_clone), Sight::All(None))?;
+    if !Tensor::f_from_slice(&backend.download(&found)?)?
+        .f_view([32, 16])?
+        .f_allclose(&expected, 1e-3, 1e-3, false)?
+    {
         return Err(Error::Torch("the device computes wrong results".to_owned()));
     }
-    Ok(())
+    backend.return_memory()
 }

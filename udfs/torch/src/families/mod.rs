@@ -1,50 +1,121 @@
-//! The architectures, one file each.
+//! The architectures, and what each can be asked to compute.
 
+mod aesthetics;
 mod bert;
+mod clip;
+mod llama;
+mod patches;
+mod rotary;
+mod script;
 mod vit;
 
 use std::path::Path;
 
-use serde::Deserialize;
+use dj_sql_wire::Pooling;
+use serde_json::{Value, json};
 use tch::Tensor;
 
 use crate::backend::Backend;
-use crate::checkpoint::read_config;
+use crate::checkpoint::Checkpoint;
+use crate::config::{Config, invalid};
 use crate::error::{Error, Result};
-use crate::layout::Layout;
+use crate::tokens::Tokens;
 
-type Load = fn(&Path, Backend) -> Result<Network>;
+type Load = fn(&Config, Checkpoint) -> Result<Network>;
 
 /// By the `model_type` in `config.json`.
-const FAMILIES: &[(&str, Load)] = &[("bert", bert::load), ("vit", vit::load)];
+const FAMILIES: &[(&str, Load)] = &[
+    ("aesthetics_predictor", clip::load_vision),
+    ("bert", bert::load_bert),
+    ("clip", clip::load),
+    ("clip_text_model", clip::load_text),
+    ("clip_vision_model", clip::load_vision),
+    ("distilbert", bert::load_distilbert),
+    ("llama", llama::load_llama),
+    ("qwen2", llama::load_qwen2),
+    ("roberta", bert::load_roberta),
+    ("vit", vit::load),
+    ("xlm-roberta", bert::load_roberta),
+];
 
-pub enum Network {
-    Text(Box<dyn TextEncoder>),
-    Image(Box<dyn ImageClassifier>),
+#[derive(Default)]
+pub struct Network {
+    pub text: Option<Box<dyn TextModel>>,
+    pub image: Option<Box<dyn ImageModel>>,
+    /// CLIP's: the logarithm of what turns a cosine into a logit.
+    pub logit_scale: Option<f64>,
 }
 
-pub trait TextEncoder: Send + Sync {
-    /// The number of token ids.
-    fn vocabulary(&self) -> i64;
-    /// The most tokens in a text.
-    fn max_length(&self) -> i64;
-    /// The final state of each row, from its token id and its position in its text.
-    fn encode(&self, ids: &Tensor, positions: &Tensor, layout: &Layout) -> Result<Tensor>;
-}
-
-pub trait ImageClassifier: Send + Sync {
-    /// The width and the height of its images.
-    fn side(&self) -> i64;
-    /// From `[image, row, column, channel]` to `[image, class]`.
-    fn logits(&self, pixels: &Tensor) -> Result<Tensor>;
-}
-
-pub fn load(folder: &Path, backend: Backend) -> Result<Network> {
-    #[derive(Deserialize)]
-    struct Config {
-        model_type: String,
+impl Network {
+    fn of_text(model: impl TextModel + 'static) -> Self {
+        Self { text: Some(Box::new(model)), ..Self::default() }
     }
-    let Config { model_type } = read_config(folder)?;
+
+    fn of_images(model: impl ImageModel + 'static) -> Self {
+        Self { image: Some(Box::new(model)), ..Self::default() }
+    }
+}
+
+/// What a model is known not to take.
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// The number of token ids.
+    pub vocabulary: Option<i64>,
+    /// The most tokens in a text.
+    pub length: Option<i64>,
+}
+
+/// Its results have a row for each text, which rows for the layout's other sequences may follow.
+pub trait TextModel: Send + Sync {
+    fn limits(&self) -> Limits;
+
+    /// Whether it takes only the padded layout.
+    fn needs_padding(&self) -> bool {
+        false
+    }
+
+    fn embed(&self, _tokens: &Tokens, _pooling: &[Pooling]) -> Result<Tensor> {
+        Err(cannot("embed text"))
+    }
+
+    fn classify(&self, _tokens: &Tokens) -> Result<Tensor> {
+        Err(cannot("classify text"))
+    }
+
+    fn language_model(&self) -> Option<&dyn LanguageModel> {
+        None
+    }
+}
+
+pub trait LanguageModel {
+    /// The final state of each row.
+    fn states(&self, tokens: &Tokens) -> Result<Tensor>;
+    /// For each state, the logit of each token that could follow.
+    fn logits(&self, states: &Tensor) -> Result<Tensor>;
+}
+
+/// From `[image, row, column, channel]` to a row for each image.
+pub trait ImageModel: Send + Sync {
+    /// The width and the height of its images, if that is known.
+    fn side(&self) -> Option<i64>;
+
+    fn embed(&self, _pixels: &Tensor) -> Result<Tensor> {
+        Err(cannot("embed images"))
+    }
+
+    fn classify(&self, pixels: &Tensor) -> Result<Tensor>;
+}
+
+pub fn cannot(task: &str) -> Error {
+    Error::Model(format!("it cannot {task}"))
+}
+
+pub fn load(path: &Path, backend: Backend) -> Result<Network> {
+    if path.is_file() {
+        return script::load(path, backend);
+    }
+    let config = Config::read(path)?;
+    let model_type: String = config.require("model_type")?;
     let Some((_, load)) = FAMILIES.iter().find(|(name, _)| *name == model_type) else {
         let known: Vec<&str> = FAMILIES.iter().map(|(name, _)| *name).collect();
         return Err(Error::Model(format!(
@@ -52,5 +123,18 @@ pub fn load(folder: &Path, backend: Backend) -> Result<Network> {
             known.join(", ")
         )));
     };
-    load(folder, backend)
+    refuse_changes(&config)?;
+    load(&config, Checkpoint::open(path, backend)?)
+}
+
+/// With these, a model of any family is not what its `model_type` says.
+fn refuse_changes(config: &Config) -> Result<()> {
+    config.expect("quantization_config", Value::Null)?;
+    config.expect("pruned_heads", json!({}))?;
+    let classes = config.get_or("auto_map", Config::default())?;
+    let has_own_code = classes.keys().any(|class| class.starts_with("AutoModel"));
+    if has_own_code && !config.architecture()?.starts_with(aesthetics::ARCHITECTURE) {
+        return Err(invalid("`auto_map` names the model's own code, which is not supported"));
+    }
+    Ok(())
 }

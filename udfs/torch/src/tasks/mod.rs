@@ -1,39 +1,61 @@
-//! From a request's items to its outputs, one file for each task.
+//! From a request's items to its outputs.
 
-mod classify_image;
-mod embed_text;
+mod images;
+mod loss;
+mod texts;
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array};
 use arrow_schema::{DataType, Field};
-use dj_sql_wire::Task;
-use tch::{Device, Tensor};
+use dj_sql_wire::{Length, Task};
+use tch::Tensor;
 
 use crate::backend::Backend;
 use crate::error::{Error, Result};
-use crate::families::Network;
+use crate::families::{Network, cannot};
+use crate::layers::normalize;
 
 pub fn run(network: &Network, task: &Task, items: &ArrayRef, backend: Backend) -> Result<ArrayRef> {
-    let passes = match (network, task) {
-        (Network::Text(encoder), Task::EmbedText { pooling, normalize }) => {
-            embed_text::run(encoder.as_ref(), pooling, *normalize, items, backend)?
+    let text = || network.text.as_deref().ok_or_else(|| cannot("read text, only images"));
+    let image = || network.image.as_deref().ok_or_else(|| cannot("read images, only text"));
+    if items.is_empty() {
+        return Err(Error::Items("there are no items".to_owned()));
+    }
+    let outputs = match task {
+        Task::EmbedText { pooling, length } => {
+            let model = text()?;
+            let texts = texts::read(items, model)?;
+            let vectors = texts::run(model, &texts, backend, |it| model.embed(it, pooling))?;
+            rescale(vectors, *length, network)?
         }
-        (Network::Image(classifier), Task::ClassifyImage(scale)) => {
-            classify_image::run(classifier.as_ref(), scale, items, backend)?
+        Task::ClassifyText => {
+            let model = text()?;
+            texts::run(model, &texts::read(items, model)?, backend, |it| model.classify(it))?
         }
-        (Network::Text(_), _) => return Err(Error::Model("it takes text, not images".into())),
-        (Network::Image(_), _) => return Err(Error::Model("it takes images, not text".into())),
+        Task::TextLoss => loss::run(text()?, items, backend)?,
+        Task::EmbedImage { pixels, length } => {
+            let model = image()?;
+            let vectors = images::run(model, pixels, items, backend, |it| model.embed(it))?;
+            rescale(vectors, *length, network)?
+        }
+        Task::ClassifyImage(pixels) => {
+            let model = image()?;
+            images::run(model, pixels, items, backend, |it| model.classify(it))?
+        }
     };
-    to_lists(&Tensor::f_cat(&passes, 0)?)
-}
-
-fn to_lists(matrix: &Tensor) -> Result<ArrayRef> {
-    let (_, width) = matrix.size2()?;
-    let mut values = vec![0.0; matrix.numel()];
-    matrix.f_to_device(Device::Cpu)?.f_copy_data::<f32>(&mut values, matrix.numel())?;
+    let (_, width) = outputs.size2()?;
     let field = Arc::new(Field::new_list_field(DataType::Float32, true));
-    let values = Arc::new(Float32Array::from(values));
+    let values = Arc::new(Float32Array::from(backend.download(&outputs)?));
     let lists = FixedSizeListArray::try_new(field, width as i32, values, None);
     Ok(Arc::new(lists.map_err(|error| Error::Model(error.to_string()))?))
+}
+
+fn rescale(vectors: Tensor, length: Length, network: &Network) -> Result<Tensor> {
+    match (length, network.logit_scale) {
+        (Length::Raw, _) => Ok(vectors),
+        (Length::Unit, _) => normalize(&vectors),
+        (Length::Logit, Some(scale)) => Ok(normalize(&vectors)?.f_mul_scalar_(scale.exp())?),
+        (Length::Logit, None) => Err(cannot("compare images with texts: it has no `logit_scale`")),
+    }
 }
