@@ -9,6 +9,7 @@ mod faults;
 mod jsonl;
 mod library;
 mod machine;
+mod model_recipes;
 mod models;
 mod output;
 mod parquet;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::scratch::{Outcome, Scratch, column, repository};
 
-fn recorded(name: &str) -> Vec<Value> {
+pub fn recorded(name: &str) -> Vec<Value> {
     let recording: Value =
         serde_json::from_slice(&fs::read(repository("tests/reference").join(name)).unwrap())
             .unwrap();

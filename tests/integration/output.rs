@@ -99,6 +99,8 @@ fn ops_lists_each_operator_with_its_defaults() {
     let expected = json!({"name": "text_length_filter", "kind": "filter", "accelerator": "cpu", "native": true, "arguments": arguments});
     assert!(rows.contains(&expected));
     let tagged: Vec<_> = rows.into_iter().filter(|row| row["accelerator"] == "cuda").collect();
-    assert_eq!(column(&tagged, "name"), json!(["embed", "image_nsfw_filter"]));
+    let mut models: Vec<&str> = dj_sql_models::operators().iter().map(|it| it.name).collect();
+    models.sort_unstable();
+    assert_eq!(column(&tagged, "name"), json!(models));
     assert!(scratch.run(&["ops", "num_words"]).ok().stdout.contains("The fewest words"));
 }

@@ -89,8 +89,8 @@ fn batches_start_at_ten_and_grow_as_far_as_their_share_allows() {
         machine.log("run").iter().map(|run| run[3].parse().unwrap()).collect::<Vec<usize>>()
     };
     let (roomy, tight) = (sizes("81920"), sizes("700"));
-    assert!(roomy.starts_with(&[10]) || roomy.contains(&10), "{roomy:?}");
-    assert_eq!(roomy.iter().max(), Some(&320));
+    assert_eq!(roomy[0], 10);
+    assert_eq!(roomy.iter().max(), Some(&640));
     assert!(tight.len() > roomy.len(), "{tight:?}");
 }
 
@@ -142,7 +142,7 @@ fn cheap_filters_run_first_wherever_that_keeps_the_same_rows() {
     let (model, cheap) = ("embed(text)[1] % 2 = 0", "words_num_filter(text, min_num => 31)");
     let run = |sql: &str| (column(&machine.query("", sql), "id"), machine.counts("rows")[0]);
     let (expected, fewest) = run(&format!("SELECT id FROM 'in.jsonl' WHERE {cheap} AND {model}"));
-    assert_eq!(fewest, 100);
+    assert_eq!(fewest, 90);
     let passed = format!("(SELECT * FROM 'in.jsonl' WHERE {model})");
     for sql in [
         format!("SELECT id FROM 'in.jsonl' WHERE {model} AND {cheap}"),
@@ -167,7 +167,7 @@ fn cheap_filters_run_first_wherever_that_keeps_the_same_rows() {
         format!("SELECT id FROM (FROM {passed} LIMIT 1000) WHERE {cheap}"),
         format!("SELECT id FROM dedup_exact({passed}) WHERE {cheap}"),
         format!("SELECT id FROM 'in.jsonl' WHERE {model} AND require_text(text) AND {cheap}"),
-        format!("SELECT id FROM 'in.jsonl' WHERE {model} AND 3100 / num_words(text) <= 100"),
+        format!("SELECT id FROM 'in.jsonl' WHERE {model} AND 3200 / (num_words(text) + 1) <= 100"),
         format!(
             "WITH t AS {passed} SELECT id FROM t WHERE {cheap} UNION ALL SELECT id FROM t WHERE id < 0"
         ),

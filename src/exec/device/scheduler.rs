@@ -95,7 +95,9 @@ impl Scheduler {
             Err(error) => return Attempt::Unsound(error.to_string()),
         };
         let specimen = is_alone.then(|| runner.inference.specimen()).flatten();
-        let trial = |specimen| (0..TRIALS).try_for_each(|_| runner.inference.run(specimen, &lease).map(drop));
+        let trial = |specimen| {
+            (0..TRIALS).try_for_each(|_| runner.inference.run(specimen, &lease).map(drop))
+        };
         match specimen.as_ref().map(trial) {
             None | Some(Ok(())) => self.infer(&items, &lease, is_alone),
             Some(Err(RunError::Fatal(why))) => Attempt::Fatal(why),
