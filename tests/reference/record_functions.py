@@ -52,7 +52,9 @@ def classify_image(
 ) -> list[Any]:
     processor = AutoImageProcessor.from_pretrained(model, use_fast=False)
     classifier = transformers.pipeline("image-classification", model, image_processor=processor)
-    return [choose(classifier(it, top_k=1000, function_to_apply=activation), label) for it in images]
+    return [
+        choose(classifier(it, top_k=1000, function_to_apply=activation), label) for it in images
+    ]
 
 
 def pixels(images: list[Any], model: str) -> torch.Tensor:
@@ -70,7 +72,10 @@ def embed_image(images: list[Any], model: str, normalize: bool = True) -> torch.
 
 
 def torchscript(texts: list[str], model: str, tokenizer: str, max_length: int = 512) -> list[Any]:
-    module, inputs = torch.jit.load(model).eval(), [tokens(tokenizer, it, max_length) for it in texts]
+    module, inputs = (
+        torch.jit.load(model).eval(),
+        [tokens(tokenizer, it, max_length) for it in texts],
+    )
     return [module(each.input_ids, each.attention_mask) for each in inputs]
 
 
@@ -129,7 +134,11 @@ def cases() -> list[tuple[Any, dict[str, Any], list[Any]]]:
         (torchscript_image, pictures, ALBUMS),
         (torchscript_image, pictures | {"preprocessor": clip}, ALBUMS),
         (torchscript_image, pictures | {"size": 40, "mean": [0.2, 0.4, 0.6], "std": 0.3}, ALBUMS),
-        (llm_perplexity_filter, {"hf_model": llama, "model_params": {"max_length": 9999}}, [LONG * 2]),
+        (
+            llm_perplexity_filter,
+            {"hf_model": llama, "model_params": {"max_length": 9999}},
+            [LONG * 2],
+        ),
         (llm_perplexity_filter, {"hf_model": SMOL_LM, "model_params": {"max_length": 64}}, [LONG]),
         (text_pair_similarity_filter, {"hf_clip": clip, "text_key_second": "other"}, [LONG]),
         (query_topic_detection_mapper, untranslated, [LONG]),
@@ -146,7 +155,12 @@ def record(function: Any, arguments: dict[str, Any], inputs: list[Any], folder: 
         rows = [{"images": names} for names in inputs]
         values = [function(album, **given) if album else [] for album in albums]
     expected = [{"value": plain(value)} for value in values]
-    return {"operator": function.__name__, "arguments": arguments, "rows": rows, "expected": expected}
+    return {
+        "operator": function.__name__,
+        "arguments": arguments,
+        "rows": rows,
+        "expected": expected,
+    }
 
 
 def main() -> None:

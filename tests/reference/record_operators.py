@@ -1,8 +1,9 @@
 """Records what Data-Juicer's model operators give, in operators.json. Run it beside Data-Juicer.
 
-A case is an `operator`, its `arguments` as in a recipe, some `rows`, and what is `expected` of each:
-a filter's `value` and whether the row is `kept`, a mapper's `value`, or that it is `rejected`,
-where Data-Juicer raises. `stat` is the key of a filter's value. Image paths start from images/.
+A case is an `operator`, its `arguments` as in a recipe, some `rows`, and what is `expected` of
+each: a filter's `value` and whether the row is `kept`, a mapper's `value`, or that it is
+`rejected`, where Data-Juicer raises. `stat` is the key of a filter's value. Image paths start from
+images/.
 """
 
 import inspect

@@ -1,4 +1,4 @@
-"""Trains a tiny tokenizer of each kind into tokenizers/, and records the ids that transformers gives.
+"""Trains a tiny tokenizer of each kind into tokenizers/, and records transformers' ids.
 
 A case starts from one `folder`, goes `without` some of its files, and has `changes` to the keys of
 others. Run it with transformers, sentencepiece and protobuf installed.
@@ -16,7 +16,9 @@ import transformers
 from recording import HERE, write
 from tokenizers import models, pre_tokenizers, trainers
 
-CORPUS = ["the tide turns, and then the other boats sail. it's the 111th Time  that 1111 1111 went"] * 3
+CORPUS = [
+    "the tide turns, and then the other boats sail. it's the 111th Time  that 1111 1111 went"
+] * 3
 CORPUS += ["  \n \n   \n The Thé é 中 b B  111 11 \n\n"] * 3
 TEXTS = [
     "the tide turns",
@@ -48,8 +50,12 @@ def byte_pairs(special: str, splitter: Any = None, **options: Any) -> tokenizers
 def make(kind: str, folder: Path) -> Any:
     """A tokenizer, from the files that it leaves in `folder`."""
     if kind == "bert":
-        trainer = trainers.WordPieceTrainer(special_tokens="[PAD] [UNK] [CLS] [SEP] [MASK]".split())
-        trained(models.WordPiece(), pre_tokenizers.BertPreTokenizer(), trainer).model.save(str(folder))
+        trainer = trainers.WordPieceTrainer(
+            special_tokens=["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+        )
+        trained(models.WordPiece(), pre_tokenizers.BertPreTokenizer(), trainer).model.save(
+            str(folder)
+        )
         return transformers.BertTokenizerFast.from_pretrained(folder)
     if kind == "llama":
         sentencepiece.SentencePieceTrainer.train(
@@ -72,7 +78,7 @@ def make(kind: str, folder: Path) -> Any:
         )
         return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>")
     if kind == "xlm-roberta":
-        special = "<s> <pad> </s> <unk>".split()
+        special = ["<s>", "<pad>", "</s>", "<unk>"]
         trainer = trainers.UnigramTrainer(special_tokens=special, unk_token="<unk>")
         tokenizer = trained(models.Unigram(), pre_tokenizers.Metaspace(), trainer)
         tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))

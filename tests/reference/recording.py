@@ -1,6 +1,7 @@
 """What the recorders share: the files that they write, and the checkpoints that they read."""
 
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -48,5 +49,5 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: plain(each) for key, each in value.items()}
     if isinstance(value, float):
-        return float(f"{value:.7g}") if value == value else "NaN"
+        return "NaN" if math.isnan(value) else float(f"{value:.7g}")
     return value

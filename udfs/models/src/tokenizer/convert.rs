@@ -119,7 +119,7 @@ fn read_merges(text: &str, vocabulary: &Vocab, class: Class) -> Result<Merges, S
             merges.push((left.to_owned(), right.to_owned()));
         }
     }
-    Ok(merges)
+    if merges.is_empty() { Err("it lists no merges".to_owned()) } else { Ok(merges) }
 }
 
 #[cfg(test)]
@@ -138,6 +138,7 @@ mod tests {
             ("BertJapaneseTokenizer", "vocab.txt", "[UNK]\n", "`BertJapaneseTokenizer`"),
             ("RobertaTokenizer", "merges.txt", "#\na a\n", "line 2 needs `aa`"),
             ("RobertaTokenizer", "merges.txt", "#\n\na a a\n", "line 3 is not two tokens"),
+            ("RobertaTokenizer", "merges.txt", "", "it lists no merges"),
             ("RobertaTokenizer", "vocab.txt", "", "it has no merges.txt"),
             ("RobertaTokenizer", "tokenizer.json", "{", "tokenizer.json: EOF"),
         ] {

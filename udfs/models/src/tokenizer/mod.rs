@@ -43,8 +43,7 @@ impl Vocabulary {
         let options = Options::read(repository)?;
         let inner = match repository.optional_text(FILE)? {
             // The crate indexes past the end on some damaged files.
-            Some(text) => panic::catch_unwind(AssertUnwindSafe(|| text.parse()))
-                .unwrap_or_else(|_| Err("it is damaged".into()))
+            Some(text) => unless_it_panics("it is damaged", || text.parse())
                 .map_err(|error| repository.error_in(FILE, error))?,
             None => convert::build(repository, &options)?,
         };
@@ -104,6 +103,13 @@ impl Vocabulary {
     }
 }
 
+fn unless_it_panics<T>(
+    problem: &str,
+    work: impl FnOnce() -> tokenizers::Result<T>,
+) -> tokenizers::Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(problem.into()))
+}
+
 fn marks_spaces(tokenizer: &tokenizers::Tokenizer) -> bool {
     tokenizer.token_to_id(&SPACE_MARK.to_string()).is_some()
 }
@@ -130,8 +136,8 @@ fn respace(
 /// What the post-processor puts around a text.
 fn saved_frame(tokenizer: &tokenizers::Tokenizer) -> tokenizers::Result<[Vec<u32>; 2]> {
     let text = Encoding::from_tokens(vec![Token::new(u32::MAX, "a".to_owned(), (0, 1))], 0);
-    let framed = panic::catch_unwind(AssertUnwindSafe(|| tokenizer.post_process(text, None, true)));
-    let framed = framed.map_err(|_| "its template names a token that it does not define")??;
+    let problem = "its template names a token that it does not define";
+    let framed = unless_it_panics(problem, || tokenizer.post_process(text, None, true))?;
     let parts = framed.get_ids().split(|id| *id == u32::MAX).map(<[u32]>::to_vec);
     Vec::from_iter(parts).try_into().map_err(|_| "its template must hold the text once".into())
 }

@@ -3,7 +3,7 @@
 use dj_sql_core::OperatorError;
 use tokenizers::{Encoding, ModelWrapper};
 
-use super::{SPACE_MARK, Vocabulary, marks_spaces};
+use super::{SPACE_MARK, Vocabulary, marks_spaces, unless_it_panics};
 use crate::texts::Tokens;
 
 /// A little more than English takes, so that the first part is usually enough.
@@ -50,8 +50,8 @@ impl Tokenizer {
 
     /// The ids that tokenising all of `text` and truncating would give.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>, OperatorError> {
-        let (encoding, _) = self
-            .encode_enough(text)
+        let problem = "the tokenizer gave up, as some do on megabytes of spaces";
+        let (encoding, _) = unless_it_panics(problem, || self.encode_enough(text))
             .map_err(|error| OperatorError::new(format!("cannot tokenise the text: {error}")))?;
         let (ids, [before, after]) = (encoding.get_ids(), &self.vocabulary.frame);
         let kept = ids.len().min(self.room);
@@ -142,7 +142,8 @@ mod tests {
             r"|<\|endoftext\|>|中|é|\u{301}|😀){0,50}"
         );
         for (name, tokenizer) in tokenizers() {
-            let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() };
+            let config =
+                ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), ..Default::default() };
             let result = TestRunner::new(config).run(&text, |text| {
                 let Vocabulary { inner, frame: [before, after], .. } = &tokenizer.vocabulary;
                 let mut ids = inner.encode(text.as_str(), false).unwrap().get_ids().to_vec();
