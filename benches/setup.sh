@@ -19,8 +19,8 @@ install() {
 install data-juicer py-data-juicer==1.6.1 datasets==4.8.5 'huggingface_hub<1' 'pandas<3' \
   torch==2.8.0 torchvision transformers==4.57.1 accelerate ftfy==6.3.1 selectolax sentencepiece \
   scipy fasttext-predict opencc==1.1.9 simhash-pybind nltk matplotlib wordcloud imagededup \
-  opencv-python-headless av==13.1.0 'ray[default]' bitarray tiktoken
-install others duckdb==2.0.1 pyarrow pillow
+  opencv-python-headless av==13.1.0 'ray[default]' bitarray tiktoken sentence-transformers==5.1.2
+install others daft==0.7.26 duckdb==2.0.1 pyarrow pillow
 
 if [[ ! -e $home/corpus/manifest.json ]]; then
   apt-get update -qq

@@ -1,0 +1,1 @@
+"""Proves dj-sql's models on a device. `scripts/gpu-check` runs it, or bundles it for elsewhere."""
