@@ -78,6 +78,7 @@ def write_regex() -> None:
     sets = [
         char_set("WORD", "`\\w`.", regex.compile(r"\w").match),
         char_set("DIGIT", "`\\d`.", regex.compile(r"\d").match),
+        char_set("PUNCTUATION", "`\\p{P}`.", regex.compile(r"\p{P}").match),
     ]
     doc = f"Classes of Python's `regex` module {version('regex')}, which has its own Unicode data."
     write("regex_module.rs", doc, [IMPORT_CHAR_SET, *sets])

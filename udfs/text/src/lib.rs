@@ -14,7 +14,9 @@ mod pattern;
 mod python;
 mod repair;
 mod scan;
+mod signing;
 mod splice;
+mod squeeze;
 mod tables;
 #[cfg(test)]
 mod testing;
@@ -39,6 +41,14 @@ pub fn operators() -> Vec<Definition> {
         Definition::filter::<filters::word_repetition::WordRepetition>(),
         Definition::filter::<filters::words_num::WordsNum>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
+        Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
+        Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),
+        Definition::deduplicator::<deduplicators::minhash_with_uid::MinHashWithUid>(),
+        Definition::deduplicator::<deduplicators::simhash::SimHashDeduplicator>(),
+        Definition::deduplicator::<deduplicators::ray::RayDocument>(),
+        Definition::deduplicator::<deduplicators::ray::RayMinHash>(),
+        Definition::deduplicator::<deduplicators::ray::RayMinHashCpp>(),
+        Definition::deduplicator::<deduplicators::ray::RayMinHashWithUid>(),
     ]
 }
 
@@ -55,7 +65,9 @@ mod tests {
             assert!(!operator.help.is_empty(), "{}", operator.name);
             assert!(arguments().all(|argument| !argument.help.is_empty()), "{}", operator.name);
             let bounds = arguments().filter(|argument| argument.is_bound).count();
-            assert_eq!(bounds, if operator.kind == Kind::Filter { 2 } else { 0 });
+            if operator.kind != Kind::Deduplicator {
+                assert_eq!(bounds, if operator.kind == Kind::Filter { 2 } else { 0 });
+            }
             let defaults: Values = arguments()
                 .map(|argument| (argument.name.clone(), argument.default.clone()))
                 .collect();

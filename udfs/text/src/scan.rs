@@ -81,10 +81,11 @@ pub fn pack(flags: &[u8]) -> u64 {
 
 /// The blocks of `text`, in order.
 #[inline(always)]
-pub fn blocks(text: &str) -> impl Iterator<Item = Block> {
+pub fn blocks(text: &(impl AsRef<[u8]> + ?Sized)) -> impl Iterator<Item = Block> {
+    let text = text.as_ref();
     (0..text.len().div_ceil(64)).map(
         #[inline(always)]
-        |index| Block::at(text.as_bytes(), index * 64),
+        |index| Block::at(text, index * 64),
     )
 }
 

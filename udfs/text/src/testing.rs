@@ -1,6 +1,8 @@
 //! Runs operators in tests, and generates texts for them.
 
-use dj_sql_core::{Definition, Document, Filter, Kernel, Mapper};
+use std::sync::Arc;
+
+use dj_sql_core::{Deduplicator, Definition, Document, Filter, Kernel, Mapper, Signer};
 use proptest::collection::vec;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -54,6 +56,10 @@ pub const AWKWARD: &[&str] = &[
     "................................",
 ];
 
+/// The text whose signatures were recorded from Data-Juicer.
+pub const SAMPLE: &str = "İlk gün: the ΟΔΟΣ was  wet, cold — and long…\n\
+    今天下雨，路很滑。 We walked on (slowly), for $5 a day!";
+
 /// Calls `check` with the same few hundred texts on every run, each of up to `most` pieces.
 pub fn for_texts(pieces: &'static [&'static str], most: usize, check: impl Fn(&str)) {
     let config = Config { cases: 500, failure_persistence: None, ..Config::default() };
@@ -86,6 +92,14 @@ pub fn measure<T: Filter>(arguments: Value, text: &str) -> f64 {
         unreachable!()
     };
     filter.run(&Document::new(text)).unwrap().as_f64()
+}
+
+/// The deduplicator's signer.
+pub fn signer<T: Deduplicator>(arguments: Value) -> Arc<dyn Signer> {
+    let Kernel::Sign(signer) = kernel(Definition::deduplicator::<T>(), arguments).unwrap() else {
+        unreachable!()
+    };
+    signer
 }
 
 /// The message with which the operator refuses these arguments.

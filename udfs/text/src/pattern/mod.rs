@@ -54,6 +54,12 @@ impl Substitution {
         Ok(Self { finder: Finder::Compiled(Box::new(engine)), template })
     }
 
+    /// Removes the matches of the argument `name`, which is compiled as it is, without `DOTALL`.
+    pub fn removal(name: &str, pattern: &str) -> Result<Self, OperatorError> {
+        let engine = Engine::new(&format!("(?-s){pattern}")).map_err(in_argument(name))?;
+        Ok(Self { finder: Finder::Compiled(Box::new(engine)), template: Template::default() })
+    }
+
     /// As [`new`](Self::new), with `default` in place of a pattern that was left out.
     pub fn with_default(
         pattern: Option<&str>,

@@ -1,0 +1,259 @@
+//! Normalises texts and cuts them into shingles, for MinHash and SimHash.
+
+use std::borrow::Cow;
+use std::num::NonZeroUsize;
+
+use arrow_array::{Array, StringViewArray};
+use arrow_buffer::NullBuffer;
+use dj_sql_core::{OperatorError, Values};
+use dj_sql_hash::{Shingles, Span};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::cutter::{Cutter, Scratch};
+use super::keys::cased;
+use super::unspaced::{BYTES_PER_TOKEN, Unspaced};
+use crate::pattern::Substitution;
+use crate::splice::Splice;
+use crate::tables::regex_module::PUNCTUATION;
+use crate::{scan, squeeze};
+
+/// Each byte is hashed once for every window that it is in.
+const MAX_WINDOW: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Tokenization {
+    Space,
+    Punctuation,
+    Character,
+    SentencePiece,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum ShortTexts {
+    Distinct,
+    Merge,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Shingling {
+    /// What a token is: `space` splits at spaces and `punctuation` at punctuation marks.
+    /// `character` suits scripts without spaces, such as Chinese.
+    tokenization: Tokenization,
+    /// Compare the texts in lower case.
+    lowercase: bool,
+    /// A regular expression whose matches are left out, after the change to lower case.
+    ignore_pattern: Option<String>,
+    /// What becomes of texts with fewer tokens than the window. With `distinct` each is one
+    /// shingle. With `merge` they are all duplicates of each other, as in Data-Juicer.
+    short_texts: ShortTexts,
+}
+
+impl Default for Shingling {
+    fn default() -> Self {
+        Self {
+            tokenization: Tokenization::Space,
+            lowercase: true,
+            ignore_pattern: None,
+            short_texts: ShortTexts::Distinct,
+        }
+    }
+}
+
+impl Shingling {
+    /// Checks the arguments. `algorithm` names what is done with the shingles.
+    pub fn shingler(
+        self,
+        algorithm: &str,
+        window_size: NonZeroUsize,
+    ) -> Result<Shingler, OperatorError> {
+        let splitter = match self.tokenization {
+            Tokenization::Space => Splitter::Space,
+            Tokenization::Punctuation => Splitter::Punctuation,
+            Tokenization::Character => Splitter::Character,
+            Tokenization::SentencePiece => {
+                return Err(OperatorError::new(
+                    "argument `tokenization`: `sentencepiece` is not supported yet. \
+                     Use `space`, `punctuation` or `character`.",
+                ));
+            }
+        };
+        let window = window_size.get();
+        if window > MAX_WINDOW {
+            return Err(OperatorError::new(format!(
+                "argument `window_size`: expected at most {MAX_WINDOW}, found {window}"
+            )));
+        }
+        let pattern = self.ignore_pattern.as_deref().filter(|pattern| !pattern.is_empty());
+        let ignored = match pattern {
+            None => Ignored::Nothing,
+            Some(r"\p{P}") => Ignored::Punctuation,
+            Some(pattern) => Ignored::Matches(Substitution::removal("ignore_pattern", pattern)?),
+        };
+        let Self { lowercase, short_texts, .. } = self;
+        let parameters = super::parameters([
+            ("algorithm", algorithm.into()),
+            ("tokenization", json!(self.tokenization)),
+            ("window_size", window.into()),
+            ("lowercase", lowercase.into()),
+            ("ignore_pattern", pattern.into()),
+            ("short_texts", json!(short_texts)),
+        ]);
+        let unspaced = Unspaced::default();
+        Ok(Shingler { splitter, window, lowercase, ignored, short_texts, parameters, unspaced })
+    }
+}
+
+/// A way to find tokens. Each joins them as its shingles do, and tells a [`Cutter`] their starts.
+#[derive(PartialEq)]
+enum Splitter {
+    Space,
+    Punctuation,
+    Character,
+}
+
+enum Ignored {
+    Nothing,
+    /// The usual pattern, which has faster code.
+    Punctuation,
+    Matches(Substitution),
+}
+
+/// Checked [`Shingling`].
+pub struct Shingler {
+    splitter: Splitter,
+    window: usize,
+    lowercase: bool,
+    ignored: Ignored,
+    short_texts: ShortTexts,
+    parameters: Values,
+    unspaced: Unspaced,
+}
+
+/// Rows that could not be cut, in order.
+pub type Rejected = Vec<(usize, OperatorError)>;
+
+impl Shingler {
+    /// All that decides the shingles, and the algorithm.
+    pub fn parameters(&self) -> Values {
+        self.parameters.clone()
+    }
+
+    /// See [`Signer::take_notice`](dj_sql_core::Signer::take_notice).
+    pub fn take_notice(&self) -> Option<String> {
+        let consequence = match self.short_texts {
+            ShortTexts::Distinct => "only their exact copies are found",
+            ShortTexts::Merge => "they all count as duplicates of each other",
+        };
+        self.unspaced.take_notice(self.window, consequence)
+    }
+
+    /// Gives `hash` the shingles of all texts in order, a few thousand at a time. Also returns the
+    /// nulls of their signatures.
+    pub fn batches(
+        &self,
+        texts: &StringViewArray,
+        mut hash: impl FnMut(&Shingles),
+    ) -> (Option<NullBuffer>, Rejected) {
+        let mut shingles = Shingles::default();
+        let rejected = self.pieces(texts, |row, bytes, spans| {
+            shingles.push(row, bytes, spans);
+            if shingles.is_full() {
+                hash(&shingles);
+                shingles.clear();
+            }
+        });
+        hash(&shingles);
+        let is_signed = |row| rejected.binary_search_by_key(&row, |(row, _)| *row).is_err();
+        let signed = (!rejected.is_empty()).then(|| (0..texts.len()).map(is_signed).collect());
+        (NullBuffer::union(texts.nulls(), signed.as_ref()), rejected)
+    }
+
+    /// Gives `take` each piece's row, bytes and shingles. A rejected row has no piece.
+    pub fn pieces(
+        &self,
+        texts: &StringViewArray,
+        mut take: impl FnMut(usize, &[u8], &[Span]),
+    ) -> Rejected {
+        let (mut scratch, mut rejected, mut unspaced) = (Scratch::default(), Vec::new(), 0);
+        for (row, text) in texts.iter().enumerate() {
+            let Some(text) = text else { continue };
+            match self.cut(text, &mut scratch, |bytes, spans| take(row, bytes, spans)) {
+                Ok(is_unspaced) => unspaced += u64::from(is_unspaced),
+                Err(error) => rejected.push((row, error)),
+            }
+        }
+        self.unspaced.count((texts.len() - texts.null_count()) as u64, unspaced);
+        rejected
+    }
+
+    /// Says whether the text is long, yet has fewer tokens than the window.
+    fn cut(
+        &self,
+        text: &str,
+        scratch: &mut Scratch,
+        take: impl FnMut(&[u8], &[Span]),
+    ) -> Result<bool, OperatorError> {
+        // Lower case takes up to half as many bytes again, and offsets have 32 bits.
+        if text.len() > i32::MAX as usize {
+            return Err(OperatorError::new(
+                "the text is over 2 GiB, too long to cut into shingles",
+            ));
+        }
+        let cased = cased(text, self.lowercase);
+        let text = match &self.ignored {
+            Ignored::Matches(pattern) => pattern.apply(&cased)?,
+            Ignored::Punctuation if self.splitter != Splitter::Space => {
+                squeeze::without_punctuation(&cased).into()
+            }
+            _ => Cow::Borrowed(&*cased),
+        };
+        let (joined, gap): (Cow<'_, [u8]>, u32) = match (&self.splitter, &self.ignored) {
+            (Splitter::Space, Ignored::Punctuation) => {
+                (squeeze::words_without_punctuation(&text).into(), 1)
+            }
+            (Splitter::Space, _) => (squeeze::words(&text).into(), 1),
+            (Splitter::Punctuation, _) => (spaces_for_marks(&text).into(), 1),
+            (Splitter::Character, _) => (text.as_bytes().into(), 0),
+        };
+        let mut cutter = Cutter::new(&joined, gap, self.window, scratch, take);
+        match self.splitter {
+            Splitter::Space if joined.is_empty() => {}
+            Splitter::Space => {
+                cutter.token(0);
+                cutter.tokens(|block| block.mask(&[b' '..=b' ']));
+            }
+            // These tokens can be empty, and can hold spaces.
+            Splitter::Punctuation => {
+                cutter.token(0);
+                let mut saved = 0;
+                for (at, mark) in marks(&text) {
+                    cutter.token(at - saved + 1);
+                    saved += mark.len_utf8() - 1;
+                }
+            }
+            Splitter::Character => cutter.tokens(|block| block.mask(&[0..=0x7f, 0xc0..=0xff])),
+        }
+        let is_short = !cutter.finish(self.short_texts == ShortTexts::Distinct);
+        Ok(is_short && joined.len() >= BYTES_PER_TOKEN * self.window.max(4))
+    }
+}
+
+fn marks(text: &str) -> impl Iterator<Item = (usize, char)> {
+    scan::chars(text, squeeze::PUNCTUATION_STARTS).filter(|&(_, c)| PUNCTUATION.contains(c))
+}
+
+fn spaces_for_marks(text: &str) -> Vec<u8> {
+    let mut splice = Splice::new(text);
+    for (at, mark) in marks(text) {
+        splice.cut_char(at, mark).push(' ');
+    }
+    splice.finish().into_owned().into()
+}
+
+#[cfg(test)]
+mod tests;
