@@ -7,31 +7,32 @@ from pathlib import Path
 
 from . import inputs, processes
 from .closeness import TOLERANCES, require_close
-from .report import Figures, Report, require
+from .report import Failure, Figures, Report, require
 from .rig import Rig
 from .session import Result, Session, quoted
 
-# A larger batch than this makes the greedy model ask for more than any machine has.
-MOST_ROWS = 3
 # This holds BERT, and not its work on 256 long texts.
 CAP_BYTES = 3 << 29
 
 
-def write_greedy_model(path: Path) -> None:
+def greedy_call(rig: Rig, most_tokens: int) -> str:
+    """An unfinished call of a model that asks for a petabyte if a batch has more tokens."""
     import torch
 
     class Greedy(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
-            self.most_rows = MOST_ROWS
+            self.most_tokens = most_tokens
 
         def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-            size = 1 << 50 if input_ids.size(0) > self.most_rows else 1
+            size = 1 << 50 if input_ids.numel() > self.most_tokens else 1
             room = torch.empty([size], dtype=torch.uint8, device=input_ids.device)
             # Unused, the allocation would be optimised away.
             return (input_ids * attention_mask).sum(1) / attention_mask.sum(1) + room[:1].zero_()
 
+    path, tokenizer = rig.folder / f"greedy-{most_tokens}.pt", inputs.models(rig, "bert")["bert"]
     torch.jit.script(Greedy()).save(str(path))
+    return f"torchscript(text, model => {quoted(path)}, tokenizer => {quoted(tokenizer)}"
 
 
 def require_recovery(result: Result, expected: Result, figures: Figures) -> None:
@@ -52,15 +53,20 @@ def outgrow(session: Session, call: str, source: Path, fitting: int, figures: Fi
 def run_out_of_memory(rig: Rig, report: Report) -> None:
     import torch
 
-    bert, greedy = quoted(inputs.models(rig, "bert")["bert"]), rig.folder / "greedy.pt"
-    write_greedy_model(greedy)
     with report.check("a model that asks for too much") as figures, Session(rig) as session:
-        call = f"torchscript(text, model => {quoted(greedy)}, tokenizer => {bert}"
-        outgrow(session, call, inputs.texts(rig, 100), MOST_ROWS, figures)
-        require(figures["max_batch_size"] <= MOST_ROWS, "a batch that cannot fit has run")
+        outgrow(session, greedy_call(rig, 512), inputs.texts(rig, 100), 1, figures)
+    # Any error halves a batch. Only this shows that the allocator's is known for what it is.
+    with report.check("a row that can never fit"), Session(rig) as session:
+        try:
+            session.query(f"{greedy_call(rig, 16)})", inputs.texts(rig, 1))
+        except Failure as failure:
+            require("alone does not fit" in str(failure), f"it fails otherwise: {failure}")
+        else:
+            raise Failure("the job did not fail")
     if rig.device == "cuda" and rig.is_full_size:
         # Here memory runs out inside a network, while other streams are at work.
         with report.check("BERT under a cap") as figures:
+            bert = quoted(inputs.models(rig, "bert")["bert"])
             share = CAP_BYTES / torch.cuda.get_device_properties(0).total_memory
             cap = f"per_process_memory_fraction:{share:.6f}"
             with Session(rig, PYTORCH_ALLOC_CONF=cap, PYTORCH_CUDA_ALLOC_CONF=cap) as session:
