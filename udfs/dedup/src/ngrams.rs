@@ -1,6 +1,6 @@
 //! Finds the texts that share a run of words with an evaluation set.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -25,11 +25,11 @@ impl NgramIndex {
     /// Adds a text of an item. Returns false if it is too short to have an n-gram.
     pub fn add(&mut self, item: u32, text: &str) -> bool {
         let mut any = false;
-        for (fingerprint, _) in ngrams(text, self.ngram) {
+        scan(text, self.ngram, |fingerprint, _| {
             let first = self.items.entry(fingerprint).or_insert(item);
-            *first = item.min(*first);
-            any = true;
-        }
+            (*first, any) = (item.min(*first), true);
+            None::<()>
+        });
         any
     }
 
@@ -41,27 +41,47 @@ impl NgramIndex {
 
     /// The text's first n-gram that is in the index: the least item that has it, and its bytes.
     pub fn find(&self, text: &str) -> Option<(u32, Range<usize>)> {
-        ngrams(text, self.ngram).find_map(|(ngram, bytes)| Some((*self.items.get(&ngram)?, bytes)))
+        scan(text, self.ngram, |fingerprint, bytes| Some((*self.items.get(&fingerprint)?, bytes)))
     }
 }
 
+/// Visits the n-grams in order, until `visit` returns something.
+///
 /// The hash of an n-gram is a polynomial in its words' hashes, so each next one takes two products.
-fn ngrams(text: &str, ngram: NonZeroUsize) -> impl Iterator<Item = (Fingerprint, Range<usize>)> {
+/// Words are read in batches, because lookups that follow each other closely wait for their cache
+/// misses together.
+fn scan<T>(
+    text: &str,
+    ngram: NonZeroUsize,
+    mut visit: impl FnMut(Fingerprint, Range<usize>) -> Option<T>,
+) -> Option<T> {
     const BASE: u128 = 0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645;
-    let mut window = VecDeque::with_capacity(ngram.get().min(64));
+    const BATCH: usize = 256;
+    let (mut unread, overlap) = (Words::new(text), ngram.get() - 1);
+    let mut words = Vec::with_capacity((text.len() / 2).min(2 * BATCH));
+    words.extend(unread.by_ref().take(overlap));
     let (mut sum, mut oldest_factor) = (0u128, 1u128);
-    Words::new(text).filter_map(move |(word, bytes)| {
-        sum = sum.wrapping_mul(BASE).wrapping_add(word);
-        window.push_back((word, bytes.start));
-        if window.len() < ngram.get() {
-            oldest_factor = oldest_factor.wrapping_mul(BASE);
+    for (word, _) in &words {
+        sum = sum.wrapping_mul(BASE).wrapping_add(*word);
+        oldest_factor = oldest_factor.wrapping_mul(BASE);
+    }
+    loop {
+        for word in unread.by_ref().take(BATCH.max(overlap)) {
+            words.push(word);
+        }
+        if words.len() <= overlap {
             return None;
         }
-        let (oldest, start) = window.pop_front()?;
-        let fingerprint = Fingerprint([96, 64, 32].map(|shift| (sum >> shift) as u32));
-        sum = sum.wrapping_sub(oldest.wrapping_mul(oldest_factor));
-        Some((fingerprint, start..bytes.end))
-    })
+        for ((oldest, first), (newest, last)) in words.iter().zip(&words[overlap..]) {
+            sum = sum.wrapping_mul(BASE).wrapping_add(*newest);
+            let fingerprint = Fingerprint([96, 64, 32].map(|shift| (sum >> shift) as u32));
+            if let Some(found) = visit(fingerprint, first.start..last.end) {
+                return Some(found);
+            }
+            sum = sum.wrapping_sub(oldest.wrapping_mul(oldest_factor));
+        }
+        words.drain(..words.len() - overlap);
+    }
 }
 
 /// With 96 bits, a terabyte of text meets an index of a billion n-grams with a chance of under one in

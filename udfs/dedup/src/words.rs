@@ -74,7 +74,7 @@ impl<'a> Words<'a> {
 impl Iterator for Words<'_> {
     type Item = (u128, Range<usize>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let (first, start) = loop {
             let (kind, length) = self.peek()?;
@@ -83,6 +83,10 @@ impl Iterator for Words<'_> {
                 break (kind, self.at - length);
             }
         };
+        if let Some((packed, length)) = short_ascii_word(&self.text.as_bytes()[start..]) {
+            self.at = start + length;
+            return Some((mix(packed), start..self.at));
+        }
         let mut upper = first == Kind::Upper;
         if first != Kind::Alone {
             while let Some((kind @ (Kind::Lower | Kind::Upper), length)) = self.peek() {
@@ -101,6 +105,38 @@ impl Iterator for Words<'_> {
             }
             word = &self.lowered;
         }
-        Some((xxh3_128(word.as_bytes()), start..self.at))
+        Some((hash(word.as_bytes()), start..self.at))
     }
+}
+
+/// The ASCII word of under 16 bytes that `text` starts with, in lower case, and its length. It tests
+/// all bytes at once, because a loop would mispredict the end of nearly every word.
+#[inline(always)]
+fn short_ascii_word(text: &[u8]) -> Option<(u128, usize)> {
+    const ONES: u128 = u128::MAX / 0xff;
+    const HIGH: u128 = ONES * 0x80;
+    let bytes = text.first_chunk::<16>().filter(|bytes| bytes[0].is_ascii())?;
+    let packed = u128::from_le_bytes(*bytes);
+    let within = |ascii: u128, first: u8, last: u8| {
+        let reaches = |byte: u8| ascii + ONES * u128::from(0x80 - byte);
+        reaches(first) & !reaches(last + 1)
+    };
+    let (ascii, lowered) = (packed & !HIGH, packed & !HIGH | (ONES * 0x20));
+    let in_word = (within(lowered, b'a', b'z') | within(ascii, b'0', b'9')) & !packed;
+    let length = (!in_word & HIGH).trailing_zeros() as usize / 8;
+    bytes.get(length)?.is_ascii().then(|| (lowered & ((1 << (length * 8)) - 1), length))
+}
+
+fn hash(word: &[u8]) -> u128 {
+    if word.len() >= 16 {
+        return xxh3_128(word);
+    }
+    mix(word.iter().rfold(0, |packed, &byte| packed << 8 | u128::from(byte)))
+}
+
+/// It is one to one, and no word has a zero byte, so short words never collide.
+fn mix(packed: u128) -> u128 {
+    const ODD: u128 = 0xda94_2042_e4dd_58b5_d6e8_feb8_6659_fd93;
+    let fold = |bits: u128| bits ^ bits >> 64;
+    fold(fold(fold(packed).wrapping_mul(ODD)).wrapping_mul(ODD))
 }

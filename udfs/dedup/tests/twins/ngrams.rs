@@ -69,5 +69,8 @@ fn case_punctuation_and_spacing_do_not_matter() {
     assert_eq!(index.find("Q: CAPITAL -- of\nPERÚ"), Some((4, 3..22)));
     assert_eq!(index.find("法国的首都是"), Some((5, 6..15)));
     assert_eq!(index.find("the capitals of Perú"), None);
+    for at in (0..600).step_by(2) {
+        assert_eq!(index.find(&("a ".repeat(at / 2) + "what is the")), Some((4, at..at + 11)));
+    }
     assert!(!NgramIndex::new(NonZeroUsize::MAX).add(0, "a b c"));
 }
