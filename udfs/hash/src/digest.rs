@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::lanes::{Kernel, Lanes, Level, WIDTH, transpose};
+use crate::lanes::{Function, Kernel, Lanes, Level, WIDTH, transpose};
 
 const BLOCK: usize = 64;
 
@@ -30,13 +30,6 @@ macro_rules! unroll {
     })*};
 }
 pub(crate) use unroll;
-
-/// A hash function of the MD4 family.
-pub trait Function {
-    const IS_BIG_ENDIAN: bool;
-
-    fn compress<V: Lanes>(state: &mut [V; 5], words: &mut [V; WIDTH]);
-}
 
 /// Messages to hash.
 pub trait Messages {
@@ -123,7 +116,7 @@ impl<F: Function, M: Messages + ?Sized, E: FnMut(usize, [u32; 4])> Kernel for Di
                 if !ending.is_empty() {
                     add_lengths::<F, V>(&mut words, &lanes, ending.end);
                 }
-                F::compress(&mut state, &mut words);
+                V::compress::<F>(&mut state, &mut words);
                 done = ending.end;
                 let [a, b, c, d, _] = state;
                 let [a, b, c, d] = [a.numbers(), b.numbers(), c.numbers(), d.numbers()];

@@ -1,7 +1,7 @@
 //! MD5, as RFC 1321 defines it.
 
-use crate::digest::{Function, digests, unroll};
-use crate::lanes::{Lanes, Level, WIDTH};
+use crate::digest::{digests, unroll};
+use crate::lanes::{Function, Level, Word};
 
 #[rustfmt::skip]
 const SINES: [u32; 64] = [
@@ -31,9 +31,10 @@ pub struct Md5;
 
 impl Function for Md5 {
     const IS_BIG_ENDIAN: bool = false;
+    const IS_SERIAL: bool = true;
 
     #[inline(always)]
-    fn compress<V: Lanes>(state: &mut [V; 5], words: &mut [V; WIDTH]) {
+    fn compress<W: Word>(state: &mut [W; 5], words: &mut [W; 16]) {
         let [mut a, mut b, mut c, mut d, _] = *state;
         unroll!(round in [0 1 2 3] {
             unroll!(step in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] {
@@ -41,9 +42,9 @@ impl Function for Md5 {
                     0 => (b.select(c, d), step),
                     1 => (d.select(b, c), 5 * step + 1),
                     2 => (b.xor(c.xor(d)), 3 * step + 5),
-                    _ => (c.xor(b.or(d.xor(V::splat(u32::MAX)))), 7 * step),
+                    _ => (c.xor(b.or(d.xor(W::splat(u32::MAX)))), 7 * step),
                 };
-                let sum = a.add(words[word % 16]).add(V::splat(SINES[16 * round + step])).add(mixed);
+                let sum = a.add(words[word % 16]).add(W::splat(SINES[16 * round + step])).add(mixed);
                 (a, b, c, d) = (d, b.add(sum.rotate_left(ROTATIONS[round][step % 4])), b, c);
             });
         });

@@ -1,7 +1,7 @@
 //! SHA-1, as FIPS 180-4 defines it.
 
-use crate::digest::{Function, unroll};
-use crate::lanes::{Lanes, WIDTH};
+use crate::digest::unroll;
+use crate::lanes::{Function, Word};
 
 const CONSTANTS: [u32; 4] = [0x5a82_7999, 0x6ed9_eba1, 0x8f1b_bcdc, 0xca62_c1d6];
 
@@ -9,9 +9,10 @@ pub struct Sha1;
 
 impl Function for Sha1 {
     const IS_BIG_ENDIAN: bool = true;
+    const IS_SERIAL: bool = false;
 
     #[inline(always)]
-    fn compress<V: Lanes>(state: &mut [V; 5], words: &mut [V; WIDTH]) {
+    fn compress<W: Word>(state: &mut [W; 5], words: &mut [W; 16]) {
         let [mut a, mut b, mut c, mut d, mut e] = *state;
         unroll!(round in [0 1 2 3] {
             unroll!(step in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19] {
@@ -26,7 +27,7 @@ impl Function for Sha1 {
                     2 => c.xor(d).select(b, c),
                     _ => b.xor(c.xor(d)),
                 };
-                let sum = e.add(words[at % 16]).add(V::splat(CONSTANTS[round])).add(mixed);
+                let sum = e.add(words[at % 16]).add(W::splat(CONSTANTS[round])).add(mixed);
                 (a, b, c, d, e) = (sum.add(a.rotate_left(5)), a, b.rotate_left(30), c, d);
             });
         });

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Kernel, Lanes, WIDTH};
+use super::{Kernel, Lanes, WIDTH, Word};
 
 #[target_feature(enable = "avx512f")]
 pub fn run(kernel: impl Kernel) {
@@ -52,13 +52,28 @@ impl Avx512 {
     }
 }
 
-impl Lanes for Avx512 {
+impl Word for Avx512 {
     intrinsics! {
         add: _mm512_add_epi32,
-        mul: _mm512_mullo_epi32,
         and: _mm512_and_si512,
         or: _mm512_or_si512,
         xor: _mm512_xor_si512,
+    }
+
+    #[inline(always)]
+    fn splat(number: u32) -> Self {
+        Self(avx512!(_mm512_set1_epi32(number as i32)))
+    }
+
+    #[inline(always)]
+    fn rotate_left(self, bits: u32) -> Self {
+        Self(avx512!(_mm512_rolv_epi32(self.0, Self::splat(bits).0)))
+    }
+}
+
+impl Lanes for Avx512 {
+    intrinsics! {
+        mul: _mm512_mullo_epi32,
         min: _mm512_min_epu32,
         max: _mm512_max_epu32,
     }
@@ -76,18 +91,8 @@ impl Lanes for Avx512 {
     }
 
     #[inline(always)]
-    fn splat(number: u32) -> Self {
-        Self(avx512!(_mm512_set1_epi32(number as i32)))
-    }
-
-    #[inline(always)]
     fn shift_right(self, bits: u32) -> Self {
         Self(avx512!(_mm512_srlv_epi32(self.0, Self::splat(bits).0)))
-    }
-
-    #[inline(always)]
-    fn rotate_left(self, bits: u32) -> Self {
-        Self(avx512!(_mm512_rolv_epi32(self.0, Self::splat(bits).0)))
     }
 
     #[inline(always)]

@@ -12,19 +12,39 @@ mod portable;
 /// The numbers in a vector.
 pub const WIDTH: usize = 16;
 
-/// A vector. Arithmetic wraps around.
-pub trait Lanes: Copy {
-    fn new(numbers: [u32; WIDTH]) -> Self;
-    fn numbers(self) -> [u32; WIDTH];
+/// Any number of lanes, with the operations of a hash function. Arithmetic wraps around.
+pub trait Word: Copy {
+    fn splat(number: u32) -> Self;
     fn add(self, other: Self) -> Self;
-    fn mul(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
+    fn rotate_left(self, bits: u32) -> Self;
+
+    /// The bits of `ones` where `self` has a one, and those of `zeros` elsewhere.
+    #[inline(always)]
+    fn select(self, ones: Self, zeros: Self) -> Self {
+        zeros.xor(self.and(ones.xor(zeros)))
+    }
+}
+
+/// A hash function of the MD4 family.
+pub trait Function {
+    const IS_BIG_ENDIAN: bool;
+    /// Whether its steps wait for each other, so that it gains from work on two registers at once.
+    const IS_SERIAL: bool;
+
+    fn compress<W: Word>(state: &mut [W; 5], words: &mut [W; 16]);
+}
+
+/// A vector of [`WIDTH`] lanes.
+pub trait Lanes: Word {
+    fn new(numbers: [u32; WIDTH]) -> Self;
+    fn numbers(self) -> [u32; WIDTH];
+    fn mul(self, other: Self) -> Self;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
     fn shift_right(self, bits: u32) -> Self;
-    fn rotate_left(self, bits: u32) -> Self;
     /// Whether any lane is at most that of `other`.
     fn any_at_most(self, other: Self) -> bool;
     /// The low and high words of `self * factor + addend`, whose own low word comes first.
@@ -36,9 +56,10 @@ pub trait Lanes: Copy {
     /// The quarters `ABCD` and `EFGH` become `ACEG` and `BDFH`.
     fn unzip_quarters(self, other: Self) -> [Self; 2];
 
+    /// Takes a block into the state in each lane. `words` may be changed.
     #[inline(always)]
-    fn splat(number: u32) -> Self {
-        Self::new([number; WIDTH])
+    fn compress<F: Function>(state: &mut [Self; 5], words: &mut [Self; 16]) {
+        F::compress(state, words);
     }
 
     /// Reads little-endian words.
@@ -51,12 +72,6 @@ pub trait Lanes: Copy {
         Self::new(numbers)
     }
 
-    /// The bits of `ones` where `self` has a one, and those of `zeros` elsewhere.
-    #[inline(always)]
-    fn select(self, ones: Self, zeros: Self) -> Self {
-        zeros.xor(self.and(ones.xor(zeros)))
-    }
-
     #[inline(always)]
     fn swap_bytes(self) -> Self {
         let mut numbers = self.numbers();
@@ -64,6 +79,59 @@ pub trait Lanes: Copy {
             *number = number.swap_bytes();
         }
         Self::new(numbers)
+    }
+}
+
+/// Compresses one part of the vectors after another. `part` finds a vector's part by its number.
+#[inline(always)]
+fn compress_in_parts<F: Function, V, W: Word>(
+    state: &mut [V; 5],
+    words: &mut [V; 16],
+    parts: usize,
+    part: impl Fn(&mut V, usize) -> &mut W,
+) {
+    for at in 0..parts {
+        let (mut own_state, mut own_words) = ([W::splat(0); 5], [W::splat(0); 16]);
+        for index in 0..5 {
+            own_state[index] = *part(&mut state[index], at);
+        }
+        for index in 0..16 {
+            own_words[index] = *part(&mut words[index], at);
+        }
+        F::compress(&mut own_state, &mut own_words);
+        for index in 0..5 {
+            *part(&mut state[index], at) = own_state[index];
+        }
+    }
+}
+
+macro_rules! partwise {
+    ($($name:ident)*) => {$(
+        #[inline(always)]
+        fn $name(mut self, other: Self) -> Self {
+            for at in 0..N {
+                self[at] = self[at].$name(other[at]);
+            }
+            self
+        }
+    )*};
+}
+
+/// A word that is an array of smaller ones.
+impl<W: Word, const N: usize> Word for [W; N] {
+    #[inline(always)]
+    fn splat(number: u32) -> Self {
+        [W::splat(number); N]
+    }
+
+    partwise!(add and or xor);
+
+    #[inline(always)]
+    fn rotate_left(mut self, bits: u32) -> Self {
+        for part in &mut self {
+            *part = part.rotate_left(bits);
+        }
+        self
     }
 }
 

@@ -1,15 +1,13 @@
 //! Normalises texts and cuts them into shingles, for MinHash and SimHash.
 
+mod arguments;
+
 use std::borrow::Cow;
-use std::num::NonZeroUsize;
 
 use arrow_array::{Array, StringViewArray};
 use arrow_buffer::NullBuffer;
 use dj_sql_core::{OperatorError, Values};
 use dj_sql_hash::{Shingles, Span};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::cutter::{Cutter, Scratch};
 use super::keys::cased;
@@ -18,95 +16,8 @@ use crate::pattern::Substitution;
 use crate::splice::Splice;
 use crate::tables::regex_module::PUNCTUATION;
 use crate::{scan, squeeze};
-
-/// Each byte is hashed once for every window that it is in.
-const MAX_WINDOW: usize = 10_000;
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Tokenization {
-    Space,
-    Punctuation,
-    Character,
-    SentencePiece,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum ShortTexts {
-    Distinct,
-    Merge,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Shingling {
-    /// What a token is: `space` splits at spaces and `punctuation` at punctuation marks.
-    /// `character` suits scripts without spaces, such as Chinese.
-    tokenization: Tokenization,
-    /// Compare the texts in lower case.
-    lowercase: bool,
-    /// A regular expression whose matches are left out, after the change to lower case.
-    ignore_pattern: Option<String>,
-    /// What becomes of texts with fewer tokens than the window. With `distinct` each is one
-    /// shingle. With `merge` they are all duplicates of each other, as in Data-Juicer.
-    short_texts: ShortTexts,
-}
-
-impl Default for Shingling {
-    fn default() -> Self {
-        Self {
-            tokenization: Tokenization::Space,
-            lowercase: true,
-            ignore_pattern: None,
-            short_texts: ShortTexts::Distinct,
-        }
-    }
-}
-
-impl Shingling {
-    /// Checks the arguments. `algorithm` names what is done with the shingles.
-    pub fn shingler(
-        self,
-        algorithm: &str,
-        window_size: NonZeroUsize,
-    ) -> Result<Shingler, OperatorError> {
-        let splitter = match self.tokenization {
-            Tokenization::Space => Splitter::Space,
-            Tokenization::Punctuation => Splitter::Punctuation,
-            Tokenization::Character => Splitter::Character,
-            Tokenization::SentencePiece => {
-                return Err(OperatorError::new(
-                    "argument `tokenization`: `sentencepiece` is not supported yet. \
-                     Use `space`, `punctuation` or `character`.",
-                ));
-            }
-        };
-        let window = window_size.get();
-        if window > MAX_WINDOW {
-            return Err(OperatorError::new(format!(
-                "argument `window_size`: expected at most {MAX_WINDOW}, found {window}"
-            )));
-        }
-        let pattern = self.ignore_pattern.as_deref().filter(|pattern| !pattern.is_empty());
-        let ignored = match pattern {
-            None => Ignored::Nothing,
-            Some(r"\p{P}") => Ignored::Punctuation,
-            Some(pattern) => Ignored::Matches(Substitution::removal("ignore_pattern", pattern)?),
-        };
-        let Self { lowercase, short_texts, .. } = self;
-        let parameters = super::parameters([
-            ("algorithm", algorithm.into()),
-            ("tokenization", json!(self.tokenization)),
-            ("window_size", window.into()),
-            ("lowercase", lowercase.into()),
-            ("ignore_pattern", pattern.into()),
-            ("short_texts", json!(short_texts)),
-        ]);
-        let unspaced = Unspaced::default();
-        Ok(Shingler { splitter, window, lowercase, ignored, short_texts, parameters, unspaced })
-    }
-}
+pub use arguments::Shingling;
+use arguments::ShortTexts;
 
 /// A way to find tokens. Each joins them as its shingles do, and tells a [`Cutter`] their starts.
 #[derive(PartialEq)]
@@ -168,9 +79,7 @@ impl Shingler {
             }
         });
         hash(&shingles);
-        let is_signed = |row| rejected.binary_search_by_key(&row, |(row, _)| *row).is_err();
-        let signed = (!rejected.is_empty()).then(|| (0..texts.len()).map(is_signed).collect());
-        (NullBuffer::union(texts.nulls(), signed.as_ref()), rejected)
+        (nulls(texts, &rejected), rejected)
     }
 
     /// Gives `take` each piece's row, bytes and shingles. A rejected row has no piece.
@@ -241,6 +150,12 @@ impl Shingler {
         let is_short = !cutter.finish(self.short_texts == ShortTexts::Distinct);
         Ok(is_short && joined.len() >= BYTES_PER_TOKEN * self.window.max(4))
     }
+}
+
+fn nulls(texts: &StringViewArray, rejected: &Rejected) -> Option<NullBuffer> {
+    let is_signed = |row| rejected.binary_search_by_key(&row, |(row, _)| *row).is_err();
+    let signed = (!rejected.is_empty()).then(|| (0..texts.len()).map(is_signed).collect());
+    NullBuffer::union(texts.nulls(), signed.as_ref())
 }
 
 fn marks(text: &str) -> impl Iterator<Item = (usize, char)> {

@@ -1,4 +1,6 @@
-use serde_json::Value;
+use std::num::NonZeroUsize;
+
+use serde_json::{Value, json};
 
 use super::*;
 use crate::testing::{AWKWARD, for_texts};
@@ -76,13 +78,10 @@ fn refusals_name_the_argument() {
 }
 
 #[test]
-fn a_text_on_which_the_pattern_fails_is_rejected_alone() {
-    let shingler = shingler(json!({"ignore_pattern": r"(a|aa)+\1b"})).unwrap();
-    let runaway = "a".repeat(60);
-    let (nulls, rejected) =
-        shingler.batches(&vec![Some("x"), Some(&*runaway), None].into(), |_| {});
-    assert_eq!(nulls.unwrap().iter().collect::<Vec<_>>(), [true, false, false]);
-    assert!(matches!(&*rejected, [(1, _)]));
+fn null_and_rejected_texts_have_null_signatures() {
+    let rejected = vec![(1, OperatorError::new("the pattern failed"))];
+    let nulls = nulls(&vec![Some("a"), Some("b"), None].into(), &rejected).unwrap();
+    assert_eq!(nulls.iter().collect::<Vec<_>>(), [true, false, false]);
 }
 
 #[test]
