@@ -43,7 +43,8 @@ def rows(job: str) -> Iterator[dict[str, object]]:
     words = 20 if job == "sentences" else 150
     for line in (CORPUS / "corpus-2mb.jsonl").read_bytes().splitlines():
         text = json.loads(line)["text"].split()
-        yield from ({"text": " ".join(text[at : at + words])} for at in range(0, len(text), words))
+        for at in range(0, len(text), words):
+            yield {"text": " ".join(text[at : at + words])}
 
 
 def build_stand_ins(folder: Path) -> dict[str, str]:

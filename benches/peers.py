@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run the benchmark jobs end to end (read, process, write) in DuckDB.
+"""Run the benchmark jobs end to end (read, process, write) in DuckDB or Daft.
 
     peers.py JOB INPUT OUTPUT [--threads N]
 
@@ -13,9 +13,14 @@ import argparse
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+# As recipes/dedup_minhash.yaml.
+SHINGLE_WORDS = 5
+PERMUTATIONS = 256
+BANDS, BAND_ROWS = 25, 10
 
 # The default patterns of Data-Juicer's clean_email_mapper and clean_links_mapper.
 EMAIL = r"[A-Za-z0-9.\-+_]+@[a-z0-9.\-+_]+\.[a-z]+"
@@ -73,7 +78,64 @@ def duckdb_clean(source: Path, target: Path, threads: int) -> Details:
     return duckdb_run(query, source, target, threads)
 
 
-JOBS: list[Callable[[Path, Path, int], Details]] = [duckdb_copy, duckdb_dedup, duckdb_clean]
+def duplicates(groups: Iterable[Sequence[int]]) -> set[int]:
+    """Join overlapping groups and return all but the smallest member of each component."""
+    parent: dict[int, int] = {}
+
+    def root(node: int) -> int:
+        while (above := parent.get(node, node)) != node:
+            parent[node] = parent.get(above, above)
+            node = parent[node]
+        return node
+
+    for group in groups:
+        for member in group[1:]:
+            low, high = sorted((root(group[0]), root(member)))
+            if low != high:
+                parent[high] = low
+    return set(parent)
+
+
+def daft_minhash(source: Path, target: Path, threads: int) -> Details:
+    """MinHash and LSH in Daft, components by union-find. OUTPUT is a folder."""
+    import daft
+    from daft import col
+    from daft import functions as fn
+
+    daft.set_runner_native(num_threads=threads)
+    parquet = source.suffix == ".parquet"
+    docs = (daft.read_parquet if parquet else daft.read_json)(str(source)).collect()
+    # Daft splits words at spaces only, so all white space is collapsed first.
+    words = fn.normalize(col("text"), lowercase=True, white_space=True)
+    signature = fn.minhash(
+        words, num_hashes=PERMUTATIONS, ngram_size=SHINGLE_WORDS, hash_function="xxhash"
+    )
+    started = time.perf_counter()
+    signatures = docs.select("id", signature.alias("signature")).collect()
+    signature_s = time.perf_counter() - started
+    bands = [
+        fn.hash(fn.slice(col("signature"), band * BAND_ROWS, (band + 1) * BAND_ROWS), seed=band)
+        for band in range(BANDS)
+    ]
+    buckets = (
+        signatures.select("id", fn.to_list(*bands).alias("bucket"))
+        .explode("bucket")
+        .groupby("bucket")
+        .agg(fn.list_agg(col("id")).alias("ids"))
+        .where(fn.length(col("ids")) > 1)
+    )
+    dropped = duplicates(buckets.select("ids").to_pydict()["ids"])
+    kept = docs.where(~col("id").is_in(sorted(dropped))) if dropped else docs
+    (kept.write_parquet if parquet else kept.write_json)(str(target))
+    return {"rows": len(docs) - len(dropped), "signature_s": round(signature_s, 3)}
+
+
+JOBS: list[Callable[[Path, Path, int], Details]] = [
+    duckdb_copy,
+    duckdb_dedup,
+    duckdb_clean,
+    daft_minhash,
+]
 
 
 def main() -> None:

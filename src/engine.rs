@@ -1,7 +1,7 @@
 //! The library's way in.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::common::{Result, internal_datafusion_err, plan_datafusion_err};
@@ -10,12 +10,11 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
-use dj_sql_core::Kind;
 
 use crate::frontend::recipe::{Document, Goal, Recipe};
 use crate::frontend::{self, Frontend, Options};
 use crate::lock::lock;
-use crate::operators::{Operator, Registry};
+use crate::operators::{Operator, Registry, Role};
 use crate::plan::{LiftOperators, OperatorUdf, Planner, RemoveUnreadCalls, require_text};
 use crate::report::{Event, Listener, Summary};
 use crate::resources::{Resources, available_threads};
@@ -43,6 +42,7 @@ pub struct Engine {
 pub struct EngineBuilder {
     threads: Option<NonZeroUsize>,
     memory_limit: Option<usize>,
+    temp_dir: Option<PathBuf>,
     listener: Listener,
     operators: Vec<Operator>,
 }
@@ -59,6 +59,11 @@ impl EngineBuilder {
         Self { memory_limit: Some(bytes), ..self }
     }
 
+    /// The folder for those temporary files. The default is the system's.
+    pub fn temp_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { temp_dir: Some(folder.into()), ..self }
+    }
+
     /// Calls `listener` with notices, download progress, rejected rows and summaries, from any
     /// thread. The library itself prints nothing.
     pub fn on_event(self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
@@ -71,11 +76,17 @@ impl EngineBuilder {
         self
     }
 
-    /// The engine. Fails if an operator's name is taken.
+    /// The engine. Fails if an operator's name is taken, or the temporary folder cannot be used.
     pub fn build(self) -> Result<Engine> {
         let threads = self.threads.map_or_else(available_threads, usize::from);
-        let resources = Resources::new(threads, self.memory_limit, self.listener)?;
+        let resources =
+            Resources::new(threads, self.memory_limit, self.temp_dir.clone(), self.listener)?;
         let mut runtime = RuntimeEnvBuilder::new();
+        if let Some(folder) = self.temp_dir {
+            let usable = std::fs::create_dir_all(&folder).and_then(|()| resources.temp_dir.file());
+            usable.map_err(|error| resources.temp_dir.error(error))?;
+            runtime = runtime.with_temp_file_path(folder);
+        }
         if let Some(limit) = self.memory_limit {
             // The other half is for the queues and for deduplication.
             runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
@@ -121,7 +132,7 @@ fn register(
     resources: &Arc<Resources>,
 ) -> Result<()> {
     for function in registry.functions() {
-        if function.definition.kind != Kind::Deduplicator {
+        if function.role != Role::Table {
             session.register_udf(OperatorUdf::unbound(function, resources)?);
         }
     }
@@ -134,7 +145,7 @@ fn register(
 /// than once a row, a row that fails is an error, and a named argument cannot be skipped: pass a
 /// struct instead, as in `words_num_filter(text, {max_num: 500})`.
 pub fn register_operators(session: &SessionContext) -> Result<()> {
-    let resources = Resources::new(available_threads(), None, Listener::default())?;
+    let resources = Resources::new(available_threads(), None, None, Listener::default())?;
     register(session, &Registry::new(Vec::new())?, &resources)
 }
 

@@ -1,18 +1,40 @@
 //! What all the jobs of one engine share.
 
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use datafusion::common::Result;
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use crate::device::Devices;
 use crate::pool::Pool;
 use crate::report::{Listener, Summary};
+
+/// Where what does not fit in memory goes.
+#[derive(Debug, Clone)]
+pub struct TempDir(pub PathBuf);
+
+impl TempDir {
+    /// It has no name, so it is gone however the process ends.
+    pub fn file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.0)
+    }
+
+    pub fn error(&self, error: io::Error) -> DataFusionError {
+        let folder = self.0.display();
+        exec_datafusion_err!(
+            "cannot use a temporary file in {folder}: {error}. --temp-dir sets the folder."
+        )
+    }
+}
 
 #[derive(Debug)]
 pub struct Resources {
     pub pool: Arc<Pool>,
     pub devices: Devices,
     pub memory_limit: Option<usize>,
+    pub temp_dir: TempDir,
     pub listener: Listener,
     pub last_summary: Mutex<Option<Summary>>,
 }
@@ -21,11 +43,13 @@ impl Resources {
     pub fn new(
         threads: usize,
         memory_limit: Option<usize>,
+        temp_dir: Option<PathBuf>,
         listener: Listener,
     ) -> Result<Arc<Self>> {
         let pool = Arc::new(Pool::new(threads, memory_limit)?);
         let (devices, last_summary) = (Devices::default(), Mutex::default());
-        Ok(Arc::new(Self { pool, devices, memory_limit, listener, last_summary }))
+        let temp_dir = TempDir(temp_dir.unwrap_or_else(std::env::temp_dir));
+        Ok(Arc::new(Self { pool, devices, memory_limit, temp_dir, listener, last_summary }))
     }
 
     /// `wanted` bytes, or one part in `parts` of the memory limit if that is less.

@@ -9,13 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import agreement, devices, faults, memory, requirements, speed
+from . import agreement, devices, faults, memory, minhash, requirements, speed
 from .report import Report
 from .rig import Rig
 
 SECTIONS = {
     "devices": devices.run,
     "agreement": agreement.run,
+    "minhash": minhash.run,
     "out-of-memory": faults.run_out_of_memory,
     "kill": faults.run_kill,
     "memory": memory.run,

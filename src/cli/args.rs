@@ -12,7 +12,7 @@ use crate::size;
 /// Curates training data with SQL and Data-Juicer's operators.
 ///
 /// With no arguments it starts the REPL.
-#[derive(Debug, Parser)]
+#[derive(Debug, Clone, Parser)]
 #[command(name = "dj-sql", version)]
 pub struct Args {
     #[command(subcommand)]
@@ -38,12 +38,15 @@ pub struct Args {
     /// Memory for queues, deduplication, sorts and joins, such as 2G
     #[arg(long, global = true, value_name = "SIZE", value_parser = memory_limit)]
     pub memory_limit: Option<usize>,
+    /// Where what does not fit in memory goes [default: a recipe's temp_dir, or TMPDIR]
+    #[arg(long, alias = "temp_dir", global = true, value_name = "FOLDER")]
+    pub temp_dir: Option<PathBuf>,
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,
 }
 
-#[derive(Debug, Subcommand)]
+#[derive(Debug, Clone, Subcommand)]
 pub enum Command {
     /// Run a Data-Juicer recipe
     #[command(after_help = "`--KEY VALUE` overrides a key of the recipe, and \

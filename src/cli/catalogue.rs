@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::plan_datafusion_err;
-use dj_sql_core::{Argument, Definition, Device, Kind, Values, did_you_mean};
+use dj_sql_core::{Argument, Definition, Device, Values, did_you_mean};
 use serde_json::{Value, json};
 
 use super::args::Format;
@@ -13,7 +13,7 @@ use super::messages::say;
 use super::output::{Printer, print};
 use super::table;
 use crate::device::{self, DeviceInfo, Survey};
-use crate::operators::Registry;
+use crate::operators::{Registry, Role};
 use crate::{quoting, size};
 
 pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Result<(), Failure> {
@@ -62,8 +62,8 @@ fn help(definition: &Definition, registry: &Registry) -> String {
     let Definition { name, kind, accelerator, help, .. } = definition;
     let functions =
         registry.functions().iter().filter(|function| function.definition.name == *name);
-    let calls = functions.map(|function| match kind {
-        Kind::Deduplicator => format!("FROM {}(table, text_key => 'text', ...)", function.name),
+    let calls = functions.map(|function| match function.role {
+        Role::Table => format!("FROM {}(table, text_key => 'text', ...)", function.name),
         _ => format!("{}({}, ...)", function.name, function.input_names()),
     });
     let mut text = format!(

@@ -54,9 +54,12 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
                 .map_err(Failure::Usage)?;
             let recipe = Recipe::new(document, &registry)?;
             let threads = threads.or(recipe.threads().map(|np| np.min(available_threads())));
-            with_session(args, threads, |runtime, session| match print_sql {
-                true => runtime.run(session.print_sql(&recipe)),
-                false => runtime.run(session.process(&recipe)),
+            let temp_dir = args.temp_dir.clone().or(recipe.temp_dir()).filter(|_| !print_sql);
+            with_session(&Args { temp_dir, ..args.clone() }, threads, |runtime, session| {
+                match print_sql {
+                    true => runtime.run(session.print_sql(&recipe)),
+                    false => runtime.run(session.process(&recipe)),
+                }
             })
         }
         (None, Some(sql), _) => run_script(args, sql),

@@ -34,6 +34,9 @@ impl Session {
         if let Some(limit) = args.memory_limit {
             builder = builder.memory_limit(limit);
         }
+        if let Some(folder) = &args.temp_dir {
+            builder = builder.temp_dir(folder);
+        }
         args.summary.as_deref().map(prepare_summary).transpose()?;
         Ok(Self {
             engine: builder.build()?,

@@ -160,7 +160,7 @@ impl Partition for Lease<'_> {
 
     fn infer(&self, model: &ModelSpec, items: &ArrayRef) -> Result<ArrayRef, RunError> {
         let outputs = self.worker()?.infer(model, items, self.patience);
-        self.has_run.set(outputs.is_ok());
+        self.has_run.set(matches!(outputs, Ok(_) | Err(RunError::Batch(_))));
         let outputs = outputs?;
         let mut record = lock(&self.station.record);
         record.streak = record.streak.saturating_add(1);

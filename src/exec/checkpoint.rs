@@ -10,12 +10,12 @@ use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, internal_datafusion_err};
+use datafusion::common::{Result, internal_datafusion_err};
 use futures::{StreamExt, TryStreamExt, future, stream};
 
 use crate::io::batch;
 use crate::pool::{Flow, Pool};
-use crate::resources::Resources;
+use crate::resources::{Resources, TempDir};
 
 /// The first batches stay in memory, so a small job touches no disk.
 const MEMORY_BYTES: usize = 32 << 20;
@@ -26,26 +26,23 @@ enum Part {
     Disk(Range<u64>),
 }
 
-#[derive(Default)]
 pub struct Checkpoint {
     /// Each part, with the index of its first row.
     parts: Vec<(u64, Part)>,
-    /// It has no name, so it is gone however the process ends.
+
     file: Option<File>,
     rows: u64,
+    folder: TempDir,
 }
 
-pub fn spill_error(error: std::io::Error) -> DataFusionError {
-    let folder = std::env::temp_dir();
-    exec_datafusion_err!(
-        "cannot use a temporary file in {}: {error}. TMPDIR sets the folder.",
-        folder.display()
-    )
+/// How much of a checkpoint stays in memory.
+pub fn room(resources: &Resources) -> usize {
+    resources.budget(MEMORY_BYTES, 8)
 }
 
 impl Checkpoint {
     pub async fn write(batches: Flow<RecordBatch>, resources: &Resources) -> Result<Self> {
-        let (pool, mut room) = (&resources.pool, resources.budget(MEMORY_BYTES, 8));
+        let (pool, mut room) = (&resources.pool, room(resources));
         let batches =
             batches.try_filter(|batch| future::ready(batch.num_rows() > 0)).map_ok(move |batch| {
                 room = room.saturating_sub(batch.get_array_memory_size());
@@ -60,10 +57,13 @@ impl Checkpoint {
             Ok((batch.num_rows() as u64, packed))
         };
         let mut packed = pool.map(batches.boxed(), |(batch, _)| batch::bytes(batch), pack);
-        let mut checkpoint = Self::default();
+        let folder = resources.temp_dir.clone();
+        let mut checkpoint = Self { parts: Vec::new(), file: None, rows: 0, folder };
         while let Some((rows, packed)) = packed.try_next().await? {
-            checkpoint =
-                pool.run(move || checkpoint.append(rows, packed).map_err(spill_error)).await?;
+            let folder = checkpoint.folder.clone();
+            checkpoint = pool
+                .run(move || checkpoint.append(rows, packed).map_err(|error| folder.error(error)))
+                .await?;
         }
         Ok(checkpoint)
     }
@@ -74,7 +74,7 @@ impl Checkpoint {
             Packed::Bytes(bytes) => {
                 let file = match &mut self.file {
                     Some(file) => file,
-                    None => self.file.insert(tempfile::tempfile()?),
+                    None => self.file.insert(self.folder.file()?),
                 };
                 file.write_all(&bytes)?;
                 let start = match self.parts.last() {
@@ -115,7 +115,7 @@ impl Checkpoint {
                         let mut bytes = vec![0; size];
                         file.iter()
                             .try_for_each(|file| file.read_exact_at(&mut bytes, range.start))
-                            .map_err(spill_error)?;
+                            .map_err(|error| self.folder.error(error))?;
                         decode(bytes)?
                     }
                 };

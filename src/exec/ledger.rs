@@ -11,10 +11,11 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder,
 
 use super::job::Job;
 use crate::io::row_id::RowId;
-use crate::io::write_error;
+
 use crate::lock::lock;
 use crate::operators::Call;
 use crate::report::{DeviceSummary, Event, Rejection};
+use crate::resources::TempDir;
 
 /// How many rejected rows a summary quotes.
 pub const QUOTED_REJECTIONS: usize = 5;
@@ -73,6 +74,13 @@ pub struct Tally {
 impl Tally {
     pub fn new(rows_in: usize, steps: usize) -> Self {
         Self { rows_in, steps: vec![Counts::default(); steps], rejected: Vec::new() }
+    }
+
+    /// For a stage with one step, which has only dropped rows.
+    pub fn dropping(rows_in: usize, rows_out: usize) -> Self {
+        let dropped = (rows_in - rows_out) as u64;
+        let step = Counts { rows_in: rows_in as u64, dropped, ..Counts::default() };
+        Self { rows_in, steps: vec![step], rejected: Vec::new() }
     }
 }
 
@@ -141,9 +149,8 @@ impl Ledger {
             total.time += counts.time;
         }
         if self.job.run_folder.get().is_some() {
-            entries
-                .spool(&rejections)
-                .map_err(|error| write_error(&std::env::temp_dir(), error))?;
+            let folder = &self.job.resources.temp_dir;
+            entries.spool(&rejections, folder).map_err(|error| folder.error(error))?;
         }
         let room = QUOTED_REJECTIONS - entries.first_rejections.len();
         entries.first_rejections.extend(rejections.into_iter().take(room));
@@ -196,11 +203,11 @@ impl Ledger {
 }
 
 impl Entries {
-    fn spool(&mut self, rejections: &[Rejection]) -> io::Result<()> {
+    fn spool(&mut self, rejections: &[Rejection], folder: &TempDir) -> io::Result<()> {
         for rejection in rejections {
             let spool = match &mut self.spool {
                 Some(spool) => spool,
-                None => self.spool.insert(BufWriter::new(tempfile::tempfile()?)),
+                None => self.spool.insert(BufWriter::new(folder.file()?)),
             };
             serde_json::to_writer(&mut *spool, rejection)?;
             spool.write_all(b"\n")?;

@@ -6,6 +6,7 @@
 mod accounts;
 pub mod chain;
 mod checkpoint;
+pub mod decontaminate;
 pub mod dedup;
 pub mod device;
 pub mod export;

@@ -85,7 +85,8 @@ pub fn true_only(values: &ArrayRef) -> Result<BooleanArray> {
 /// The column in the type that kernels take.
 pub fn as_input(kind: Input, column: &ArrayRef) -> Result<ArrayRef> {
     match (kind, column.data_type()) {
-        (Input::Images, data_type) if !data_type.is_null() => Ok(column.clone()),
+        (_, DataType::Null | DataType::Dictionary(..)) => Ok(cast(column, &DataType::Utf8View)?),
+        (Input::Images, _) => Ok(column.clone()),
         (Input::Dialogue, DataType::List(_) | DataType::LargeList(_)) => Ok(column.clone()),
         _ => Ok(cast(column, &DataType::Utf8View)?),
     }

@@ -14,14 +14,36 @@ use super::stage::{Input, Stage};
 use crate::io::json::holds_json;
 use crate::io::parquet::{self, Pruning};
 use crate::io::{FileTable, ScanColumn, Scanned, Source, jsonl};
-use crate::pool::Flow;
+use crate::pool::{Flow, Pool};
 
-pub struct Scan {
-    table: FileTable,
+/// Which columns of which files to read.
+#[derive(Clone)]
+pub struct Reading {
+    pub table: FileTable,
     first_file: u32,
     columns: Vec<ScanColumn>,
     schema: SchemaRef,
     pruning: Pruning,
+}
+
+impl Reading {
+    /// The same rows, with only these of the columns.
+    pub fn project(&self, indices: &[usize]) -> Result<Self> {
+        let columns = indices.iter().map(|index| self.columns[*index]).collect();
+        Ok(Self { columns, schema: Arc::new(self.schema.project(indices)?), ..self.clone() })
+    }
+
+    pub fn start(&self, pool: &Arc<Pool>) -> Flow<Scanned> {
+        let Self { table, first_file: first, columns, schema, pruning } = self.clone();
+        match table.source {
+            Source::Jsonl(shapes) => jsonl::scan(table.files, first, shapes, columns, schema, pool),
+            Source::Parquet => parquet::scan(table.files, first, pruning, columns, schema, pool),
+        }
+    }
+}
+
+pub struct Scan {
+    reading: Reading,
     ledger: Ledger,
 }
 
@@ -43,13 +65,13 @@ impl Scan {
             job.resources.listener.notice(&notice);
         }
         let (first_file, ledger) = (job.add_files(&table.files), Ledger::new(job, Vec::new()));
-        Self { table, first_file, columns, schema, pruning, ledger }
+        Self { reading: Reading { table, first_file, columns, schema, pruning }, ledger }
     }
 }
 
 impl Stage for Scan {
     fn name(&self) -> &'static str {
-        match self.table.source {
+        match self.reading.table.source {
             Source::Jsonl(_) => "JsonlScanExec",
             Source::Parquet => "ParquetScanExec",
         }
@@ -60,15 +82,7 @@ impl Stage for Scan {
     }
 
     fn run(self: Arc<Self>, _: Input) -> Result<Flow<RecordBatch>> {
-        let (files, first, pool) =
-            (self.table.files.clone(), self.first_file, &self.ledger.job.resources.pool);
-        let (columns, schema) = (self.columns.clone(), self.schema.clone());
-        let scanned = match &self.table.source {
-            Source::Jsonl(table) => jsonl::scan(files, first, table.clone(), columns, schema, pool),
-            Source::Parquet => {
-                parquet::scan(files, first, self.pruning.clone(), columns, schema, pool)
-            }
-        };
+        let scanned = self.reading.start(&self.ledger.job.resources.pool);
         let record = move |scanned: Result<Scanned>| {
             let Scanned { batch, unreadable } = scanned?;
             let mut tally = Tally::new(batch.num_rows() + unreadable.len(), 0);
@@ -80,22 +94,28 @@ impl Stage for Scan {
         Ok(scanned.map(record).boxed())
     }
 
+    fn reading(&self) -> Option<&Reading> {
+        Some(&self.reading)
+    }
+
     fn estimated_bytes(&self) -> Option<usize> {
-        Some(self.table.bytes() as usize)
+        Some(self.reading.table.bytes() as usize)
     }
 }
 
 impl fmt::Display for Scan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names =
-            self.columns.iter().zip(self.schema.fields()).map(|(column, field)| match column {
-                ScanColumn::Field(_) => field.name().as_str(),
-                ScanColumn::RowId => "<row id>",
-                ScanColumn::Record => "<record>",
+            self.reading.columns.iter().zip(self.reading.schema.fields()).map(|(column, field)| {
+                match column {
+                    ScanColumn::Field(_) => field.name().as_str(),
+                    ScanColumn::RowId => "<row id>",
+                    ScanColumn::Record => "<record>",
+                }
             });
-        let (location, files) = (&self.table.location, self.table.files.len());
+        let (location, files) = (&self.reading.table.location, self.reading.table.files.len());
         write!(f, "{location}, files={files}, columns=[{}]", names.collect::<Vec<_>>().join(", "))?;
-        match &self.pruning {
+        match &self.reading.pruning {
             Some(pruning) => write!(f, ", prune={}", pruning.orig_expr()),
             None => Ok(()),
         }

@@ -23,6 +23,7 @@ use datafusion::physical_plan::{
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::ledger::Ledger;
+use super::scan::Reading;
 use crate::io::batch;
 use crate::pool::Flow;
 
@@ -31,6 +32,16 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
     fn name(&self) -> &'static str;
     fn ledger(&self) -> &Ledger;
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>>;
+
+    /// The input's column that comes out as `column`, untouched and in order, if one does.
+    fn passes(&self, _column: usize) -> Option<usize> {
+        None
+    }
+
+    /// What a source reads.
+    fn reading(&self) -> Option<&Reading> {
+        None
+    }
 
     /// A guess at the size of a source.
     fn estimated_bytes(&self) -> Option<usize> {
@@ -45,6 +56,11 @@ pub struct Input {
 }
 
 impl Input {
+    /// Another plan, to run in the same context.
+    pub fn instead(&self, plan: Arc<dyn ExecutionPlan>) -> Self {
+        Self { plan: Some(plan), context: self.context.clone() }
+    }
+
     pub fn plan(&self) -> Result<&Arc<dyn ExecutionPlan>> {
         self.plan.as_ref().ok_or_else(|| internal_datafusion_err!("a source has no input"))
     }

@@ -1,6 +1,8 @@
 //! The arguments of an operator, as they are written in SQL.
 
-use datafusion::common::Result;
+use std::fmt::Display;
+
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use datafusion::sql::sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArgExpr, Ident, UnaryOperator,
 };
@@ -16,13 +18,14 @@ pub fn normalise(ident: &Ident) -> String {
 
 /// The arguments of one call.
 pub struct Arguments {
+    function: &'static str,
     positional: Vec<Expr>,
     named: Vec<(String, Expr)>,
 }
 
 impl Arguments {
-    pub fn new(function: &Function, args: Vec<FunctionArg>) -> Result<Self> {
-        let mut all = Self { positional: Vec::new(), named: Vec::new() };
+    pub fn new(function: &'static str, args: Vec<FunctionArg>) -> Result<Self> {
+        let mut all = Self { function, positional: Vec::new(), named: Vec::new() };
         for arg in args {
             let (name, arg) = match arg {
                 FunctionArg::Unnamed(arg) => (None, arg),
@@ -31,20 +34,21 @@ impl Arguments {
                     (Some(normalise(&name)), arg)
                 }
                 FunctionArg::ExprNamed { name, .. } => {
-                    return Err(function.error(format!("`{name}` is not an argument's name")));
+                    return Err(all.error(format!("`{name}` is not an argument's name")));
                 }
             };
             let FunctionArgExpr::Expr(expr) = arg else {
-                return Err(function.error(format!("`{arg}` cannot be an argument")));
+                return Err(all.error(format!("`{arg}` cannot be an argument")));
             };
             match name {
                 None if all.named.is_empty() => all.positional.push(expr),
                 None => {
-                    return Err(function
-                        .error(format!("`{expr}` follows a named argument, so it needs a name")));
+                    return Err(
+                        all.error(format!("`{expr}` follows a named argument, so it needs a name"))
+                    );
                 }
                 Some(name) if all.named.iter().any(|(earlier, _)| *earlier == name) => {
-                    return Err(function.error(format!("argument `{name}` is given twice")));
+                    return Err(all.error(format!("argument `{name}` is given twice")));
                 }
                 Some(name) => all.named.push((name, expr)),
             }
@@ -60,6 +64,43 @@ impl Arguments {
     pub fn take(&mut self, name: &str) -> Option<Expr> {
         let index = self.named.iter().position(|(named, _)| named == name)?;
         Some(self.named.remove(index).1)
+    }
+
+    /// Removes the constant called `name`, which `read` takes if it is as `expected`.
+    pub fn take_constant<T>(
+        &mut self,
+        name: &str,
+        expected: &str,
+        read: impl Fn(Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(expr) = self.take(name).filter(|expr| constant(expr) != Some(Value::Null)) else {
+            return Ok(None);
+        };
+        let wrong =
+            || self.error(format!("argument `{name}`: expected {expected}, found `{expr}`"));
+        constant(&expr).and_then(read).map(Some).ok_or_else(wrong)
+    }
+
+    pub fn take_flag(&mut self, name: &str) -> Result<bool> {
+        Ok(self.take_constant(name, "true or false", |value| value.as_bool())?.unwrap_or(false))
+    }
+
+    /// Removes the name of a column, which may be in single quotes.
+    pub fn take_column(&mut self, name: &str) -> Result<Option<String>> {
+        if let Some((_, Expr::Identifier(column))) = self.named.iter().find(|(it, _)| it == name) {
+            let column = normalise(column);
+            return Ok(self.take(name).map(|_| column));
+        }
+        self.take_constant(name, "a column", |value| value.as_str().map(str::to_owned))
+    }
+
+    /// An argument that has not been taken: its name, or else its value.
+    pub fn first_left(&self) -> Option<String> {
+        self.positional.first().map(Expr::to_string).or(self.named.first().map(|it| it.0.clone()))
+    }
+
+    pub fn error(&self, message: impl Display) -> DataFusionError {
+        plan_datafusion_err!("{}: {message}", self.function)
     }
 
     /// The rest, all of which must be constants.

@@ -157,6 +157,12 @@ impl Target {
 fn files_read(query: &LogicalPlan) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     query.apply_with_subqueries(|node| {
+        match Node::of(node).map(|node| &node.op) {
+            Some(Op::Decontaminate(check)) => paths.extend(files_read(&check.benchmark)?),
+            Some(Op::Dedup { call, .. }) => paths
+                .extend(call.selection.against().iter().map(|it| listing::expand_home(it).into())),
+            _ => {}
+        }
         let LogicalPlan::TableScan(scan) = node else { return Ok(TreeNodeRecursion::Continue) };
         if let Some(table) = scan.source.downcast_ref::<FileTable>() {
             paths.extend(table.files.iter().map(|file| file.path.clone()));

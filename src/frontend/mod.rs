@@ -2,10 +2,13 @@
 
 mod constants;
 mod copy;
+mod decontaminate;
+mod dedup;
 pub mod recipe;
 mod relations;
 mod replace;
 mod rewrite;
+mod table_call;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -101,7 +104,7 @@ impl Frontend<'_> {
         let (mut tables, mut relations) = (Vec::from_iter(opened), Vec::new());
         for wanted in wanted {
             relations.push(match wanted {
-                Wanted::Dedup(dedup) => Relation::Dedup(dedup),
+                Wanted::Call(call, alias) => Relation::Call(call, alias),
                 Wanted::Files(location) => {
                     let table = match tables.iter().find(|table| table.location == location) {
                         Some(table) => table,

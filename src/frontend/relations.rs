@@ -1,19 +1,20 @@
 //! Plans the tables that the rewrite took out of a statement.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::common::{Column, Result, TableReference};
-use datafusion::functions::encoding::expr_fn::encode;
+use arrow::datatypes::{Field, FieldRef};
+use datafusion::common::{Column, Result, TableReference, internal_err};
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{Ident, TableAlias, TableFactor};
-use dj_sql_core::Operand;
+use indexmap::IndexMap;
 
+use super::decontaminate::DecontaminateCall;
+use super::dedup::DedupCall;
 use crate::io::FileTable;
-use crate::operators::Function;
-use crate::plan::{Node, Op};
 
 const MARKER: &str = "__dj_relation_";
 
@@ -22,19 +23,18 @@ pub fn marker(index: usize) -> Ident {
     Ident::new(format!("{MARKER}{index}"))
 }
 
+/// A table function's call. Its tables stay in the statement, where CTEs are in scope: one as a
+/// subquery, and two as a join.
 #[derive(Debug)]
-pub struct DedupCall {
-    pub function: Function,
-    pub key: ScalarUDF,
-    pub text_key: String,
-    pub keep_hashes: bool,
-    pub alias: Box<TableAlias>,
+pub enum TableCall {
+    Dedup(DedupCall),
+    Decontaminate(DecontaminateCall),
 }
 
 #[derive(Debug)]
 pub enum Relation {
     Files(FileTable),
-    Dedup(DedupCall),
+    Call(TableCall, Box<TableAlias>),
 }
 
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl RelationPlanner for Relations {
     ) -> Result<RelationPlanning> {
         let (marked, alias) = match &mut factor {
             TableFactor::Table { name, alias, .. } => (self.marked(&name.to_string()), alias),
-            TableFactor::Derived { alias, .. } => {
+            TableFactor::Derived { alias, .. } | TableFactor::NestedJoin { alias, .. } => {
                 (alias.as_ref().and_then(|alias| self.marked(&alias.name.value)), alias)
             }
             _ => return Ok(RelationPlanning::Original(Box::new(factor))),
@@ -67,38 +67,69 @@ impl RelationPlanner for Relations {
                 let scan = LogicalPlanBuilder::scan(name, Arc::new(table.clone()), None)?;
                 PlannedRelation::new(scan.build()?, alias.take())
             }
-            Some(Relation::Dedup(dedup)) => {
+            Some(Relation::Call(call, own_alias)) => {
                 alias.take();
-                PlannedRelation::new(
-                    dedup.plan(context.plan(factor)?)?,
-                    Some(dedup.alias.as_ref().clone()),
-                )
+                let plan = match (call, factor) {
+                    (TableCall::Dedup(call), factor) => call.plan(context.plan(factor)?)?,
+                    (
+                        TableCall::Decontaminate(call),
+                        TableFactor::NestedJoin { table_with_joins: mut both, .. },
+                    ) => {
+                        let benchmark = context.plan(both.joins.remove(0).relation)?;
+                        call.plan(context.plan(both.relation)?, benchmark)?
+                    }
+                    _ => return internal_err!("a table function has lost its tables"),
+                };
+                PlannedRelation::new(plan, Some(own_alias.as_ref().clone()))
             }
         };
         Ok(RelationPlanning::Planned(Box::new(planned)))
     }
 }
 
-impl DedupCall {
-    fn plan(&self, input: LogicalPlan) -> Result<LogicalPlan> {
-        let (definition, columns) = (&self.function.definition, input.schema().columns());
-        let Ok(text) = input.schema().qualified_field_with_unqualified_name(&self.text_key) else {
-            let names: Vec<&str> = columns.iter().map(Column::name).collect();
-            let (key, names) = (&self.text_key, names.join(", "));
-            let message = format!(
-                "its table must have one column `{key}`, and has {names}. Name another with text_key => '...'."
-            );
-            return Err(self.function.error(message));
-        };
-        self.function.check_input(&Operand::TEXT, text.1)?;
-        let key = self.key.call(vec![Expr::Column(text.into())]);
-        let plan = Node::plan(Op::Dedup { operator: definition.name, key: key.clone() }, input)?;
-        let Some(hash) = definition.output_key.filter(|_| self.keep_hashes) else {
-            return Ok(plan);
-        };
-        let others = columns.into_iter().filter(|column| column.name != hash).map(Expr::Column);
-        LogicalPlanBuilder::new(plan)
-            .project(others.chain([encode(key, lit("hex")).alias(hash)]))?
-            .build()
+/// The column of `table` that `argument` names.
+pub fn find_column(
+    table: &LogicalPlan,
+    name: &str,
+    argument: &str,
+) -> Result<(Expr, FieldRef), String> {
+    let Ok(found) = table.schema().qualified_field_with_unqualified_name(name) else {
+        let names: Vec<&str> =
+            table.schema().fields().iter().map(|it| it.name().as_str()).collect();
+        let names = names.join(", ");
+        return Err(format!(
+            "its table must have one column `{name}`, and has {names}. Name another with {argument} => '...'."
+        ));
+    };
+    Ok((Expr::Column(found.into()), found.1.clone()))
+}
+
+/// The plan of a `node` that adds the columns `added` to `input`, with `computed` after them. Each
+/// takes the place of any column that has its name.
+pub fn with_columns(
+    input: LogicalPlan,
+    added: Vec<Field>,
+    computed: Option<(String, Expr)>,
+    node: impl FnOnce(Vec<FieldRef>, LogicalPlan) -> Result<LogicalPlan>,
+) -> Result<LogicalPlan> {
+    // DataFusion holds predicates back by name, so within the node no other column may have theirs.
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    let (columns, mut new) = (input.schema().columns(), IndexMap::new());
+    let outputs = added.into_iter().map(|field| {
+        let name = format!("{}#{}", field.name(), NEXT.fetch_add(1, Ordering::Relaxed));
+        new.insert(field.name().clone(), Expr::Column(Column::new_unqualified(&name)));
+        Arc::new(field.with_name(name))
+    });
+    let plan = node(outputs.collect(), input)?;
+    new.extend(computed);
+    if new.is_empty() {
+        return Ok(plan);
     }
+    let mut exprs = Vec::new();
+    for column in columns {
+        let replaced = new.shift_remove(&column.name).map(|expr| expr.alias(&column.name));
+        exprs.push(replaced.unwrap_or(Expr::Column(column)));
+    }
+    exprs.extend(new.into_iter().map(|(name, expr)| expr.alias(name)));
+    LogicalPlanBuilder::new(plan).project(exprs)?.build()
 }

@@ -13,11 +13,12 @@ use datafusion::sql::sqlparser::ast::{
     SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
 };
 use dj_sql_core::{Input, Kind, did_you_mean};
-use serde_json::Value;
 
-use super::constants::{Arguments, constant, normalise};
-use super::relations::{DedupCall, marker};
+use super::constants::{Arguments, normalise};
+use super::relations::{TableCall, marker};
+use super::table_call::{self, Read};
 use super::{Frontend, select_all, table};
+use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::listing;
 use crate::operators::{Function, Role};
 use crate::plan::{OperatorUdf, REQUIRE_TEXT};
@@ -25,7 +26,7 @@ use crate::plan::{OperatorUdf, REQUIRE_TEXT};
 /// A table that the statement reads, in place of which it now has a [`marker`].
 pub enum Wanted {
     Files(String),
-    Dedup(DedupCall),
+    Call(TableCall, Box<TableAlias>),
 }
 
 pub struct Rewriter<'a> {
@@ -123,12 +124,12 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         };
         let definition = &function.definition;
-        if definition.kind == Kind::Deduplicator {
+        if function.role == Role::Table {
             return Err(
                 function.error(format!("it takes a table: SELECT * FROM {}(docs)", function.name))
             );
         }
-        let mut arguments = Arguments::new(function, std::mem::take(&mut list.args))?;
+        let mut arguments = Arguments::new(function.name, std::mem::take(&mut list.args))?;
         let mut inputs = Vec::new();
         for operand in definition.operands() {
             let omitted = operand.is_optional.then(|| Expr::value(ast::Value::Null));
@@ -143,7 +144,7 @@ impl<'a> Rewriter<'a> {
         }
         let known = if definition.kind == Kind::Filter { arguments.take("known") } else { None };
         let bound = function.call(arguments.values(function)?)?;
-        let udf = OperatorUdf::bound(bound, self.frontend.resources);
+        let udf = OperatorUdf::bound(bound.into(), self.frontend.resources);
         call.name = Ident::with_quote('"', udf.name()).into();
         list.args =
             inputs.into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
@@ -170,49 +171,33 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         }
         let Some(args) = args else { return Ok(()) };
-        let Some(function) = self.operator(name) else { return self.check_table_function(name) };
-        if function.definition.kind != Kind::Deduplicator {
-            let place = if function.role == Role::Verdict { "WHERE" } else { "SELECT" };
-            let (name, input) = (function.name, function.input_names());
-            return Err(
-                function.error(format!("it takes a value, not a table: {place} {name}({input})"))
-            );
-        }
-        let mut arguments = Arguments::new(function, std::mem::take(&mut args.args))?;
-        let (subquery, table_name) = table_argument(function, arguments.take_first("table"))?;
-        let text_key = match arguments.take("text_key") {
-            None => "text".to_owned(),
-            Some(Expr::Identifier(name)) => normalise(&name),
-            Some(expr) => match constant(&expr) {
-                Some(Value::String(name)) => name,
-                _ => {
-                    return Err(function
-                        .error(format!("argument `text_key`: expected a column, found `{expr}`")));
-                }
-            },
+        let (function, place) = (self.operator(name), alias(marker(self.relations.len())));
+        let Read { call, name, tables } = match function {
+            Some(function) if function.role == Role::Table => table_call::dedup(
+                function,
+                std::mem::take(&mut args.args),
+                place,
+                self.frontend.resources,
+            )?,
+            Some(function) => {
+                let place = if function.role == Role::Verdict { "WHERE" } else { "SELECT" };
+                let (name, input) = (function.name, function.input_names());
+                return Err(function
+                    .error(format!("it takes a value, not a table: {place} {name}({input})")));
+            }
+            None if single_name(name).is_some_and(|name| normalise(name) == DECONTAMINATE) => {
+                table_call::decontaminate(std::mem::take(&mut args.args), place)?
+            }
+            None => return self.check_table_function(name),
         };
-        let keep_hashes =
-            arguments.take("keep_hashes").map_or(Some(false), |expr| constant(&expr)?.as_bool());
-        let keep_hashes = keep_hashes
-            .ok_or_else(|| function.error("argument `keep_hashes`: expected true or false"))?;
-        let key = OperatorUdf::bound(
-            function.call(arguments.values(function)?)?,
-            self.frontend.resources,
-        );
-        self.inputs.insert(text_key.clone(), Input::Text);
-        let own_alias = own_alias
-            .take()
-            .unwrap_or_else(|| alias(table_name.unwrap_or_else(|| Ident::new(function.name))));
-        let function = function.clone();
-        self.relations.push(Wanted::Dedup(DedupCall {
-            function,
-            key,
-            text_key,
-            keep_hashes,
-            alias: Box::new(own_alias),
-        }));
-        let alias = Some(alias(marker(self.relations.len() - 1)));
-        *factor = TableFactor::Derived { lateral: false, subquery, alias, sample: None };
+        let texts = match &call {
+            TableCall::Dedup(call) => vec![&call.text_key],
+            TableCall::Decontaminate(call) => vec![&call.text_key, &call.benchmark_key],
+        };
+        self.inputs.extend(texts.into_iter().map(|name| (name.clone(), Input::Text)));
+        self.relations
+            .push(Wanted::Call(call, Box::new(own_alias.take().unwrap_or_else(|| alias(name)))));
+        *factor = tables;
         Ok(())
     }
 
@@ -228,33 +213,13 @@ impl<'a> Rewriter<'a> {
             );
         }
         let ours = self.frontend.registry.functions().iter();
-        let ours = ours.filter(|function| function.definition.kind == Kind::Deduplicator);
-        let names = ours.map(|function| function.name).chain(stock.keys().map(String::as_str));
+        let ours = ours.filter(|function| function.role == Role::Table);
+        let names = ours
+            .map(|function| function.name)
+            .chain([DECONTAMINATE])
+            .chain(stock.keys().map(String::as_str));
         plan_err!("unknown table function `{name}`.{}", did_you_mean(&name, names))
     }
-}
-
-/// The argument as a query, and its name if it is a plain table.
-fn table_argument(
-    function: &Function,
-    argument: Option<Expr>,
-) -> Result<(Box<ast::Query>, Option<Ident>)> {
-    let relation = match argument {
-        Some(Expr::Subquery(query)) => return Ok((query, None)),
-        Some(Expr::Identifier(name)) => {
-            return Ok((select_all(table(name.clone().into(), None))?, Some(name)));
-        }
-        Some(Expr::CompoundIdentifier(parts)) => Some(table(parts.into(), None)),
-        Some(Expr::Value(value)) => {
-            value.into_string().map(|path| table(Ident::with_quote('\'', path).into(), None))
-        }
-        Some(Expr::Function(ast::Function {
-            name, args: FunctionArguments::List(list), ..
-        })) => Some(table(name, Some(list.args))),
-        _ => None,
-    };
-    let expected = "its first argument must be a table, a CTE, a 'path' or a (subquery)";
-    Ok((select_all(relation.ok_or_else(|| function.error(expected))?)?, None))
 }
 
 fn flow(result: Result<()>) -> ControlFlow<DataFusionError> {

@@ -31,6 +31,12 @@ impl Format {
         Self::named(asked.or_else(|| path.extension()?.to_str())?)
     }
 
+    /// Whether `path` is named like a file that can be read as a table.
+    pub fn is_data(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.split('.').skip(1).any(|suffix| suffix == "json" || Self::named(suffix).is_some())
+    }
+
     /// The format with this name or suffix.
     fn named(name: &str) -> Option<Self> {
         match name.to_ascii_lowercase().as_str() {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
-use dj_sql_core::{Accelerator, Bounds, Definition, Input, Kernel, Kind, Operand, Values};
+use dj_sql_core::{
+    Accelerator, Bounds, Definition, Input, Kernel, Kind, Method, Operand, Selection, Signer,
+    Values, closest,
+};
 use dj_sql_wire::find_worker;
 use serde_json::Value;
 
@@ -19,6 +22,8 @@ pub enum Role {
     Value,
     /// Whether a filter keeps the row.
     Verdict,
+    /// A deduplicator's table. As a function of a text, within a plan, it gives the signature.
+    Table,
 }
 
 /// One of an operator's names in SQL.
@@ -35,6 +40,15 @@ impl Function {
         let definition = &self.definition;
         let is_own = |name: &str| definition.arguments.iter().any(|own| own.name == name);
         let (tuning, own) = Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
+        let known = self.parameters();
+        for name in own.keys().filter(|name| closest(name, known.iter().map(|it| &**it)).is_none())
+        {
+            if let Some(near) = closest(name, Tuning::OF_DEVICES.map(|(name, ..)| name)) {
+                return Err(
+                    self.error(format!("unknown argument `{name}`. Did you mean `{near}`?"))
+                );
+            }
+        }
         for operand in definition.operands() {
             let is_given = |name: &&str| own.get(*name).is_some_and(|value| !value.is_null());
             if let Some(name) = operand.key.into_iter().chain(operand.template).find(is_given) {
@@ -44,9 +58,16 @@ impl Function {
                 )));
             }
         }
-        let instance = definition.instantiate(&own).map_err(|error| self.error(error))?;
+        let mut instance = definition.instantiate(&own).map_err(|error| self.error(error))?;
+        let signer =
+            if let Kernel::Sign(signer) = &instance.kernel { Some(signer.clone()) } else { None };
+        let selection = self.selection(&own, signer.as_deref())?;
+        let wants_gpu = tuning.accelerator == Some(Accelerator::Cuda);
+        if let Some(kernel) = signer.clone().filter(|_| wants_gpu).and_then(Signer::on_device) {
+            instance.kernel = Kernel::Device(kernel);
+        }
         let on_device = matches!(instance.kernel, Kernel::Device(_));
-        if tuning.accelerator == Some(Accelerator::Cuda) && !on_device {
+        if wants_gpu && !on_device {
             return Err(self.error("argument `accelerator`: this operator runs on the CPU only"));
         }
         let has_network = matches!(&instance.kernel, Kernel::Device(it) if it.needs_worker());
@@ -59,7 +80,34 @@ impl Function {
         let computation =
             format!("{}{:?}{:?}", definition.name, measured.collect::<Vec<_>>(), tuning.dtype);
         let (kernel, bounds) = (instance.kernel, instance.bounds);
-        Ok(Call { function: self.clone(), values, computation, tuning, kernel, bounds })
+        Ok(Call {
+            function: self.clone(),
+            values,
+            computation,
+            tuning,
+            kernel,
+            bounds,
+            signer,
+            selection,
+        })
+    }
+
+    fn selection(&self, values: &Values, signer: Option<&dyn Signer>) -> Result<Selection> {
+        let Some(signer) = signer else { return Ok(Selection::default()) };
+        let selection = self.definition.selection(values).map_err(|error| self.error(error))?;
+        let has_clusters =
+            self.role == Role::Table && !matches!(signer.method(), Method::Lines { .. });
+        if !has_clusters && selection != Selection::default() {
+            let mut names = self.definition.common_arguments().into_iter().map(|it| it.name);
+            let name = names.find(|name| values.contains_key(name)).unwrap_or_default();
+            return Err(
+                self.error(format!("argument `{name}` is for deduplicators that drop rows"))
+            );
+        }
+        if selection.keep_max.is_some() && selection.keep_min.is_some() {
+            return Err(self.error("it takes `keep_max` or `keep_min`, not both"));
+        }
+        Ok(selection)
     }
 
     /// The names of the parameters that take a row's values, as a call lists them.
@@ -134,6 +182,9 @@ pub struct Call {
     pub tuning: Tuning,
     pub kernel: Kernel,
     pub bounds: Option<Bounds>,
+    /// For a deduplicator, wherever its kernel runs.
+    pub signer: Option<Arc<dyn Signer>>,
+    pub selection: Selection,
 }
 
 impl Call {
@@ -147,7 +198,7 @@ impl Call {
         Ok(match &self.kernel {
             Kernel::Map(_) => DataType::Utf8View,
             Kernel::Measure(kernel) => kernel.output_type(),
-            Kernel::Key(_) => DataType::FixedSizeBinary(16),
+            Kernel::Sign(signer) => signer.method().signature_type(),
             Kernel::Device(kernel) => {
                 // First, so that nothing is downloaded for a model that cannot run.
                 if kernel.needs_worker() {

@@ -53,10 +53,12 @@ impl Registry {
     fn add(&mut self, definition: Arc<Definition>) -> Result<()> {
         let (role, second_name) = match definition.kind {
             Kind::Filter => (Role::Verdict, definition.output_key),
-            _ => (Role::Value, definition.alias),
+            Kind::Deduplicator => (Role::Table, definition.signature),
+            _ => (Role::Value, None),
         };
-        let names = [(definition.name, role)].into_iter();
-        for (name, role) in names.chain(second_name.map(|name| (name, Role::Value))) {
+        let names =
+            [(Some(definition.name), role), (definition.alias, role), (second_name, Role::Value)];
+        for (name, role) in names.into_iter().filter_map(|(name, role)| Some((name?, role))) {
             if self.function(name).is_some() {
                 return plan_err!("there is already an operator or statistic called `{name}`");
             }
@@ -71,7 +73,7 @@ impl Registry {
         &self.definitions
     }
 
-    /// All SQL functions. A deduplicator's are table functions, and the rest are scalar.
+    /// All SQL functions, scalar or not.
     pub fn functions(&self) -> &[Function] {
         &self.functions
     }

@@ -15,7 +15,7 @@ mod udf;
 
 pub use lift::LiftOperators;
 pub use markers::{REQUIRE_TEXT, require_text};
-pub use node::{Export, Node, Op};
+pub use node::{Decontamination, Export, Node, Op};
 pub use physical::Planner;
 pub use prune::RemoveUnreadCalls;
 pub use udf::OperatorUdf;

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use arrow::datatypes::{FieldRef, Schema};
 use datafusion::common::{DFSchema, DFSchemaRef, Result, internal_datafusion_err};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 
+use crate::exec::dedup::Columns;
 use crate::exec::export::Destination;
 use crate::exec::operands::Operands;
 use crate::io::jsonl::Layout;
@@ -36,11 +38,13 @@ pub enum Op {
         row_id: Option<Expr>,
         name: String,
     },
-    /// Keeps the first row of each key.
+    /// Removes repeated rows, or adds the `outputs` that say which they are or hold the new text.
     Dedup {
-        operator: &'static str,
-        key: Expr,
+        call: Arc<Call>,
+        columns: Box<Columns<Expr>>,
+        outputs: Vec<FieldRef>,
     },
+    Decontaminate(Box<Decontamination>),
     /// One use of a subquery that is used more than once.
     Shared {
         id: usize,
@@ -49,6 +53,28 @@ pub enum Op {
     Export(Box<Export>),
     /// Nodes that run as one, bottom first.
     Chain(Vec<LogicalPlan>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Decontamination {
+    pub text: Expr,
+    /// A query of its own, which is planned and run apart.
+    pub benchmark: LogicalPlan,
+    pub ngram: NonZeroUsize,
+    /// The columns that it adds. With none, it drops the rows that match.
+    pub outputs: Vec<FieldRef>,
+}
+
+impl Op {
+    /// The columns that it adds to its input's.
+    pub fn outputs(&self) -> &[FieldRef] {
+        match self {
+            Self::Apply { output, .. } => std::slice::from_ref(output),
+            Self::Dedup { outputs, .. } => outputs,
+            Self::Decontaminate(check) => &check.outputs,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -78,9 +104,9 @@ impl Node {
 
     fn new(op: Op, input: LogicalPlan) -> Result<Self> {
         let schema = match &op {
-            Op::Apply { output, .. } => {
-                Arc::new(input.schema().join(&DFSchema::try_from(Schema::new([output.clone()]))?)?)
-            }
+            _ if !op.outputs().is_empty() => Arc::new(
+                input.schema().join(&DFSchema::try_from(Schema::new(op.outputs().to_vec()))?)?,
+            ),
             Op::Export(export) => Arc::new(DFSchema::try_from(export.destination.schema())?),
             Op::Chain(links) => links.last().unwrap_or(&input).schema().clone(),
             _ => input.schema().clone(),
@@ -113,6 +139,7 @@ impl UserDefinedLogicalNodeCore for Node {
             Op::Keep { .. } => "Keep",
             Op::Require { .. } => "Require",
             Op::Dedup { .. } => "Dedup",
+            Op::Decontaminate(_) => "Decontaminate",
             Op::Shared { .. } => "Shared",
             Op::Export(_) => "Export",
             Op::Chain(_) => "Chain",
@@ -131,7 +158,9 @@ impl UserDefinedLogicalNodeCore for Node {
     fn expressions(&self) -> Vec<Expr> {
         match &self.op {
             Op::Apply { operands, .. } => operands.iter().cloned().collect(),
-            Op::Keep { predicate: expr, .. } | Op::Dedup { key: expr, .. } => vec![expr.clone()],
+            Op::Keep { predicate, .. } => vec![predicate.clone()],
+            Op::Dedup { columns, .. } => columns.iter().cloned().collect(),
+            Op::Decontaminate(check) => vec![check.text.clone()],
             Op::Require { column, row_id, .. } => {
                 [column].into_iter().chain(row_id).cloned().collect()
             }
@@ -153,7 +182,9 @@ impl UserDefinedLogicalNodeCore for Node {
         let mut op = self.op.clone();
         match &mut op {
             Op::Apply { operands, .. } => **operands = operands.try_map(|_| next())?,
-            Op::Keep { predicate: expr, .. } | Op::Dedup { key: expr, .. } => *expr = next()?,
+            Op::Keep { predicate, .. } => *predicate = next()?,
+            Op::Dedup { columns, .. } => **columns = columns.try_map(|_| next())?,
+            Op::Decontaminate(check) => check.text = next()?,
             Op::Require { column, row_id, .. } => {
                 [column]
                     .into_iter()
@@ -170,8 +201,9 @@ impl UserDefinedLogicalNodeCore for Node {
 
     fn prevent_predicate_push_down_columns(&self) -> HashSet<String> {
         match &self.op {
-            Op::Apply { output, .. } => HashSet::from([output.name().clone()]),
-            Op::Keep { .. } | Op::Require { .. } => HashSet::new(),
+            Op::Apply { .. } | Op::Keep { .. } | Op::Require { .. } | Op::Decontaminate(_) => {
+                self.op.outputs().iter().map(|field| field.name().clone()).collect()
+            }
             _ => self.schema.fields().iter().map(|field| field.name().clone()).collect(),
         }
     }
@@ -199,7 +231,10 @@ impl UserDefinedLogicalNodeCore for Node {
             Op::Keep { sql: text, .. }
             | Op::Require { name: text, .. }
             | Op::Shared { name: text, .. } => f.write_str(text),
-            Op::Dedup { operator, key } => write!(f, "{operator} on {key}"),
+            Op::Dedup { call, columns, .. } => {
+                write!(f, "{} on {}", call.operator(), columns.signature)
+            }
+            Op::Decontaminate(check) => write!(f, "{}-grams of {}", check.ngram, check.text),
             Op::Export(export) => write!(f, "{}", export.destination),
             Op::Chain(links) => write!(f, "{} nodes, fused", links.len()),
         }

@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use dj_sql_core::{Accelerator, Input, Operand, Values};
+use dj_sql_core::{Accelerator, Input, Kind, Operand, Values};
 use serde_json::Value;
 
 use super::markers::{item_type, only_items, verdicts};
@@ -64,9 +64,9 @@ impl OperatorUdf {
     }
 
     /// The function with one call's arguments built in.
-    pub fn bound(call: Call, resources: &Arc<Resources>) -> ScalarUDF {
+    pub fn bound(call: Arc<Call>, resources: &Arc<Resources>) -> ScalarUDF {
         let name = call.distinct_name();
-        Self { name, ..Self::new(call.function.clone(), Some(Arc::new(call)), resources) }.into()
+        Self { name, ..Self::new(call.function.clone(), Some(call), resources) }.into()
     }
 
     fn new(function: Function, bound: Option<Arc<Call>>, resources: &Arc<Resources>) -> Self {
@@ -91,6 +91,11 @@ impl OperatorUdf {
 
     pub fn of(function: &ScalarFunction) -> Option<&Self> {
         function.func.inner().downcast_ref()
+    }
+
+    /// Whether one bad row is to fail the job.
+    pub fn is_strict(&self) -> bool {
+        self.bound.as_ref().is_some_and(|call| call.tuning.skip_op_error == Some(false))
     }
 
     pub fn is_model(&self) -> bool {
@@ -204,17 +209,17 @@ impl ScalarUDFImpl for OperatorUdf {
             self.function.check_input(operand, field)?;
         }
         let constants = args.scalar_arguments.iter().skip(operands().count()).copied();
-        // A struct of arguments is not yet folded. Only a model's type can depend on it.
+        // A struct of arguments is not yet folded. Only a model's or a signature's type can depend on it.
 
         let is_unfolded = constants.clone().any(|constant| constant.is_none());
-        let may_wait = is_unfolded && (!self.is_model() || self.function.role == Role::Verdict);
+        let may_wait = is_unfolded
+            && (!(self.is_model() || self.function.definition.kind == Kind::Deduplicator)
+                || self.function.role == Role::Verdict);
         let call = self.call(constants.filter(|_| !may_wait))?;
         let data_type = match self.function.role {
             Role::Verdict => DataType::Boolean,
-            Role::Value if self.function.unwraps(input.data_type()) => {
-                item_type(&call.value_type()?)?
-            }
-            Role::Value => call.value_type()?,
+            _ if self.function.unwraps(input.data_type()) => item_type(&call.value_type()?)?,
+            _ => call.value_type()?,
         };
         Ok(Arc::new(Field::new(self.function.name, data_type, true)))
     }

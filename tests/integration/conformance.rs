@@ -60,5 +60,5 @@ fn every_recorded_case_holds() {
             count += 1;
         }
     }
-    assert_eq!(count, 64);
+    assert_eq!(count, 81);
 }

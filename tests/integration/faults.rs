@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::machine::{Machine, texts};
 use crate::models::{assert_recorded_vectors, recorded_texts};
-use crate::scratch::Scratch;
+use crate::scratch::parse_lines;
 
 const TWO_CARDS: &str = "81920 40960";
 const QUERY: &str = "SELECT id, embed(text)[1] AS checksum FROM 'in.jsonl'";
@@ -66,7 +66,7 @@ fn a_card_that_has_run_out_of_memory_is_not_tried_with_as_much_each_time() {
 
 #[test]
 fn a_row_that_kills_the_worker_twice_is_rejected_and_no_card_is_blamed() {
-    for (cards, copies) in [("81920", 1), (TWO_CARDS, 6)] {
+    for (cards, copies) in [("81920", 1), (TWO_CARDS, 20)] {
         let (machine, expected) = poisoned(cards, copies);
         machine.query(&format!("poison={POISON}"), &format!("COPY ({QUERY}) TO 'o.jsonl'"));
         assert!(machine.scratch.rows("o.jsonl") == expected);
@@ -79,6 +79,22 @@ fn a_row_that_kills_the_worker_twice_is_rejected_and_no_card_is_blamed() {
 }
 
 #[test]
+fn bad_rows_in_most_batches_retire_no_card() {
+    let machine = Machine::with_texts(0, TWO_CARDS);
+    let text = |id: usize| {
+        if id % 40 == 39 { format!("poison {}", "a ".repeat(id % 7)) } else { "a ".repeat(id % 11) }
+    };
+    let rows = (0..800).map(|id| format!("{}\n", json!({"id": id, "text": text(id)})));
+    machine.scratch.write("in.jsonl", rows.collect::<String>());
+    machine.query(
+        &format!("poison={POISON} micros=500"),
+        &QUERY.replace("text", "text, batch_size => 16"),
+    );
+    assert_eq!(machine.scratch.totals(), [800, 780, 0, 20]);
+    assert!(machine.usage("retired").iter().all(Value::is_null));
+}
+
+#[test]
 fn when_every_row_kills_the_worker_the_job_fails_early() {
     let machine = Machine::with_texts(0, "81920");
     machine.scratch.write("in.jsonl", "{\"id\": 0, \"text\": \"poison\"}\n".repeat(5000));
@@ -88,15 +104,13 @@ fn when_every_row_kills_the_worker_the_job_fails_early() {
 
 #[test]
 fn a_row_that_hangs_the_worker_is_rejected_too() {
-    let rows = "{\"id\": 0, \"text\": \"poison\"}\n{\"id\": 1, \"text\": \"a\"}\n";
-    let machine = Machine::new(Scratch::with("in.jsonl", rows), "81920");
-    let sql =
-        format!("{IMPATIENT} {}", QUERY.replace("text", "text, batch_size => 1, num_proc => 1"));
-    let outcome = machine.sql(&format!("stall={POISON}"), &sql).ok();
+    let (machine, expected) = poisoned("81920", 1);
+    let outcome = machine.sql(&format!("stall={POISON}"), &format!("{IMPATIENT} {QUERY}")).ok();
     assert!(
-        outcome.stderr.contains("line 1: embed: twice") && outcome.stderr.contains("hung for 3s")
+        outcome.stderr.contains("line 301: embed: twice") && outcome.stderr.contains("hung for 3s")
     );
-    assert_eq!(machine.scratch.totals(), [2, 1, 0, 1]);
+    assert!(parse_lines(&outcome.stdout) == expected);
+    assert_eq!(machine.log("hang").len(), 4);
 }
 
 #[test]
@@ -117,7 +131,7 @@ fn a_card_that_keeps_failing_is_retired_and_the_last_one_fails_the_job() {
         ("full", "CUDA out of memory"),
     ] {
         let outcome = machine.sql(&format!("{fault}=GPU-aa22 micros=1500"), QUERY).ok();
-        assert!(crate::scratch::parse_lines(&outcome.stdout) == expected, "{fault}");
+        assert!(parse_lines(&outcome.stdout) == expected, "{fault}");
         assert!(outcome.stderr.contains("cuda:1 keeps failing"), "{fault}: {}", outcome.stderr);
         assert_eq!(machine.counts("rows"), [2000, 0]);
         assert!(machine.usage("retired")[1].as_str().unwrap().contains(cause));

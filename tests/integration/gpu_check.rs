@@ -22,7 +22,16 @@ fn every_section_passes_on_the_cpu() {
     assert_eq!((outcome.code, &report["passed"]), (Some(0), &json!(true)), "{}", outcome.stdout);
     let mut sections = column(report["checks"].as_array().unwrap(), "section");
     sections.as_array_mut().unwrap().dedup();
-    let all = ["requirements", "devices", "agreement", "out-of-memory", "kill", "memory", "speed"];
+    let all = [
+        "requirements",
+        "devices",
+        "agreement",
+        "minhash",
+        "out-of-memory",
+        "kill",
+        "memory",
+        "speed",
+    ];
     assert_eq!(sections, json!(all));
 }
 

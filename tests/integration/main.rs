@@ -1,11 +1,14 @@
 //! All tests of the program and the library, in one binary, because linking is slow.
 
 mod conformance;
+mod decontaminate;
+mod dedup;
 mod determinism;
 mod devices;
 mod errors;
 mod examples;
 mod faults;
+mod gpu_check;
 mod jsonl;
 mod library;
 mod machine;

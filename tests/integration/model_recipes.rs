@@ -144,6 +144,46 @@ fn in_sql_a_second_input_is_a_value_and_one_image_gives_one_result() {
         .fails(1, &["for recipes", "`query`"]);
 }
 
+#[test]
+fn a_relative_path_starts_at_its_own_file_after_a_join_or_an_aggregate() {
+    let scratch = scratch_with(&json!([{"id": 1, "text": "the larger side of the join"}]));
+    scratch.write("sub/in.jsonl", "{\"id\": 1, \"images\": [\"photo.jpg\"]}\n");
+    symlink(scratch.path("grey.jpg"), scratch.path("sub/photo.jpg")).unwrap();
+    let score = |image: &str, from: &str| {
+        scratch.query(&format!(
+            "SELECT embed_image({image}, model => 'models/clip')[1] AS v FROM {from}"
+        ))
+    };
+    let expected = score("'grey.jpg'", "'sub/in.jsonl'");
+    assert_ne!(score("'photo.jpg'", "'sub/in.jsonl'"), expected);
+    for (image, from) in [
+        ("a.images[1]", "'sub/in.jsonl' AS a JOIN 'in.jsonl' AS b USING (id)"),
+        ("image", "(SELECT unnest(images) AS image FROM 'sub/in.jsonl')"),
+        ("image", "(SELECT max(images[1]) AS image FROM 'sub/in.jsonl' GROUP BY id)"),
+    ] {
+        assert_eq!(score(image, from), expected, "{from}");
+    }
+}
+
+#[test]
+fn a_model_that_refuses_every_batch_fails_the_job_at_once() {
+    let scratch = scratch_with(&json!([{"text": "a"}, {"text": "b"}]));
+    let sql = "SELECT torchscript(text, model => 'models/image-scorer.pt', tokenizer => 'models/bert') FROM 'in.jsonl'";
+    let outcome = scratch.sql(sql);
+    assert!(outcome.code == Some(1) && !outcome.stderr.contains("rejected"), "{}", outcome.stderr);
+}
+
+#[test]
+fn labels_that_no_step_adds_to_are_copied_as_they_are() {
+    let meta = r#""__dj__meta__":{"big":123456789012345678901234,"k":1}"#;
+    let rows =
+        format!("{{\"text\":\"a\",{meta}}}\n{{\"text\":\"b\",\"__dj__meta__\":{{\"k\":\"s\"}}}}\n");
+    let scratch = Scratch::with("in.jsonl", rows);
+    scratch.recipe("process: [clean_links_mapper: ]", &[]).ok();
+    assert_eq!(scratch.read("out/o.jsonl"), "{\"text\":\"a\"}\n{\"text\":\"b\"}\n");
+    assert!(scratch.read("out/o_stats.jsonl").starts_with(&format!("{{{meta}}}\n")));
+}
+
 #[tokio::test]
 async fn a_stock_session_takes_two_inputs_and_unwraps_one_image() {
     let (session, models) = (SessionContext::new(), &*CHECKPOINTS);

@@ -166,6 +166,8 @@ fn cheap_filters_run_first_wherever_that_keeps_the_same_rows() {
     for sql in [
         format!("SELECT id FROM (FROM {passed} LIMIT 1000) WHERE {cheap}"),
         format!("SELECT id FROM dedup_exact({passed}) WHERE {cheap}"),
+        format!("SET dj.skip_op_error = false; SELECT id FROM {passed} WHERE {cheap}"),
+        format!("SELECT id FROM {passed} WHERE num_words(text)::tinyint > 30"),
         format!("SELECT id FROM 'in.jsonl' WHERE {model} AND require_text(text) AND {cheap}"),
         format!("SELECT id FROM 'in.jsonl' WHERE {model} AND 3200 / (num_words(text) + 1) <= 100"),
         format!(

@@ -70,7 +70,11 @@ impl Outcome {
     #[track_caller]
     pub fn fails(self, code: i32, words: &[&str]) {
         assert_eq!(self.code, Some(code), "{}", self.stderr);
-        assert!(self.stderr.lines().count() <= 6, "{}", self.stderr);
+        assert!(
+            self.stderr.lines().skip_while(|line| !line.starts_with("error")).count() <= 6,
+            "{}",
+            self.stderr
+        );
         for word in words {
             assert!(self.stderr.contains(word), "no {word:?} in {}", self.stderr);
         }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::physical_expr::expressions::Column;
+use dj_sql_core::Kernel;
 
 use super::program::{Instruction, Program, Test};
 use super::registers::Register;
-use super::{Chain, Segment};
+use super::{Chain, Segment, Signing};
 use crate::exec::job::Job;
 use crate::exec::ledger::{Ledger, Step};
 use crate::exec::operands::{Operands, Physical};
@@ -34,6 +35,7 @@ pub struct Builder {
     schema: SchemaRef,
     steps: Vec<Step>,
     description: Vec<String>,
+    origins: Vec<Option<usize>>,
 }
 
 fn column_index(expr: &Physical) -> Option<usize> {
@@ -43,7 +45,8 @@ fn column_index(expr: &Physical) -> Option<usize> {
 impl Builder {
     pub fn new(schema: SchemaRef) -> Self {
         let (segments, steps, description) = Default::default();
-        Self { segments, open: None, schema, steps, description }
+        let origins = (0..schema.fields().len()).map(Some).collect();
+        Self { segments, open: None, schema, steps, description, origins }
     }
 
     /// Replaces the columns. `planned` gives their names.
@@ -55,6 +58,7 @@ impl Builder {
         };
         let fields = columns.iter().zip(planned.fields()).map(field).collect::<Result<Vec<_>>>()?;
         let schema = Arc::new(Schema::new_with_metadata(fields, planned.metadata().clone()));
+        self.origins = columns.iter().map(|column| self.origins[column_index(column)?]).collect();
         let renamed: Option<Vec<usize>> = columns.iter().map(column_index).collect();
         match (&mut self.open, renamed) {
             (Some(program), Some(indices)) => program.select(&indices),
@@ -88,24 +92,32 @@ impl Builder {
     ) {
         let step = self.step(Step::of(call));
         self.description.push(sql);
-        let columns = (column_index(&operands.input), operands.row_id.as_ref().map(column_index));
-        let is_plain = operands.guards.is_empty() && operands.known.is_none();
-        match columns {
-            (Some(input), row_id @ (None | Some(Some(_)))) if is_plain => {
-                self.program().apply(call.clone(), input, row_id.flatten(), step);
+        let fields = self.schema.fields().iter().chain([&output]).cloned().collect::<Vec<_>>();
+        let schema = Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()));
+        let (input, row_id) =
+            (column_index(&operands.input), operands.row_id.as_ref().map(column_index));
+        let (is_plain, call) =
+            (operands.guards.is_empty() && operands.known.is_none(), call.clone());
+        match (call.kernel.clone(), input, row_id) {
+            (Kernel::Sign(signer), ..) => {
+                self.push(Segment::Sign(Signing {
+                    call,
+                    signer,
+                    operands,
+                    schema: schema.clone(),
+                    step,
+                }));
+            }
+            (_, Some(input), None | Some(Some(_))) if is_plain => {
+                self.program().apply(call, input, row_id.flatten(), step);
             }
             _ => {
                 self.close();
-                self.program().apply_first(
-                    call.clone(),
-                    operands,
-                    output.data_type().clone(),
-                    step,
-                );
+                self.program().apply_first(call, operands, output.data_type().clone(), step);
             }
         }
-        let fields = self.schema.fields().iter().cloned().chain([output]).collect::<Vec<_>>();
-        self.schema = Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()));
+        self.schema = schema;
+        self.origins.push(None);
     }
 
     /// Rejects the rows in which the column with index `column` is null.
@@ -123,8 +135,8 @@ impl Builder {
 
     pub fn finish(mut self, job: &Arc<Job>) -> (Chain, SchemaRef) {
         self.close();
-        let Self { segments, description, steps, schema, .. } = self;
-        (Chain { segments, description, ledger: Ledger::new(job, steps) }, schema)
+        let Self { segments, description, steps, schema, origins, .. } = self;
+        (Chain { segments, description, origins, ledger: Ledger::new(job, steps) }, schema)
     }
 
     fn step(&mut self, step: Step) -> usize {

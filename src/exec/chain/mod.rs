@@ -3,20 +3,23 @@
 mod builder;
 mod program;
 mod registers;
+mod signing;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err};
+use dj_sql_core::{Kernel, Signed};
 use futures::StreamExt;
 
 pub use builder::{Builder, Predicate};
 use program::Program;
 pub use program::Test;
+use signing::Signing;
 
 use super::ledger::{Ledger, Tally};
 use super::operands::{Physical, true_only};
@@ -28,6 +31,7 @@ use crate::pool::Flow;
 enum Segment {
     /// Takes a few documents at a time through several operators.
     Rows(Program),
+    Sign(Signing),
     Project {
         columns: Vec<Physical>,
         schema: SchemaRef,
@@ -41,6 +45,8 @@ enum Segment {
 pub struct Chain {
     segments: Vec<Segment>,
     description: Vec<String>,
+    /// For each column, the input's column that it is, if any.
+    origins: Vec<Option<usize>>,
     ledger: Ledger,
 }
 
@@ -51,6 +57,7 @@ impl Chain {
             let rows = batch.num_rows();
             batch = match segment {
                 Segment::Rows(program) => program.run(&batch, &mut tally)?,
+                Segment::Sign(signing) => signing.run(&batch, &mut tally)?,
                 // A constant expression can fail, which it must not do when no row reaches it.
                 Segment::Project { schema, .. } if rows == 0 => {
                     RecordBatch::new_empty(schema.clone())
@@ -88,6 +95,10 @@ impl Stage for Chain {
         &self.ledger
     }
 
+    fn passes(&self, column: usize) -> Option<usize> {
+        self.origins[column]
+    }
+
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         let (pool, chain) = (&self.ledger.job.resources.pool, self.clone());
         let processed =
@@ -107,6 +118,12 @@ impl fmt::Display for Chain {
 
 /// The value of a CPU operator for each of `texts`, outside any plan. A failing row is an error.
 pub fn evaluate(call: &Arc<Call>, texts: ArrayRef) -> Result<ArrayRef> {
+    if let Kernel::Sign(signer) = &call.kernel {
+        let Signed { signatures, rejected } = signer.sign(texts.as_string_view());
+        return rejected
+            .first()
+            .map_or(Ok(signatures), |(_, why)| exec_err!("{}: {why}", call.function.name));
+    }
     let batch = RecordBatch::try_from_iter([("text", texts)])?;
     let mut program = Program::new(batch.schema());
     program.apply(call.clone(), 0, None, 0);

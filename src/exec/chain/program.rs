@@ -225,7 +225,7 @@ fn compute(
     let document = registers.document(index);
     Ok(match kernel {
         Kernel::Measure(kernel) => Cell::Number(kernel.run(document)?),
-        Kernel::Key(kernel) => Cell::Key(kernel.run(document)?),
+
         Kernel::Map(kernel) => {
             let text = kernel.run(document)?;
             // An unchanged text keeps its document, and all that has been derived from it.
@@ -236,6 +236,8 @@ fn compute(
                 registers.add_document(text)
             }
         }
-        Kernel::Device(_) => return Err(OperatorError::new("it runs on the device executor")),
+        Kernel::Sign(_) | Kernel::Device(_) => {
+            return Err(OperatorError::new("it takes whole batches"));
+        }
     })
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, FixedSizeBinaryArray,
-    Float64Array, Int64Array, StringViewArray, StringViewBuilder,
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Float64Array, Int64Array,
+    StringViewArray, StringViewBuilder,
 };
 use arrow::buffer::NullBuffer;
 use arrow::compute::{FilterBuilder, cast, interleave};
@@ -34,7 +34,6 @@ pub enum Cell {
     /// The block's document with this index.
     Text(usize),
     Number(Number),
-    Key([u8; 16]),
 }
 
 /// A column that operators read as text.
@@ -191,10 +190,7 @@ impl<'a> Registers<'a> {
             DataType::Int64 => {
                 Cell::Number(Number::Integer(column.as_primitive::<Int64Type>().value(row)))
             }
-            DataType::Float64 => {
-                Cell::Number(Number::Float(column.as_primitive::<Float64Type>().value(row)))
-            }
-            _ => column.as_fixed_size_binary().value(row).try_into().map_or(Cell::Null, Cell::Key),
+            _ => Cell::Number(Number::Float(column.as_primitive::<Float64Type>().value(row))),
         }
     }
 
@@ -254,17 +250,10 @@ impl Output {
                 Cell::Number(Number::Integer(value)) => Some(value),
                 _ => None,
             }))),
-            DataType::Float64 => Arc::new(Float64Array::from_iter(cells.map(|cell| match cell {
+            _ => Arc::new(Float64Array::from_iter(cells.map(|cell| match cell {
                 Cell::Number(number) => Some(number.as_f64()),
                 _ => None,
             }))),
-            _ => {
-                let keys = cells.map(|cell| match cell {
-                    Cell::Key(key) => Some(key),
-                    _ => None,
-                });
-                Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(keys, 16)?)
-            }
         })
     }
 }

@@ -1,70 +1,224 @@
-//! Deduplication: checkpoint the input, decide on its keys alone, then apply the decisions.
+//! Deduplication: keep the input, decide on its signatures alone, then apply the decisions.
 
-mod keys;
+mod clusters;
+mod lines;
+mod rank;
+mod reread;
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
-use datafusion::common::Result;
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::compute::{FilterBuilder, FilterPredicate};
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{Result, internal_err};
+use datafusion::physical_plan::ExecutionPlan;
+use dj_sql_core::Method;
+use dj_sql_dedup::Workspace;
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
-use keys::Keys;
+use clusters::Clusters;
+use lines::Lines;
+pub use rank::is_rankable;
+use reread::Reread;
 
-use super::checkpoint::{Checkpoint, spill_error};
+use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::{Ledger, Step, Tally};
-use super::operands::Physical;
 use super::stage::{Input, Stage};
-use crate::lock::lock;
+use crate::io::batch;
+use crate::operators::Call;
 use crate::pool::Flow;
 
-/// The keys that are held before they are sorted and spilled.
-const KEY_BYTES: usize = 128 << 20;
+/// What is held of the signatures before they spill.
+const DECIDING_BYTES: usize = 512 << 20;
+
+/// What a deduplicator reads, as expressions or as the indices of its input's columns.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Columns<T> {
+    pub signature: T,
+    /// What chooses the row that stays, or the text from which lines are removed.
+    pub subject: Option<T>,
+    pub row_id: Option<T>,
+}
+
+impl<T> Columns<T> {
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        [&self.signature].into_iter().chain(&self.subject).chain(&self.row_id)
+    }
+
+    pub fn try_map<U>(&self, mut f: impl FnMut(&T) -> Result<U>) -> Result<Columns<U>> {
+        Ok(Columns {
+            signature: f(&self.signature)?,
+            subject: self.subject.as_ref().map(&mut f).transpose()?,
+            row_id: self.row_id.as_ref().map(&mut f).transpose()?,
+        })
+    }
+}
+
+/// What becomes of a batch: the columns to add, and the rows to keep if not all.
+type Verdict = (Vec<ArrayRef>, Option<BooleanArray>);
+
+/// The first phase of a method.
+trait Collector: Send + Sync {
+    /// Takes note of a batch. Batches come in any order.
+    fn add(&self, first_row: u64, batch: &RecordBatch) -> Result<()>;
+    /// Hears of the batches again, one at a time and in their order.
+    fn follow(&self, _batch: &RecordBatch) -> Result<()> {
+        Ok(())
+    }
+    fn decide(&self, rows: u64) -> Result<Judge>;
+}
+
+/// Given the numbers of a batch's rows, and their [`Columns::subject`].
+type Judge = Box<dyn Fn(Range<u64>, Option<&ArrayRef>) -> Result<Verdict> + Send + Sync>;
 
 pub struct Dedup {
-    key: Physical,
+    call: Arc<Call>,
+    columns: Columns<usize>,
+    /// The columns that are kept in the checkpoint, and those that are read again instead.
+    stored: Vec<usize>,
+    reread: Option<Reread>,
+    input_schema: SchemaRef,
+    schema: SchemaRef,
     ledger: Ledger,
 }
 
+/// Tells a decision that is under way on other threads that nobody waits for it any more.
+struct Cancel(Arc<AtomicBool>);
+
+impl Drop for Cancel {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 impl Dedup {
-    /// Of the rows with one `key`, keeps the first. A row whose key is null repeats nothing.
-    pub fn new(job: &Arc<Job>, operator: &str, key: Physical) -> Self {
-        Self { key, ledger: Ledger::new(job, vec![Step::dropping(operator, true)]) }
+    /// A stage whose `schema` has the columns of `input` and those that `call` adds. Unless it
+    /// `passes_signature`, that column comes out null.
+    pub fn new(
+        job: &Arc<Job>,
+        call: Arc<Call>,
+        columns: Columns<usize>,
+        passes_signature: bool,
+        input: &Arc<dyn ExecutionPlan>,
+        schema: SchemaRef,
+    ) -> Result<Self> {
+        clusters::open_saved(&call)?;
+        let input_schema = input.schema();
+        let mut stored: Vec<usize> = (0..input_schema.fields().len()).collect();
+        stored.retain(|column| passes_signature || *column != columns.signature);
+        let reread = columns.row_id.and_then(|id| Reread::plan(input, &mut stored, id, job));
+        let ledger = Ledger::new(job, vec![Step::dropping(call.operator(), true)]);
+        Ok(Self { call, columns, stored, reread, input_schema, schema, ledger })
+    }
+
+    async fn collector(&self, cancel: &Cancel) -> Result<Arc<dyn Collector>> {
+        let (job, columns) = (&self.ledger.job, self.columns.clone());
+        let workspace = Workspace {
+            folder: job.resources.temp_dir.0.clone(),
+            memory: job.resources.budget(DECIDING_BYTES, 3),
+            threads: job.resources.pool.threads(),
+            cancelled: cancel.0.clone(),
+        };
+        Ok(match self.call.signer.as_ref().map(|signer| signer.method()) {
+            Some(Method::Lines { threshold }) => {
+                Arc::new(Lines::new(threshold, columns, workspace))
+            }
+            Some(_) => Clusters::start(job, &self.call, columns, workspace).await?,
+            None => return internal_err!("{:?} is not a deduplicator", self.call),
+        })
+    }
+
+    /// Runs the input to its end.
+    async fn keep(
+        self: &Arc<Self>,
+        batches: Flow<RecordBatch>,
+        collector: &Arc<dyn Collector>,
+    ) -> Result<Checkpoint> {
+        let (resources, mut rows) = (&self.ledger.job.resources, 0);
+        let numbered = batches.map_ok(move |batch| {
+            rows += batch.num_rows() as u64;
+            (rows - batch.num_rows() as u64, batch)
+        });
+        let (stage, adding) = (self.clone(), collector.clone());
+        let add = move |(first_row, batch): (u64, RecordBatch)| {
+            stage.timed(|| adding.add(first_row, &batch)).map(|()| batch)
+        };
+        let added = resources.pool.map(numbered.boxed(), |(_, batch)| batch::bytes(batch), add);
+        let (stage, collector) = (self.clone(), collector.clone());
+        let stored = added.map(move |batch| {
+            let batch = batch?;
+            collector.follow(&batch)?;
+            Ok(batch.project(&stage.stored)?)
+        });
+        Checkpoint::write(stored.boxed(), resources).await
     }
 
     async fn decide(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
-        let resources = self.ledger.job.resources.clone();
-        let keys = Arc::new(Mutex::new(Keys::new(resources.budget(KEY_BYTES, 4))));
-        let (stage, gathered) = (self.clone(), keys.clone());
-        // One batch at a time, since a row's number is its place in the stream.
-        let keyed = batches.and_then(move |batch| {
-            let (key, keys) = (stage.key.clone(), gathered.clone());
-            stage.ledger.job.resources.pool.run(move || {
-                let column = key.evaluate(&batch)?.into_array(batch.num_rows())?;
-                lock(&keys).add(column.as_fixed_size_binary()).map_err(spill_error)?;
-                Ok(batch)
-            })
-        });
-        let checkpoint = Arc::new(Checkpoint::write(keyed.boxed(), &resources).await?);
+        let (resources, cancel) = (self.ledger.job.resources.clone(), Cancel(Arc::default()));
+        let stamps = self.reread.as_ref().map(Reread::stamps);
+        let collector = self.collector(&cancel).await?;
+        let checkpoint = Arc::new(self.keep(batches, &collector).await?);
+        if let Some(notice) = self.call.signer.as_ref().and_then(|signer| signer.take_notice()) {
+            resources.listener.notice(&format!("{}: {notice}", self.call.function.name));
+        }
+        let (stage, rows) = (self.clone(), checkpoint.rows());
+        let judge = resources.pool.run(move || stage.timed(|| collector.decide(rows))).await?;
 
-        let (started, rows) = (Instant::now(), checkpoint.rows() as usize);
-        let kept = resources
-            .pool
-            .run(move || lock(&keys).first_of_each(rows).map_err(spill_error))
-            .await?;
+        let stage = self.clone();
+        let apply =
+            move |first_row, stored, reread| stage.apply(&judge, first_row, &stored, reread);
+        let applied = match self.reread.as_ref().zip(stamps) {
+            Some((reread, stamps)) => reread.beside(checkpoint, stamps, &resources.pool, apply),
+            None => {
+                checkpoint.read(&resources.pool, move |at, stored| apply(at, stored, Vec::new()))
+            }
+        };
+
+        let record = move |applied: Result<_>| {
+            let _until_the_end = &cancel;
+            self.ledger.record(applied?)
+        };
+        Ok(applied.map(record).boxed())
+    }
+
+    fn apply(
+        &self,
+        judge: &Judge,
+        first_row: u64,
+        stored: &RecordBatch,
+        reread: Vec<(usize, ArrayRef)>,
+    ) -> Result<(RecordBatch, Tally)> {
+        let rows = stored.num_rows();
+        let mut columns = vec![None; self.input_schema.fields().len()];
+        for (index, column) in
+            self.stored.iter().copied().zip(stored.columns().to_vec()).chain(reread)
+        {
+            columns[index] = Some(column);
+        }
+        let subject = self.columns.subject.and_then(|subject| columns[subject].as_ref());
+        let (added, kept) = judge(first_row..first_row + rows as u64, subject)?;
+        let kept = kept.map(|kept| FilterBuilder::new(&kept).optimize().build());
+        let count = kept.as_ref().map_or(rows, FilterPredicate::count);
+        let all = columns.into_iter().chain(added.into_iter().map(Some)).zip(self.schema.fields());
+        let columns = all.map(|(column, field)| match (column, &kept) {
+            (Some(column), Some(kept)) => kept.filter(&column),
+            (Some(column), None) => Ok(column),
+            (None, _) => Ok(new_null_array(field.data_type(), count)),
+        });
+        let batch =
+            batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, count)?;
+        Ok((batch::release(batch, 4)?, Tally::dropping(rows, count)))
+    }
+
+    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (started, result) = (Instant::now(), work());
         self.ledger.entries().steps[0].time += started.elapsed();
-
-        let applied = checkpoint.read(&resources.pool, move |first_row, batch| {
-            let mask = BooleanArray::new(kept.slice(first_row as usize, batch.num_rows()), None);
-            let mut tally = Tally::new(batch.num_rows(), 1);
-            tally.steps[0].rows_in = batch.num_rows() as u64;
-            tally.steps[0].dropped = mask.false_count() as u64;
-            Ok((filter_record_batch(&batch, &mask)?, tally))
-        });
-        Ok(applied.map(move |applied| self.ledger.record(applied?)).boxed())
+        result
     }
 }
 
@@ -78,12 +232,23 @@ impl Stage for Dedup {
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
-        Ok(self.decide(input.batches()?).try_flatten_stream().boxed())
+        Ok(self.decide(input.small_batches()?).try_flatten_stream().boxed())
+    }
+
+    fn passes(&self, column: usize) -> Option<usize> {
+        (column < self.input_schema.fields().len()).then_some(column)
     }
 }
 
 impl fmt::Display for Dedup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, checkpoint -> decide -> apply", self.ledger.steps[0].op)
+        write!(f, "{}", self.ledger.steps[0].op)?;
+        if let Some(Method::MinHash { bands, rows, .. }) =
+            self.call.signer.as_ref().map(|it| it.method())
+        {
+            write!(f, ", {bands} bands of {rows}")?;
+        }
+        let second = if self.reread.is_some() { "read the files again" } else { "apply" };
+        write!(f, ", checkpoint -> decide -> {second}")
     }
 }

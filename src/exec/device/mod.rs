@@ -5,6 +5,7 @@
 //! under way at once, so decoding, copying and inference overlap, and they leave in their order.
 
 mod batching;
+mod folders;
 mod items;
 mod queue;
 mod recovery;
@@ -24,6 +25,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
+pub use folders::Folders;
 pub use runner::Runner;
 use scheduler::Scheduler;
 pub use scoring::evaluate;
@@ -44,6 +46,7 @@ pub const NAME: &str = "DeviceExec";
 pub struct DeviceStage {
     scheduler: Arc<Scheduler>,
     operands: Operands<Physical>,
+    folders: Arc<Folders>,
     /// Whether it starts only once its input has ended, and has left the devices to it.
     waits_for_input: bool,
     description: String,
@@ -57,6 +60,7 @@ impl DeviceStage {
         job: &Arc<Job>,
         runner: Arc<Runner>,
         operands: Operands<Physical>,
+        folders: Folders,
         follows_a_model: bool,
         description: String,
         schema: SchemaRef,
@@ -66,6 +70,7 @@ impl DeviceStage {
             ledger: Ledger::new(job, vec![Step::of(&runner.call)]),
             scheduler: Scheduler::new(runner, Some(job.resources.pool.clone())),
             operands,
+            folders: Arc::new(folders),
             description,
             schema,
         }
@@ -120,21 +125,30 @@ impl Stage for DeviceStage {
         &self.ledger
     }
 
+    fn passes(&self, column: usize) -> Option<usize> {
+        (column + 1 < self.schema.fields().len()).then_some(column)
+    }
+
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         let (job, runner) = (self.ledger.job.clone(), self.scheduler.runner.clone());
         let (pool, stage) = (job.resources.pool.clone(), self.clone());
         let parts = pool.map(self.input(&input)?, batch::bytes, move |rows| stage.part(rows));
-        let windows = window::gather(parts, runner.limits, &runner.call.function.definition);
-        let scorer = Scorer { scheduler: self.scheduler.clone(), job: Some(job) };
+        let windows = window::gather(parts, &runner);
+        let scorer = Scorer {
+            scheduler: self.scheduler.clone(),
+            job: Some(job),
+            folders: self.folders.clone(),
+        };
         let start = move |window| pool::spawn(scorer.clone().score(window));
         let scored = pool.in_order(windows, runner.limits.windows, |it| it.excess_bytes, start);
+        let scheduler = self.scheduler.clone();
         let delivered = scored.map_ok(move |(parts, mut time)| {
             let stage = self.clone();
             stream::iter(parts).map(move |part| stage.deliver(part, std::mem::take(&mut time)))
         });
         // Otherwise an idle REPL would hold on to the memory of its largest batches.
         let tidy = move || {
-            runner.stations.iter().for_each(|station| station.tidy(runner.patience));
+            scheduler.tidy();
             Ok(stream::empty())
         };
         let tidied = async { pool::wait_on(tidy).await }.try_flatten_stream();

@@ -36,8 +36,9 @@ pub struct History {
     pub runs_alone: bool,
     /// Whether other models are unloaded for it.
     pub wants_all_memory: bool,
-    /// The device whose record has the crash that made it a suspect.
-    pub accuses: Option<usize>,
+    /// The device whose record has the crash that made it a suspect, and a share of its
+    /// [`Seat::accusers`].
+    pub accuses: Option<(usize, Arc<()>)>,
     /// How often it has killed a worker as a single item.
     pub kills: u32,
     /// Where it last crashed. Another device is better.
@@ -79,6 +80,9 @@ pub struct Seat {
     pub calm_needed: u32,
     /// How often in a row it has failed to run a harmless item.
     pub failed_trials: u32,
+    /// Shared with each batch that it has crashed on, until it is known which was to blame.
+    pub accusers: Arc<()>,
+    pub has_crashed: bool,
 }
 
 pub struct Queue {
@@ -101,6 +105,8 @@ impl Queue {
             calm: 0,
             calm_needed: 32,
             failed_trials: 0,
+            accusers: Arc::default(),
+            has_crashed: false,
         };
         let seats = partitions.map(seat).collect();
         Self {
@@ -123,6 +129,10 @@ impl Queue {
             self.live().filter(|it| !history.too_small.contains(it)).collect();
         if seats.len() > 1 {
             seats.retain(|seat| Some(*seat) != history.avoids);
+            // Or bad rows could fill a sound device's record before any of them is found out.
+            seats.retain(|seat| {
+                history.runs_alone || Arc::strong_count(&self.seats[*seat].accusers) == 1
+            });
         }
         seats
     }
@@ -140,7 +150,7 @@ impl Queue {
         let (index, seat) = self.batches.iter().enumerate().find_map(|(index, batch)| {
             let mut candidates = self.candidates(&batch.history);
             // Those that it was waiting for have retired since. Another try ends in the right error.
-            if candidates.is_empty() {
+            if candidates.is_empty() && batch.history.runs_alone {
                 candidates.extend(self.live());
             }
             let free = candidates.into_iter().filter(is_free);

@@ -12,8 +12,10 @@ const KILLS_TO_REJECT: u32 = 2;
 const TRIALS_TO_RETIRE: u32 = 3;
 /// Or after this many crashes that no row explains, unless it is the last.
 const STRIKES_TO_RETIRE: u32 = 4;
-/// With more than this many killers in a row, the fault is hardly in the data.
-const MOST_KILLERS_IN_A_ROW: u32 = 16;
+/// With more killers in a row than this, the fault is hardly in the data: before any batch has run,
+/// and after. Copies of one bad row are sorted together.
+const MOST_KILLERS_AT_FIRST: u32 = 16;
+const MOST_KILLERS_LATER: u32 = 1000;
 
 pub enum Attempt {
     Ran(ArrayRef),
@@ -24,6 +26,7 @@ pub enum Attempt {
     Crashed {
         why: String,
         strikes: u32,
+        has_hung: bool,
     },
     /// The device could not run a harmless item, so the batch was not tried.
     Unsound(String),
@@ -42,7 +45,9 @@ impl Queue {
         let (is_single, was_alone) = (batch.picks.len() == 1, batch.history.runs_alone);
         let (tokens, state) = (batch.tokens(), &mut self.seats[seat]);
         state.usage.end();
-        if was_alone && !matches!(attempt, Attempt::Unsound(_)) {
+        if matches!(attempt, Attempt::Ran(_))
+            || (was_alone && !matches!(attempt, Attempt::Unsound(_)))
+        {
             state.failed_trials = 0;
         }
         let (device, mut sequel) = (state.usage.device, None);
@@ -84,28 +89,38 @@ impl Queue {
             Attempt::OutOfMemory(_) => {
                 (batch.history.runs_alone, batch.history.wants_all_memory) = (true, true);
             }
-            Attempt::Crashed { why, strikes } if !was_alone => {
+            Attempt::Crashed { why, strikes, .. } if !was_alone => {
                 let history = &mut batch.history;
-                (history.runs_alone, history.accuses, history.avoids) =
-                    (true, Some(seat), Some(seat));
+                (history.runs_alone, history.avoids) = (true, Some(seat));
+                history.accuses = Some((seat, state.accusers.clone()));
+                let is_first = !std::mem::replace(&mut state.has_crashed, true);
                 if strikes >= STRIKES_TO_RETIRE && self.live().any(|other| other != seat) {
                     sequel = self.retire(seat, why);
+                } else if is_first {
+                    sequel = Some(Sequel::Notice(format!(
+                        "batches on {device} run again, because {why}"
+                    )));
                 }
             }
-            Attempt::Crashed { why, .. } => {
-                sequel = batch.history.accuses.take().map(Sequel::Excuse);
+            Attempt::Crashed { why, has_hung, .. } => {
+                sequel = batch.history.accuses.take().map(|(seat, _)| Sequel::Excuse(seat));
                 batch.history.avoids = Some(seat);
                 batch.history.kills += u32::from(is_single);
                 if batch.history.kills == KILLS_TO_REJECT {
                     self.reject_killer(&batch, why);
                     return sequel;
+                } else if has_hung {
+                    // Each halving would cost another timeout.
+                    while batch.picks.len() > 1 {
+                        self.batches.push_front(batch.split_off(batch.picks.len() - 1));
+                    }
                 } else if !is_single {
                     self.halve(&mut batch);
                 }
             }
             Attempt::Unsound(why) => {
                 state.failed_trials += 1;
-                batch.history.avoids = Some(seat);
+                (batch.history.runs_alone, batch.history.avoids) = (true, Some(seat));
                 if state.failed_trials >= TRIALS_TO_RETIRE {
                     sequel = self.retire(seat, why);
                 }
@@ -123,10 +138,14 @@ impl Queue {
 
     fn reject_killer(&mut self, batch: &Batch, why: String) {
         self.killers_in_a_row += 1;
-        batch.tell(if self.killers_in_a_row > MOST_KILLERS_IN_A_ROW {
+        let has_run = self.seats.iter().any(|seat| seat.usage.batches() > 0);
+        let most = if has_run { MOST_KILLERS_LATER } else { MOST_KILLERS_AT_FIRST };
+        batch.tell(if self.killers_in_a_row > most {
             News::Failed(
                 None,
-                format!("every row ends the worker, so the fault is not theirs: {why}"),
+                format!(
+                    "over {most} rows in a row end the worker, so the fault is not theirs: {why}"
+                ),
             )
         } else {
             News::Rejected(batch.picks[0], format!("twice, with this row alone, {why}"))

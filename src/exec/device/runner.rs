@@ -123,6 +123,11 @@ impl Runner {
         Claim { weights, working: estimate.max(promised), is_exclusive: false }
     }
 
+    /// See [`Station::tidy`].
+    pub fn tidy(&self) {
+        self.stations.iter().for_each(|station| station.tidy(self.patience));
+    }
+
     pub fn error(&self, message: impl std::fmt::Display) -> DataFusionError {
         exec_datafusion_err!("{}: {message}", self.call.function.name)
     }

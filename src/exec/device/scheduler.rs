@@ -1,6 +1,7 @@
 //! Sends one operator's batches to whichever of its partitions is free.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -28,18 +29,28 @@ pub struct Scheduler {
     /// together stay within the thread budget.
     pool: Option<Arc<Pool>>,
     queue: Mutex<Queue>,
+    /// Whether it has run batches whose memory the workers may still hold.
+    is_untidy: AtomicBool,
 }
 
 impl Scheduler {
     /// Without a `pool`, its batches take no part in the thread budget.
     pub fn new(runner: Arc<Runner>, pool: Option<Arc<Pool>>) -> Arc<Self> {
         let queue = Queue::new(runner.placement.partitions.iter().copied()).into();
-        Arc::new(Self { pool: pool.filter(|_| runner.placement.is_cpu()), runner, queue })
+        let pool = pool.filter(|_| runner.placement.is_cpu());
+        Arc::new(Self { pool, runner, queue, is_untidy: AtomicBool::new(false) })
     }
 
     pub fn submit(self: &Arc<Self>, batches: impl Iterator<Item = Batch>) {
+        self.is_untidy.store(true, Ordering::Relaxed);
         lock(&self.queue).batches.extend(batches);
         self.dispatch();
+    }
+
+    /// Gives the memory of its batches back to the devices.
+    pub fn tidy(&self) {
+        self.is_untidy.store(false, Ordering::Relaxed);
+        self.runner.tidy();
     }
 
     fn dispatch(self: &Arc<Self>) {
@@ -109,17 +120,29 @@ impl Scheduler {
     }
 
     fn infer(&self, items: &ArrayRef, lease: &Lease<'_>, is_alone: bool) -> Attempt {
-        match self.runner.inference.run(items, lease) {
+        let (inference, started) = (&self.runner.inference, Instant::now());
+        match inference.run(items, lease) {
             Ok(outputs) if outputs.len() == items.len() => Attempt::Ran(outputs),
             Ok(outputs) => Attempt::Fatal(format!(
                 "it gave {} values for {} inputs",
                 outputs.len(),
                 items.len()
             )),
-            Err(RunError::Batch(why)) => Attempt::Refused(why),
+            // A model that refuses everything would otherwise be bisected over the whole data set.
+            Err(RunError::Batch(why)) => {
+                match inference.specimen().map(|it| inference.run(&it, lease)) {
+                    Some(Err(RunError::Batch(why))) => Attempt::Unsound(why),
+                    _ => Attempt::Refused(why),
+                }
+            }
             Err(RunError::OutOfMemory(why)) => Attempt::OutOfMemory(why),
             Err(RunError::Crashed(why)) => {
-                Attempt::Crashed { why, strikes: if is_alone { 0 } else { lease.strike() } }
+                let has_hung = started.elapsed() >= self.runner.patience;
+                Attempt::Crashed {
+                    why,
+                    has_hung,
+                    strikes: if is_alone { 0 } else { lease.strike() },
+                }
             }
             Err(RunError::Fatal(why)) => Attempt::Fatal(why),
         }
@@ -137,5 +160,15 @@ impl Scheduler {
             (all().filter_map(|it| it.started).min(), all().filter_map(|it| it.ended).max());
         let span = first.zip(last).map_or(Duration::ZERO, |(first, last)| last - first);
         all().map(|usage| usage.summary(span)).collect()
+    }
+}
+
+impl Drop for Scheduler {
+    /// For a step that a limit, an error or a cancellation has cut short.
+    fn drop(&mut self) {
+        let runner = self.runner.clone();
+        if self.is_untidy.load(Ordering::Relaxed) && !runner.placement.is_cpu() {
+            let _ = thread::Builder::new().spawn(move || runner.tidy());
+        }
     }
 }

@@ -1,6 +1,5 @@
 //! Takes one window through an operator: prepares its rows, runs them, and puts them back in order.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,6 +13,7 @@ use futures::executor::{block_on, block_on_stream};
 use futures::{FutureExt, StreamExt, future, stream};
 
 use super::batching;
+use super::folders::Folders;
 use super::items::{Items, Outputs, spread};
 use super::queue::{Batch, History, News};
 use super::runner::Runner;
@@ -41,6 +41,7 @@ pub struct Scorer {
     pub scheduler: Arc<Scheduler>,
     /// Outside a job, all work but the batches is done on the calling thread.
     pub job: Option<Arc<Job>>,
+    pub folders: Arc<Folders>,
 }
 
 impl Scorer {
@@ -102,12 +103,12 @@ impl Scorer {
         let prepare = |chunk: &[(u32, usize)]| {
             let rows = UInt32Array::from_iter_values(chunk.iter().map(|(row, _)| *row));
             let (operands, runner) = (part.operands.clone(), runner.clone());
-            let job = self.job.clone().filter(|_| has_images);
+            let (job, folders) = (self.job.clone().filter(|_| has_images), self.folders.clone());
             self.compute(move || {
                 let started = Instant::now();
-                let folder = |row: &u32| -> Option<Arc<Path>> {
-                    let id = RowId::at(operands.row_id.as_ref(), *row as usize)?;
-                    job.as_ref()?.file(id.file)?.parent().map(Arc::from)
+                let folder = |row: &u32| {
+                    folders
+                        .of_row(RowId::at(operands.row_id.as_ref(), *row as usize), job.as_ref()?)
                 };
                 let folders: Vec<_> = rows.values().iter().map(folder).collect();
                 let input = &take(&operands.input, &rows, None)?;
@@ -162,9 +163,13 @@ pub fn evaluate(runner: &Arc<Runner>, operands: Operands<ArrayRef>) -> Result<Ar
     let definition = &runner.call.function.definition;
     let rows = batch::assemble(Schema::empty().into(), Vec::new(), operands.input.len())?;
     let part = stream::iter([Ok(Part::new(rows, operands, definition))]).boxed();
-    let scorer = Scorer { scheduler: Scheduler::new(runner.clone(), None), job: None };
+    let scorer = Scorer {
+        scheduler: Scheduler::new(runner.clone(), None),
+        job: None,
+        folders: Arc::default(),
+    };
     let mut columns = Vec::new();
-    for window in block_on_stream(window::gather(part, runner.limits, definition)) {
+    for window in block_on_stream(window::gather(part, runner)) {
         for Scored { values, rejected, .. } in block_on(scorer.clone().score(window?))?.0 {
             if let Some((_, why)) = rejected.first() {
                 return Err(runner.error(why));

@@ -8,6 +8,7 @@ use dj_sql_core::{Definition, Input};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::batching::Limits;
+use super::runner::Runner;
 use crate::exec::operands::Operands;
 use crate::io::batch;
 use crate::pool::Flow;
@@ -80,8 +81,13 @@ struct Gatherer {
     number: u32,
 }
 
-pub fn gather(parts: Flow<Part>, limits: Limits, definition: &Definition) -> Flow<Window> {
-    let item_bytes = if definition.input.kind == Input::Images { IMAGE_BYTES } else { 0 };
+pub fn gather(parts: Flow<Part>, runner: &Runner) -> Flow<Window> {
+    let (limits, definition) = (runner.limits, &runner.call.function.definition);
+    let item_bytes = match (definition.input.kind, &runner.value_type) {
+        (Input::Images, _) => IMAGE_BYTES,
+        (_, DataType::FixedSizeList(_, width)) => 4 * *width as usize,
+        _ => 0,
+    };
     let (input, rest) = (parts.fuse(), None);
     stream::try_unfold(Gatherer { input, rest, limits, item_bytes, number: 0 }, Gatherer::next)
         .boxed()

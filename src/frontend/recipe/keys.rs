@@ -11,8 +11,15 @@ use super::as_boolean;
 use crate::io::listing::expand_home;
 
 /// Keys whose value is text, however it looks.
-const TEXT: &[&str] =
-    &["dataset_path", "export_path", "export_type", "image_key", "project_name", "work_dir"];
+const TEXT: &[&str] = &[
+    "dataset_path",
+    "export_path",
+    "export_type",
+    "image_key",
+    "project_name",
+    "temp_dir",
+    "work_dir",
+];
 
 const OTHERS: &[&str] = &[
     "process",
@@ -37,7 +44,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "min_common_dep_num_to_combine", "op_fusion", "op_list_to_mine", "op_list_to_trace",
     "open_insight_mining", "open_monitor", "open_tracer", "override_num_blocks", "partition",
     "partition_dir", "partition_size", "percentiles", "ray_address", "resource_optimization",
-    "save_stats_in_one_file", "strict_preflight", "temp_dir", "trace_keys", "trace_num", "turbo",
+    "save_stats_in_one_file", "strict_preflight",  "trace_keys", "trace_num", "turbo",
     "use_cache", "use_checkpoint", "use_dag", "video_key", "video_special_token",
 ];
 
@@ -48,6 +55,14 @@ const UNSUPPORTED: &[&str] = &[
     "encrypt_before_export", "encryption_key_path", "export_aws_credentials", "export_extra_args",
     "export_shard_size", "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs",
     "read_options", "resume", "suffixes", "validators",
+];
+
+/// The markers in a multimodal text, with the only values that are supported.
+const MARKERS: [(&str, &str); 4] = [
+    ("audio_special_token", "<__dj__audio>"),
+    ("eoc_special_token", "<|__dj__eoc|>"),
+    ("image_special_token", "<__dj__image>"),
+    ("video_special_token", "<__dj__video>"),
 ];
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
@@ -72,10 +87,13 @@ pub struct Keys {
     pub export_path: String,
     pub export_type: Option<String>,
     pub work_dir: Option<String>,
+    pub temp_dir: Option<String>,
     pub np: Option<NonZeroUsize>,
     /// Never empty. A row needs all of them, and steps read the first.
     pub text_keys: Vec<String>,
     pub image_key: String,
+    /// A key that changes one of the [`MARKERS`].
+    pub changed_marker: Option<&'static str>,
     pub skip_op_error: bool,
     pub load_jsonl_lenient: bool,
     pub keep_stats_in_res_ds: bool,
@@ -115,10 +133,14 @@ impl Keys {
                 .unwrap_or_else(|| "./outputs/hello_world/hello_world.jsonl".to_owned()),
             export_type: text("export_type")?,
             work_dir: text("work_dir")?,
+            temp_dir: text("temp_dir")?,
             np: get(values.get("np"), "np", "a positive integer")?,
             text_keys: text_keys
                 .filter(|keys| !keys.is_empty())
                 .unwrap_or_else(|| vec!["text".to_owned()]),
+            changed_marker: MARKERS.into_iter().find_map(|(key, usual)| {
+                values.get(key).filter(|it| !is_unset(it) && *it != usual).map(|_| key)
+            }),
             image_key: text("image_key")?.unwrap_or_else(|| "images".to_owned()),
             skip_op_error: flag("skip_op_error")?.unwrap_or(true),
             load_jsonl_lenient: flag("load_jsonl_lenient")?.unwrap_or(false),

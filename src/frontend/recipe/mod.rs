@@ -6,12 +6,12 @@ mod source;
 mod sql;
 mod step;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
-use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use dj_sql_core::{Input, did_you_mean};
+use datafusion::common::{Result, plan_datafusion_err};
+use dj_sql_core::{Input, Operand, did_you_mean};
 use serde_json::Value;
 
 pub use document::{Document, Override};
@@ -19,7 +19,7 @@ use keys::Keys;
 use step::Step;
 
 use crate::exec::export::RECORDED;
-use crate::io::listing::{Format, stats_file};
+use crate::io::listing::{Format, expand_home, stats_file};
 use crate::io::{FileTable, Sampling};
 use crate::operators::Registry;
 use crate::report::Listener;
@@ -67,6 +67,10 @@ impl Recipe {
     /// Its `np`.
     pub fn threads(&self) -> Option<usize> {
         self.keys.np.map(usize::from)
+    }
+
+    pub fn temp_dir(&self) -> Option<PathBuf> {
+        self.keys.temp_dir.as_deref().map(|it| expand_home(it).into())
     }
 
     /// The `dj.skip_op_error` to run it with. When only bad lines are to be skipped, each step
@@ -137,11 +141,16 @@ impl Recipe {
             for source in step.sources_in(schema) {
                 for name in source.columns() {
                     let field = find(name, source.argument)?;
-                    let checked = source
-                        .as_column()
-                        .map(|_| step.call.function.check_input(&source.operand, field));
-                    if let Some(Err(error)) = checked {
-                        return plan_err!("column `{name}`: {}", error.message());
+                    // A number in a template is written out.
+                    if source.as_column().is_some() || !field.data_type().is_numeric() {
+                        let kind = source.as_column().map_or(Input::Text, |_| source.operand.kind);
+                        let checked = step
+                            .call
+                            .function
+                            .check_input(&Operand { kind, ..source.operand }, field);
+                        checked.map_err(|error| {
+                            plan_datafusion_err!("column `{name}`: {}", error.message())
+                        })?;
                     }
                 }
             }

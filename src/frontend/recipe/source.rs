@@ -57,6 +57,10 @@ impl Source {
         }
         plain += rest;
         pieces.extend((!plain.is_empty()).then_some(Piece::Text(plain)));
+        // This makes text of a number that comes first.
+        if matches!(pieces.first(), Some(Piece::Column(_))) {
+            pieces.insert(0, Piece::Text(String::new()));
+        }
         Ok(Self { operand, argument, pieces })
     }
 

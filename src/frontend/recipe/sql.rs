@@ -116,7 +116,7 @@ impl<'a> Query<'a> {
                 if column != "text" {
                     values.insert("text_key".to_owned(), column.into());
                 }
-                if keys.keep_hashes_in_res_ds {
+                if keys.keep_hashes_in_res_ds && definition.output_key.is_some() {
                     values.insert("keep_hashes".to_owned(), Value::Bool(true));
                 }
                 format!("SELECT * FROM {}", quoting::call(definition.name, from, &values))

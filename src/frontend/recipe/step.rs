@@ -83,6 +83,10 @@ impl Step {
         let sources = definition.operands().map(|operand| source(*operand, &mut arguments, keys));
         let sources: Result<Vec<_>, _> = sources.filter_map(Result::transpose).collect();
         let sources = sources.map_err(|error| function.error(error))?;
+        let reads_markers = definition.input.kind == Input::Images && definition.second.is_some();
+        if let Some(key) = keys.changed_marker.filter(|_| reads_markers) {
+            return Err(function.error(format!("the recipe key `{key}` is not supported yet")));
+        }
         let is_on_cpu = definition.accelerator == Accelerator::Cpu;
         let (own, mut values) =
             ([&definition.arguments[..], &definition.common_arguments()].concat(), Values::new());

@@ -16,24 +16,23 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
             export.columns.push(expr);
             export.columns.len() - 1
         };
-        for column in &mut export.layout.columns {
-            let Value::Column(index) = column.value else { continue };
-            column.value = match lineage.untouched.get(&input.identify(&all[index], names)?) {
-                Some(field) => Value::Untouched(field.clone()),
-                None => Value::Column(need(all[index].clone())),
-            };
-        }
-        for column in export.stats.iter_mut().flat_map(|(_, layout)| &mut layout.columns) {
-            if let Value::Column(index) = &mut column.value {
-                *index = need(all[*index].clone());
+        let record = need(input.column(&lineage.record)?);
+        // With no others to keep, a whole line can be copied without a look inside.
+        let output = (&mut export.layout, export.takes_all_fields || lineage.is_complete);
+        let stats = export.stats.iter_mut().map(|(_, layout)| (layout, false));
+        for (layout, keeps_others) in stats.chain([output]) {
+            let mut needs_record = keeps_others;
+            for column in &mut layout.columns {
+                let Value::Column(index) = column.value else { continue };
+                let field = lineage.untouched.get(&input.identify(&all[index], names)?);
+                needs_record |= field.is_some();
+                column.value = field
+                    .cloned()
+                    .map_or_else(|| Value::Column(need(all[index].clone())), Value::Untouched);
             }
+            let fields = lineage.fields.clone();
+            layout.record = needs_record.then_some(Record { column: record, fields, keeps_others });
         }
-        export.layout.record = Some(Record {
-            column: need(input.column(&lineage.record)?),
-            fields: lineage.fields.clone(),
-            // With no others to keep, this lets a whole line be copied without a look inside.
-            keeps_others: export.takes_all_fields || lineage.is_complete,
-        });
     }
     Node::plan(Op::Export(Box::new(export)), input.plan)
 }

@@ -234,9 +234,9 @@ impl<'a> Rewriter<'a> {
         };
         let value = self.relation.column(&column)?;
         Ok(match call.function.role {
-            Role::Value if unwraps => Marker::Only.udf().call(vec![value]),
-            Role::Value => value,
             Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
+            _ if unwraps => Marker::Only.udf().call(vec![value]),
+            _ => value,
         })
     }
 }

@@ -30,6 +30,7 @@ use relation::{Lineage, Names, Relation, project};
 
 use super::{Node, Op, edits_a_table};
 use crate::io::{FileTable, Source};
+use crate::settings::Settings;
 
 #[derive(Debug)]
 pub struct LiftOperators;
@@ -39,11 +40,13 @@ impl AnalyzerRule for LiftOperators {
         "lift_operators"
     }
 
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+    fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
         if !any_node(&plan, |node| has_calls(node) || Node::of(node).is_some())? {
             return Ok(plan);
         }
-        let plan = reorder::filters_first(plan)?;
+        // Otherwise the order would decide whether a bad row fails the job.
+        let plan =
+            if Settings::of(options).skip_op_error { reorder::filters_first(plan)? } else { plan };
         let mut lifter = Lifter {
             names: Names::beyond(&plan)?,
             repeated: shared::repeated(&plan)?,
@@ -99,8 +102,15 @@ impl Lifter {
                 let input = self.lift_input(&plan)?;
                 self.pass_through(plan, input)
             }
-            (LogicalPlan::Sort(_) | LogicalPlan::Window(_), _) | (_, Some(Op::Dedup { .. })) => {
-                let (node, input) = self.lift_expressions(plan)?;
+            (LogicalPlan::Sort(_) | LogicalPlan::Window(_), _)
+            | (_, Some(Op::Dedup { .. } | Op::Decontaminate(_))) => {
+                let (mut node, input) = self.lift_expressions(plan)?;
+                if let Some(Node { mut op, input: below, .. }) = Node::of(&node).cloned()
+                    && let Op::Dedup { columns, .. } = &mut op
+                {
+                    columns.row_id = input.row_id()?;
+                    node = Node::plan(op, below)?;
+                }
                 self.pass_through(node, input)
             }
             (LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(Distinct::On(_)), _) => {

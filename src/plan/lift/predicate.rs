@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, ExprSchemable, Filter, LogicalPlan, Operator};
@@ -12,6 +13,13 @@ use super::relation::{Names, Relation};
 use crate::plan::describe::describe;
 use crate::plan::markers::Marker;
 use crate::plan::{Node, Op, OperatorUdf};
+
+/// Common functions that have a value for every input.
+#[rustfmt::skip]
+const TOTAL: [&str; 12] = [
+    "array_length", "btrim", "cardinality", "character_length", "coalesce", "contains", "ends_with",
+    "get_field", "lower", "octet_length", "starts_with", "upper",
+];
 
 pub fn apply(conjuncts: Vec<Expr>, relation: &mut Relation, names: &mut Names) -> Result<()> {
     let is_pinned = |conjunct: &Expr| {
@@ -59,20 +67,33 @@ fn stock_filter(conjuncts: Vec<Expr>, relation: &mut Relation) -> Result<()> {
 
 /// Whether it can fail the job for some row. An operator only rejects the row.
 pub fn can_fail(expr: &Expr, columns: &DFSchema) -> bool {
-    contains(expr, |part| match part {
+    use Operator::*;
+    let can_fail = |part: &Expr| match part {
         Expr::BinaryExpr(binary) => {
-            matches!(binary.op, Operator::Divide | Operator::Modulo)
-                && binary.right.any_column_refs()
+            let is_partial = matches!(
+                binary.op,
+                Divide | Modulo | RegexMatch | RegexIMatch | RegexNotMatch | RegexNotIMatch
+            );
+            is_partial && binary.right.any_column_refs()
         }
+        Expr::Like(like) | Expr::SimilarTo(like) => like.pattern.any_column_refs(),
         Expr::Cast(cast) => {
-            let is_text =
-                |expr: &Expr| expr.get_type(columns).is_ok_and(|data_type| data_type.is_string());
-            part.any_column_refs() && is_text(&cast.expr) && !is_text(part)
+            let types = cast.expr.get_type(columns).ok().zip(part.get_type(columns).ok());
+            !types.is_some_and(|(from, to)| always_fits(&from, &to))
         }
         Expr::ScalarFunction(function) => {
-            let is_safe = OperatorUdf::of(function).is_some() || function.name() == "get_field";
-            part.any_column_refs() && !is_safe
+            OperatorUdf::of(function).is_none() && !TOTAL.contains(&function.name())
         }
         _ => false,
-    })
+    };
+    contains(expr, |part| can_fail(part) && part.any_column_refs())
+}
+
+fn always_fits(from: &DataType, to: &DataType) -> bool {
+    let keeps_sign = to.is_signed_integer() || from.is_unsigned_integer();
+    let is_wider = from.is_integer() && to.primitive_width() > from.primitive_width();
+    from == to
+        || (from.is_numeric() && to.is_floating())
+        || (is_wider && (to.is_decimal() || (to.is_integer() && keeps_sign)))
+        || (to.is_string() && (from.is_string() || from.is_numeric()))
 }

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, TableReference};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan};
@@ -16,6 +16,9 @@ use super::predicate::can_fail;
 use super::{any_node, rebuild, shared};
 use crate::plan::OperatorUdf;
 use crate::plan::markers::Marker;
+
+/// Each projection that a predicate passes is written into it, which can multiply its size.
+const MOST_NODES: usize = 64;
 
 type Shared = HashSet<TableReference>;
 
@@ -30,11 +33,13 @@ fn calls_a_model(expr: &Expr) -> bool {
     )
 }
 
-/// Whether the rows that reach it matter, and not only those that pass: it rejects rows, or draws
-/// a random number for each.
+/// Whether the rows that reach it matter, and not only those that pass: it rejects rows, fails the
+/// job on a bad one, or draws a random number for each.
 fn is_barrier(expr: &Expr) -> bool {
     contains(expr, |part| match part {
-        Expr::ScalarFunction(call) if OperatorUdf::of(call).is_some() => false,
+        Expr::ScalarFunction(call) if OperatorUdf::of(call).is_some() => {
+            OperatorUdf::of(call).is_some_and(OperatorUdf::is_strict)
+        }
         _ => part.is_volatile_node() || matches!(Marker::of(part), Some((Marker::RequireText, _))),
     })
 }
@@ -128,11 +133,22 @@ fn below(plan: &LogicalPlan, cheap: &Expr, shared: &Shared) -> Result<Option<Log
         LogicalPlan::Projection(projection) => (projection.expr.clone(), &projection.input),
         _ => return Ok(None),
     };
+    if sources.iter().any(|source| calls_a_model(source) && is_barrier(source)) {
+        return Ok(None);
+    }
     let substitute = |part| {
         let Expr::Column(column) = &part else { return Ok(Transformed::no(part)) };
         Ok(Transformed::yes(sources[plan.schema().index_of_column(column)?].clone().unalias()))
     };
     let cheap = cheap.clone().transform_up(substitute)?.data;
+    let mut size = 0;
+    cheap.apply(|_| {
+        size += 1;
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    if size > MOST_NODES {
+        return Ok(None);
+    }
     let mut stack = Stack::of(input);
     match stack.sink(&cheap, shared)? {
         Some(sunk) => stack = sunk,

@@ -1,8 +1,9 @@
 //! Turns the engine's logical nodes into stages.
 
 mod chain;
+mod origin;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::Schema;
@@ -20,13 +21,15 @@ use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
+use dj_sql_core::Input;
 use indexmap::IndexMap;
 
 use super::fuse::fuse;
 use super::{Node, Op, edits_a_table};
 use crate::exec::StageExec;
+use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
-use crate::exec::device::{self, DeviceStage, Runner};
+use crate::exec::device::{self, DeviceStage, Folders, Runner};
 use crate::exec::export::Export;
 use crate::exec::job::{Finish, Job};
 use crate::exec::operands::Physical;
@@ -55,9 +58,15 @@ impl QueryPlanner for Planner {
             return not_impl_err!("EXPLAIN of DELETE or UPDATE");
         }
         let job = Job::new(self.0.clone(), Settings::of(session.config_options()));
+        let query = match plan {
+            LogicalPlan::Explain(explain) => &explain.plan,
+            plan => plan,
+        };
         let (runners, shared, lifted) =
-            (load_models(plan, &job).await?, Mutex::default(), Mutex::default());
-        let stages = Stages { job: job.clone(), runners, shared, lifted };
+            (load_models(query, &job).await?, Mutex::default(), Mutex::default());
+        let mut wanted_signatures = HashSet::new();
+        find_wanted_signatures(query, &HashSet::new(), &mut wanted_signatures)?;
+        let stages = Stages { job: job.clone(), runners, wanted_signatures, shared, lifted };
         let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(stages)]);
         let physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
         if matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_)) {
@@ -83,10 +92,6 @@ fn models(plan: &LogicalPlan) -> Result<IndexMap<String, Arc<Call>>> {
 
 /// They are sized together, because they run together.
 async fn load_models(plan: &LogicalPlan, job: &Arc<Job>) -> Result<HashMap<String, Arc<Runner>>> {
-    let plan = match plan {
-        LogicalPlan::Explain(explain) => &explain.plan,
-        plan => plan,
-    };
     let (columns, calls): (Vec<_>, Vec<_>) = models(plan)?.into_iter().unzip();
     if calls.is_empty() {
         return Ok(HashMap::new());
@@ -96,10 +101,33 @@ async fn load_models(plan: &LogicalPlan, job: &Arc<Job>) -> Result<HashMap<Strin
     Ok(columns.into_iter().zip(runners).collect())
 }
 
+/// Adds to `wanted` the signatures in `plan` that nodes above their deduplicator read. Those above
+/// `plan` itself read the columns called `read`.
+#[recursive::recursive]
+fn find_wanted_signatures(
+    plan: &LogicalPlan,
+    read: &HashSet<String>,
+    wanted: &mut HashSet<String>,
+) -> Result<()> {
+    let names =
+        |expr: &Expr| expr.column_refs().into_iter().map(|it| it.name.clone()).collect::<Vec<_>>();
+    if let Some(Op::Dedup { columns, .. }) = Node::of(plan).map(|node| &node.op) {
+        wanted.extend(names(&columns.signature).into_iter().filter(|name| read.contains(name)));
+    }
+    let read = read.iter().cloned().chain(plan.expressions().iter().flat_map(names)).collect();
+    let mut visit = |part: &LogicalPlan| {
+        find_wanted_signatures(part, &read, wanted).map(|()| TreeNodeRecursion::Continue)
+    };
+    plan.apply_subqueries(&mut visit)?;
+    plan.apply_children(visit).map(drop)
+}
+
 /// Plans the stages of one job.
 struct Stages {
     job: Arc<Job>,
     runners: HashMap<String, Arc<Runner>>,
+    /// The columns of signatures that are read again after their deduplicator.
+    wanted_signatures: HashSet<String>,
     shared: Mutex<HashMap<usize, shared::Rows>>,
     /// The call behind each hidden column planned so far, as SQL.
     lifted: Mutex<HashMap<String, String>>,
@@ -151,6 +179,8 @@ impl ExtensionPlanner for Stages {
         let (compiler, columns, job) =
             (Compiler { session, context }, node.input.schema(), &self.job);
         let (schema, input) = (inputs[0].schema(), Some(inputs[0].clone()));
+        let fields: Vec<_> = schema.fields().iter().chain(node.op.outputs()).cloned().collect();
+        let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
         Ok(Some(match &node.op {
             Op::Chain(links) => {
                 let builder =
@@ -158,7 +188,13 @@ impl ExtensionPlanner for Stages {
                 let (chain, schema) = builder.finish(job);
                 StageExec::plan(chain, input, schema)
             }
-            Op::Apply { operands, output, sql, .. } => {
+            Op::Apply { call, operands, output, sql } => {
+                let has_paths = call.function.definition.input.kind == Input::Images;
+                let tables = if has_paths {
+                    origin::tables(&operands.input, &node.input)
+                } else {
+                    Vec::new()
+                };
                 let operands = operands.try_map(|expr| compiler.compile(expr, columns))?;
                 let runner = self.runners.get(output.name()).cloned();
                 let runner =
@@ -169,13 +205,13 @@ impl ExtensionPlanner for Stages {
                     Ok(TreeNodeRecursion::Continue)
                 })?;
                 lock(&self.lifted).insert(output.name().clone(), sql.clone());
-                let fields: Vec<_> = schema.fields().iter().chain([output]).cloned().collect();
-                let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
+
                 StageExec::plan(
                     DeviceStage::new(
                         job,
                         runner,
                         operands,
+                        Folders::of(&tables),
                         follows_a_model,
                         sql.clone(),
                         schema.clone(),
@@ -184,11 +220,33 @@ impl ExtensionPlanner for Stages {
                     schema,
                 )
             }
-            Op::Dedup { operator, key } => StageExec::plan(
-                Dedup::new(job, operator, compiler.compile(key, columns)?),
-                input,
-                schema,
-            ),
+            Op::Dedup { call, columns: read, .. } => {
+                let passes_signature = read
+                    .signature
+                    .column_refs()
+                    .iter()
+                    .any(|it| self.wanted_signatures.contains(&it.name));
+                let read = read.try_map(|expr| column_index(expr, columns))?;
+                let stage = Dedup::new(
+                    job,
+                    call.clone(),
+                    read,
+                    passes_signature,
+                    &inputs[0],
+                    schema.clone(),
+                )?;
+                StageExec::plan(stage, input, schema)
+            }
+            Op::Decontaminate(check) => {
+                // Without its top, which would report it as a job of its own.
+                let benchmark =
+                    session.create_physical_plan(&check.benchmark).await?.children()[0].clone();
+                let (text, flags) =
+                    (column_index(&check.text, columns)?, !check.outputs.is_empty());
+                let stage =
+                    Decontaminate::new(job, text, benchmark, check.ngram, flags, schema.clone());
+                StageExec::plan(stage, input, schema)
+            }
             Op::Shared { id, name } => {
                 let rows = lock(&self.shared).entry(*id).or_default().clone();
                 StageExec::plan(Shared::new(job, name.clone(), rows), input, schema)

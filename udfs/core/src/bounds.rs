@@ -51,7 +51,8 @@ impl Bounds {
         let on_closed_end = (self.ends.min_closed_interval && value == self.min)
             || (self.ends.max_closed_interval && value == self.max);
         if self.ends.reversed_range {
-            value < self.min || value > self.max || on_closed_end
+            // Data-Juicer keeps whatever is not inside, and NaN is not.
+            value < self.min || value > self.max || on_closed_end || value.is_nan()
         } else {
             let above = value > self.min || (self.ends.min_closed_interval && value == self.min);
             let below = value < self.max || (self.ends.max_closed_interval && value == self.max);

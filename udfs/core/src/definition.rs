@@ -6,7 +6,7 @@ use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
     Accelerator, Argument, Arguments, BatchOperator, Bounds, Deduplicator, DeviceKernel, Filter,
-    KeyKernel, MapKernel, Mapper, MeasureKernel, Model, Operand, OperatorError, Values,
+    MapKernel, Mapper, MeasureKernel, Model, Operand, OperatorError, Selection, Signer, Values,
     did_you_mean,
 };
 
@@ -41,8 +41,8 @@ pub enum Kernel {
     Map(Arc<dyn MapKernel>),
     /// Text to a statistic.
     Measure(Arc<dyn MeasureKernel>),
-    /// Text to a deduplication key.
-    Key(Arc<dyn KeyKernel>),
+    /// Texts to the signatures by which they are deduplicated.
+    Sign(Arc<dyn Signer>),
     /// Batches, on the device executor.
     Device(Arc<dyn DeviceKernel>),
 }
@@ -67,6 +67,12 @@ pub struct Definition {
     pub alias: Option<&'static str>,
     /// The key that it writes: a filter's statistic, or a deduplicator's hash.
     pub output_key: Option<&'static str>,
+    /// For a deduplicator, see [`Deduplicator::SIGNATURE`].
+    pub signature: Option<&'static str>,
+    /// For a deduplicator, see [`Deduplicator::KEEP_MIN`].
+    pub keep_min: Option<&'static str>,
+    /// Said whenever it is used.
+    pub notice: Option<&'static str>,
     /// What it does to a data set.
     pub kind: Kind,
     /// Where it would rather run.
@@ -90,6 +96,9 @@ impl Definition {
             name,
             alias: None,
             output_key: None,
+            signature: None,
+            keep_min: None,
+            notice: None,
             kind,
             accelerator,
             input,
@@ -123,10 +132,11 @@ impl Definition {
 
     /// The definition of a deduplicator.
     pub fn deduplicator<T: Deduplicator>() -> Self {
-        let definition = Self::of::<T>(T::NAME, Kind::Deduplicator, &[], |values, own| {
-            Ok(Instance { kernel: Kernel::Key(Arc::new(parse::<T>(values, own)?)), bounds: None })
+        let definition = Self::of::<T>(T::NAME, Kind::Deduplicator, T::BOUNDS, |values, own| {
+            Ok(Instance { kernel: Kernel::Sign(parse::<T>(values, own)?.signer()?), bounds: None })
         });
-        Self { alias: Some(T::ALIAS), output_key: Some(T::HASH), ..definition }
+        let (signature, keep_min, notice) = (T::SIGNATURE, T::KEEP_MIN, T::NOTICE);
+        Self { alias: T::ALIAS, output_key: T::HASH, signature, keep_min, notice, ..definition }
     }
 
     /// The definition of an operator that runs in the model worker.
@@ -163,7 +173,16 @@ impl Definition {
 
     /// The arguments that every operator of this kind takes.
     pub fn common_arguments(&self) -> Vec<Argument> {
-        if self.kind == Kind::Filter { describe::<Ends>(|_| true).1 } else { Vec::new() }
+        match self.kind {
+            Kind::Filter => describe::<Ends>(|_| true).1,
+            Kind::Deduplicator => describe::<Selection>(|_| true).1,
+            _ => Vec::new(),
+        }
+    }
+
+    /// What `values` say of a deduplicator's clusters.
+    pub fn selection(&self, values: &Values) -> Result<Selection, OperatorError> {
+        parse(values, &self.common_arguments())
     }
 
     /// Checks `values` and builds the operator.

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod bounds;
+mod dedup;
 mod definition;
 mod device;
 mod document;
@@ -15,6 +16,7 @@ mod text;
 
 pub use arguments::{Argument, Arguments, Values};
 pub use bounds::Bounds;
+pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};
 pub use definition::{Definition, Instance, Kernel, Kind};
 pub use device::{
     Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition,
@@ -24,6 +26,4 @@ pub use document::{Derived, Document};
 pub use error::OperatorError;
 pub use operand::{Input, Operand};
 pub use spelling::{closest, did_you_mean};
-pub use text::{
-    Deduplicator, Filter, KeyKernel, MapKernel, Mapper, MeasureKernel, Number, Statistic,
-};
+pub use text::{Filter, MapKernel, Mapper, MeasureKernel, Number, Statistic};

@@ -62,7 +62,7 @@ impl Input {
         use DataType::*;
         match (self, data_type) {
             (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
-            (Self::Text | Self::Dialogue, Dictionary(_, values)) => Self::Text.accepts(values),
+            (_, Dictionary(_, values)) => Self::Text.accepts(values),
             (Self::Images, Binary | LargeBinary | BinaryView) => true,
             (Self::Images, Struct(fields)) => {
                 fields.iter().any(|field| matches!(field.name().as_str(), "bytes" | "path"))

@@ -46,19 +46,6 @@ pub trait Filter: Arguments {
     fn range(&self) -> RangeInclusive<f64>;
 }
 
-/// Gives each text a key. Of the rows with one key, the first stays.
-pub trait Deduplicator: Arguments {
-    /// The name in recipes, and of the table function in SQL.
-    const NAME: &str;
-    /// A shorter name for the table function.
-    const ALIAS: &str;
-    /// The field that holds the key, in hexadecimal, when a recipe keeps hashes.
-    const HASH: &str;
-
-    /// The key. An error rejects this row alone.
-    fn key(&self, document: &Document<'_>) -> Result<[u8; 16], OperatorError>;
-}
-
 /// The value of a statistic.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Number {
@@ -130,17 +117,5 @@ impl<T: Filter> MeasureKernel for T {
 
     fn run(&self, document: &Document<'_>) -> Result<Number, OperatorError> {
         self.measure(document).map(Statistic::number)
-    }
-}
-
-/// A [`Deduplicator`] of any type.
-pub trait KeyKernel: Send + Sync {
-    /// See [`Deduplicator::key`].
-    fn run(&self, document: &Document<'_>) -> Result<[u8; 16], OperatorError>;
-}
-
-impl<T: Deduplicator> KeyKernel for T {
-    fn run(&self, document: &Document<'_>) -> Result<[u8; 16], OperatorError> {
-        self.key(document)
     }
 }

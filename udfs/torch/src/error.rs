@@ -5,13 +5,15 @@ use tch::TchError;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// libtorch's errors are only strings. These come from its allocators, cuBLAS, cuDNN and oneDNN.
-const OUT_OF_MEMORY: [&str; 6] = [
+const OUT_OF_MEMORY: [&str; 7] = [
     "out of memory",
     "can't allocate memory",
     "cannot allocate memory",
     "failed to allocate memory",
     "_alloc_failed",
     "bad_alloc",
+    // On a MIG slice, the allocator fails this assertion while it words its own message.
+    "nvml_success ==",
 ];
 
 /// After most of these, every later call in the process fails too.

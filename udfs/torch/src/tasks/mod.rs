@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, FixedSizeListArray, Float32Array};
 use arrow_schema::{DataType, Field};
 use dj_sql_wire::{Length, Task};
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use crate::backend::Backend;
 use crate::error::{Error, Result};
@@ -46,7 +46,12 @@ pub fn run(network: &Network, task: &Task, items: &ArrayRef, backend: Backend) -
     };
     let (_, width) = outputs.size2()?;
     let field = Arc::new(Field::new_list_field(DataType::Float32, true));
-    let values = Arc::new(Float32Array::from(backend.download(&outputs)?));
+    let values = backend.download(&outputs)?;
+    // A filter would drop such a row as out of range, without a word.
+    if backend.kind == Kind::Half && values.iter().any(|value| !value.is_finite()) {
+        return Err(Error::Items("the result overflows in float16; try bfloat16".to_owned()));
+    }
+    let values = Arc::new(Float32Array::from(values));
     let lists = FixedSizeListArray::try_new(field, width as i32, values, None);
     Ok(Arc::new(lists.map_err(|error| Error::Model(error.to_string()))?))
 }

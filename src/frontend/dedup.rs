@@ -1,0 +1,99 @@
+//! Plans a deduplicator's call.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field};
+use datafusion::common::Result;
+use datafusion::functions::encoding::expr_fn::encode;
+use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF, cast, lit};
+use dj_sql_core::{Method, Operand};
+
+use super::relations::{find_column, with_columns};
+use crate::exec::dedup::{Columns, is_rankable};
+use crate::io::json::holds_json;
+use crate::io::listing::{Format, expand_home};
+use crate::operators::Call;
+use crate::plan::{Node, Op};
+
+/// The columns that `flag` adds.
+const FLAGS: [(&str, DataType); 3] = [
+    ("cluster_id", DataType::Int64),
+    ("cluster_size", DataType::Int64),
+    ("is_duplicate", DataType::Boolean),
+];
+
+#[derive(Debug)]
+pub struct DedupCall {
+    pub call: Arc<Call>,
+    /// The call as a function of the text.
+    pub signature: ScalarUDF,
+    pub text_key: String,
+    pub keep_hashes: bool,
+}
+
+impl DedupCall {
+    pub fn plan(&self, input: LogicalPlan) -> Result<LogicalPlan> {
+        let (function, selection) = (&self.call.function, &self.call.selection);
+        self.check_saving()?;
+        let find =
+            |name, argument| find_column(&input, name, argument).map_err(|it| function.error(it));
+        let (text, field) = find(&self.text_key, "text_key")?;
+        function.check_input(&Operand::TEXT, &field)?;
+
+        let method = self.call.signer.as_ref().map(|signer| signer.method());
+        let (mut subject, mut added) = (None, Vec::new());
+        let least = selection.keep_min.as_deref().or(function.definition.keep_min);
+        let best = selection.keep_max.as_deref().map(|name| (name, "keep_max"));
+        if let Some(Method::Lines { .. }) = method {
+            subject = Some(text.clone());
+            added.push(Field::new(&self.text_key, DataType::Utf8View, true));
+        } else if let Some((name, argument)) = best.or(least.map(|name| (name, "keep_min"))) {
+            let (column, field) = find(name, argument)?;
+            if holds_json(&field) || !is_rankable(field.data_type()) {
+                let found =
+                    if holds_json(&field) { "JSON".into() } else { field.data_type().to_string() };
+                return Err(function.error(format!(
+                    "`{name}` chooses the row to keep, so it must be a number, a time or a text, not {found}"
+                )));
+            }
+            subject = Some(column);
+        }
+        if selection.flag {
+            added.extend(FLAGS.map(|(name, data_type)| Field::new(name, data_type, true)));
+        }
+        let signature = self.signature.call(vec![text]);
+        let hash = function.definition.output_key.filter(|_| self.keep_hashes).map(|name| {
+            let as_text: Expr = match method {
+                Some(Method::Exact) => encode(signature.clone(), lit("hex")),
+                _ => cast(signature.clone(), DataType::Utf8),
+            };
+            (name.to_owned(), as_text)
+        });
+        let (call, columns) =
+            (self.call.clone(), Box::new(Columns { signature, subject, row_id: None }));
+        with_columns(input, added, hash, |outputs, input| {
+            Node::plan(Op::Dedup { call, columns, outputs }, input)
+        })
+    }
+
+    /// Fails if saving the signatures would replace something that is needed.
+    fn check_saving(&self) -> Result<()> {
+        let (function, selection) = (&self.call.function, &self.call.selection);
+        let Some(path) = &selection.save_signatures else { return Ok(()) };
+        let identity =
+            |path: &String| fs::metadata(expand_home(path)).ok().map(|it| (it.dev(), it.ino()));
+        let problem = if identity(path).is_some()
+            && selection.against().iter().any(|old| identity(old) == identity(path))
+        {
+            "would replace the old signatures with the new ones. Name a new file: `against` takes a list."
+        } else if path.is_empty() || path.contains("://") || Format::is_data(Path::new(path)) {
+            "must be a local file that is not named like data, such as 'corpus.sig'"
+        } else {
+            return Ok(());
+        };
+        Err(function.error(format!("`save_signatures` {problem}")))
+    }
+}
