@@ -27,7 +27,10 @@ def run(rig: Rig, report: Report) -> None:
     # The CPU is compared with itself, which shows only that this section runs.
     for tokenization in ("space", "punctuation", "character"):
         with report.check(tokenization):
-            arguments, rows = f", tokenization => '{tokenization}'", rig.amount(gpu=5000, cpu=500, tiny=100)
+            arguments, rows = (
+                f", tokenization => '{tokenization}'",
+                rig.amount(gpu=5000, cpu=500, tiny=100),
+            )
             expected, _ = query(rig, "{} AS signature", rows, arguments)
             found, _ = query(rig, "{} AS signature", rows, arguments + placed)
             require(found == expected and found.count("\n") == rows, "the signatures differ")

@@ -89,7 +89,7 @@ fn batches_start_at_ten_and_grow_as_far_as_their_share_allows() {
         machine.log("run").iter().map(|run| run[3].parse().unwrap()).collect::<Vec<usize>>()
     };
     let (roomy, tight) = (sizes("81920"), sizes("700"));
-    assert_eq!(roomy[0], 10);
+    assert!(roomy.iter().filter(|size| **size == 10).count() >= 8, "{roomy:?}");
     assert_eq!(roomy.iter().max(), Some(&640));
     assert!(tight.len() > roomy.len(), "{tight:?}");
 }
