@@ -53,7 +53,8 @@ def build_stand_ins(folder: Path) -> dict[str, str]:
         source = HERE.parent / "tests" / "stand-ins" / "driver.c"
         subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / library], check=True)
     build = (
-        "source scripts/env.sh && cargo build --release --example stand_in_worker"
+        "source scripts/env.sh"
+        " && cargo build --release --package dj-sql-wire --example stand_in_worker"
         ' && echo "$CARGO_TARGET_DIR/release/examples/stand_in_worker"'
     )
     worker = subprocess.check_output(["bash", "-c", build], cwd=HERE.parent, text=True).strip()

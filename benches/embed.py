@@ -28,7 +28,7 @@ from compare import CORPUS, HOME
 PEER_ENVIRONMENT = HOME / "data-juicer"
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 THREADS = len(os.sched_getaffinity(0))
-SMALL, LARGE = 20 * THREADS, 200 * THREADS
+SMALL, LARGE = 20 * THREADS, 500 * THREADS
 FEWEST_WORDS, MOST_WORDS = 3, 300
 BATCH_SIZES = (8, 16, 32, 64)
 MOST_ROUNDS = 3

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-
 use dj_sql_core::{Values, did_you_mean};
 use serde_json::Value;
 

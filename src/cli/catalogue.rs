@@ -13,10 +13,15 @@ use super::messages::say;
 use super::output::{Printer, print};
 use super::table;
 use crate::device::{self, DeviceInfo, Survey};
+use crate::exec::decontaminate::DECONTAMINATE;
+use crate::frontend::decontaminate;
 use crate::operators::{Registry, Role};
 use crate::{quoting, size};
 
 pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Result<(), Failure> {
+    if name == Some(DECONTAMINATE) && format == Format::Table {
+        return print(decontaminate::HELP);
+    }
     let chosen = name.map(|name| {
         registry.function(name).ok_or_else(|| {
             let advice =

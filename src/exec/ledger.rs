@@ -11,7 +11,6 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder,
 
 use super::job::Job;
 use crate::io::row_id::RowId;
-
 use crate::lock::lock;
 use crate::operators::Call;
 use crate::report::{DeviceSummary, Event, Rejection};

@@ -15,6 +15,17 @@ use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::json::holds_json;
 use crate::plan::{Decontamination, Node, Op};
 
+/// For `dj-sql ops`.
+pub const HELP: &str = "decontaminate (table function)
+
+Drops the rows that share a run of words with an item of a benchmark.
+
+In SQL: FROM decontaminate(table, benchmark, ngram => 13, text_key => 'text', benchmark_key => 'text')
+
+With flag => true it drops nothing, and adds is_contaminated, matched_text and benchmark_item, which
+is the item's column id_key.
+";
+
 const NAMES: [&str; 5] = ["ngram", "flag", "text_key", "benchmark_key", "id_key"];
 /// As in the GPT-3 paper.
 const NGRAM: u64 = 13;

@@ -2,7 +2,7 @@
 
 mod constants;
 mod copy;
-mod decontaminate;
+pub mod decontaminate;
 mod dedup;
 pub mod recipe;
 mod relations;

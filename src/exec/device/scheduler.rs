@@ -114,7 +114,12 @@ impl Scheduler {
             Some(Err(RunError::Fatal(why))) => Attempt::Fatal(why),
             Some(Err(error)) => {
                 thread::sleep(PAUSE);
-                Attempt::Unsound(error.to_string())
+                Attempt::Unsound(match error {
+                    RunError::OutOfMemory(why) => {
+                        format!("{why}\nFree some memory, or set `dtype` or `accelerator`.")
+                    }
+                    other => other.to_string(),
+                })
             }
         }
     }

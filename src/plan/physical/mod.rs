@@ -2,6 +2,7 @@
 
 mod chain;
 mod origin;
+mod survey;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -20,9 +21,9 @@ use datafusion::physical_expr::create_physical_expr;
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
-
 use dj_sql_core::Input;
-use indexmap::IndexMap;
+
+use survey::{find_wanted_signatures, load_models};
 
 use super::fuse::fuse;
 use super::{Node, Op, edits_a_table};
@@ -38,8 +39,6 @@ use crate::exec::shared::{self, Shared};
 use crate::io::FileTable;
 use crate::io::parquet::Pruning;
 use crate::lock::lock;
-use crate::operators::Call;
-use crate::pool;
 use crate::resources::Resources;
 use crate::settings::Settings;
 
@@ -75,51 +74,6 @@ impl QueryPlanner for Planner {
         let schema = physical.schema();
         Ok(StageExec::plan(Finish::new(&job), Some(physical), schema))
     }
-}
-
-/// The calls in `plan` that run on devices, by the name of their column.
-fn models(plan: &LogicalPlan) -> Result<IndexMap<String, Arc<Call>>> {
-    let mut calls = IndexMap::new();
-    plan.apply_with_subqueries(|node| {
-        if let Some(Node { op: Op::Apply { call, output, .. }, .. }) = Node::of(node) {
-            calls.extend(call.runs_on_device().then(|| (output.name().clone(), call.clone())));
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    calls.reverse();
-    Ok(calls)
-}
-
-/// They are sized together, because they run together.
-async fn load_models(plan: &LogicalPlan, job: &Arc<Job>) -> Result<HashMap<String, Arc<Runner>>> {
-    let (columns, calls): (Vec<_>, Vec<_>) = models(plan)?.into_iter().unzip();
-    if calls.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let job = job.clone();
-    let runners = pool::wait_on(move || Runner::load(calls, &job.settings, &job.resources)).await?;
-    Ok(columns.into_iter().zip(runners).collect())
-}
-
-/// Adds to `wanted` the signatures in `plan` that nodes above their deduplicator read. Those above
-/// `plan` itself read the columns called `read`.
-#[recursive::recursive]
-fn find_wanted_signatures(
-    plan: &LogicalPlan,
-    read: &HashSet<String>,
-    wanted: &mut HashSet<String>,
-) -> Result<()> {
-    let names =
-        |expr: &Expr| expr.column_refs().into_iter().map(|it| it.name.clone()).collect::<Vec<_>>();
-    if let Some(Op::Dedup { columns, .. }) = Node::of(plan).map(|node| &node.op) {
-        wanted.extend(names(&columns.signature).into_iter().filter(|name| read.contains(name)));
-    }
-    let read = read.iter().cloned().chain(plan.expressions().iter().flat_map(names)).collect();
-    let mut visit = |part: &LogicalPlan| {
-        find_wanted_signatures(part, &read, wanted).map(|()| TreeNodeRecursion::Continue)
-    };
-    plan.apply_subqueries(&mut visit)?;
-    plan.apply_children(visit).map(drop)
 }
 
 /// Plans the stages of one job.
