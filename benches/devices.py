@@ -86,7 +86,7 @@ def run(program: str, job: str, count: int, micros: int, env: dict[str, str]) ->
         busy[card] += end - start
     whole = max(end for _, _, end in spans) - min(start for _, start, _ in spans)
     idlest = min(busy.values()) if len(busy) == CARDS else 0
-    return {"rate": count / seconds, "busy": idlest / whole}
+    return {"rate": count / seconds, "busy": idlest / max(whole, 1)}
 
 
 def main() -> int:

@@ -92,6 +92,8 @@ impl Decontaminate {
         // In both cases the output would look cleaner than it is.
         if let Some(rejection) = rejected {
             return exec_err!("{DECONTAMINATE}: the benchmark has a bad row: {rejection}");
+        } else if count == 0 {
+            return exec_err!("{DECONTAMINATE}: the benchmark has no rows");
         } else if too_short == count {
             return exec_err!(
                 "{DECONTAMINATE}: none of the benchmark's {count} items has {ngram} words. Lower `ngram`, or name another column with `benchmark_key`."

@@ -1,8 +1,5 @@
 //! Plans a deduplicator's call.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
@@ -14,7 +11,6 @@ use dj_sql_core::{Method, Operand};
 use super::relations::{find_column, with_columns};
 use crate::exec::dedup::{Columns, is_rankable};
 use crate::io::json::holds_json;
-use crate::io::listing::{Format, expand_home};
 use crate::operators::Call;
 use crate::plan::{Node, Op};
 
@@ -37,7 +33,9 @@ pub struct DedupCall {
 impl DedupCall {
     pub fn plan(&self, input: LogicalPlan) -> Result<LogicalPlan> {
         let (function, selection) = (&self.call.function, &self.call.selection);
-        self.check_saving()?;
+        if self.keep_hashes && function.definition.output_key.is_none() {
+            return Err(function.error("argument `keep_hashes`: it has no hash to keep. For MinHash, select minhash(text)."));
+        }
         let find =
             |name, argument| find_column(&input, name, argument).map_err(|it| function.error(it));
         let (text, field) = find(&self.text_key, "text_key")?;
@@ -77,23 +75,5 @@ impl DedupCall {
         with_columns(input, added, hash, |outputs, input| {
             Node::plan(Op::Dedup { call, columns, outputs }, input)
         })
-    }
-
-    /// Fails if saving the signatures would replace something that is needed.
-    fn check_saving(&self) -> Result<()> {
-        let (function, selection) = (&self.call.function, &self.call.selection);
-        let Some(path) = &selection.save_signatures else { return Ok(()) };
-        let identity =
-            |path: &String| fs::metadata(expand_home(path)).ok().map(|it| (it.dev(), it.ino()));
-        let problem = if identity(path).is_some()
-            && selection.against().iter().any(|old| identity(old) == identity(path))
-        {
-            "would replace the old signatures with the new ones. Name a new file: `against` takes a list."
-        } else if path.is_empty() || path.contains("://") || Format::is_data(Path::new(path)) {
-            "must be a local file that is not named like data, such as 'corpus.sig'"
-        } else {
-            return Ok(());
-        };
-        Err(function.error(format!("`save_signatures` {problem}")))
     }
 }

@@ -8,6 +8,7 @@ pub mod recipe;
 mod relations;
 mod replace;
 mod rewrite;
+mod saving;
 mod table_call;
 
 use std::collections::VecDeque;
@@ -86,6 +87,7 @@ impl Frontend<'_> {
         }
         replaced.check(&state).await?;
         let plan = state.statement_to_plan(statement).await?;
+        saving::check(&plan)?;
         match (target, &plan) {
             (None, _) | (_, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_)) => Ok(plan),
             (Some(target), LogicalPlan::Explain(_) | LogicalPlan::Analyze(_)) => plan

@@ -15,6 +15,7 @@ use indexmap::IndexMap;
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
 use crate::io::FileTable;
+use crate::plan::NUMBERED;
 
 const MARKER: &str = "__dj_relation_";
 
@@ -116,7 +117,7 @@ pub fn with_columns(
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let (columns, mut new) = (input.schema().columns(), IndexMap::new());
     let outputs = added.into_iter().map(|field| {
-        let name = format!("{}#{}", field.name(), NEXT.fetch_add(1, Ordering::Relaxed));
+        let name = format!("{}{NUMBERED}{}", field.name(), NEXT.fetch_add(1, Ordering::Relaxed));
         new.insert(field.name().clone(), Expr::Column(Column::new_unqualified(&name)));
         Arc::new(field.with_name(name))
     });

@@ -87,6 +87,7 @@ fn take_table(
         })) => (Some(table(name, Some(list.args))), None),
         _ => (None, None),
     };
-    let expected = format!("its {place} argument must be a table, a CTE, a 'path' or a (subquery)");
+    let expected =
+        format!("its {place} argument must be a table, a CTE, a 'path' or a (SELECT ...)");
     Ok((derived(select_all(relation.ok_or_else(|| arguments.error(expected))?)?), name))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use dj_sql_core::{
-    Accelerator, Bounds, Definition, Input, Kernel, Kind, Method, Operand, Selection, Signer,
-    Values, closest,
+    Accelerator, Bounds, Definition, Input, Kernel, Kind, Operand, Selection, Signer, Values,
+    closest,
 };
 use dj_sql_wire::find_worker;
 use serde_json::Value;
@@ -61,7 +61,7 @@ impl Function {
         let mut instance = definition.instantiate(&own).map_err(|error| self.error(error))?;
         let signer =
             if let Kernel::Sign(signer) = &instance.kernel { Some(signer.clone()) } else { None };
-        let selection = self.selection(&own, signer.as_deref())?;
+        let selection = self.selection(&own)?;
         let wants_gpu = tuning.accelerator == Some(Accelerator::Cuda);
         if let Some(kernel) = signer.clone().filter(|_| wants_gpu).and_then(Signer::on_device) {
             instance.kernel = Kernel::Device(kernel);
@@ -92,17 +92,12 @@ impl Function {
         })
     }
 
-    fn selection(&self, values: &Values, signer: Option<&dyn Signer>) -> Result<Selection> {
-        let Some(signer) = signer else { return Ok(Selection::default()) };
+    fn selection(&self, values: &Values) -> Result<Selection> {
         let selection = self.definition.selection(values).map_err(|error| self.error(error))?;
-        let has_clusters =
-            self.role == Role::Table && !matches!(signer.method(), Method::Lines { .. });
-        if !has_clusters && selection != Selection::default() {
+        if self.role != Role::Table && selection != Selection::default() {
             let mut names = self.definition.common_arguments().into_iter().map(|it| it.name);
             let name = names.find(|name| values.contains_key(name)).unwrap_or_default();
-            return Err(
-                self.error(format!("argument `{name}` is for deduplicators that drop rows"))
-            );
+            return Err(self.error(format!("argument `{name}` is for the table function")));
         }
         if selection.keep_max.is_some() && selection.keep_min.is_some() {
             return Err(self.error("it takes `keep_max` or `keep_min`, not both"));

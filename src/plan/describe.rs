@@ -10,6 +10,9 @@ use super::OperatorUdf;
 use super::markers::Marker;
 use crate::quoting;
 
+/// Comes between the name of a column that a table function adds and the number that makes it unique.
+pub const NUMBERED: &str = "#dj";
+
 /// `expr` without table names. A column in `lifted` appears as the call that it stands for.
 pub fn describe(expr: &Expr, lifted: &HashMap<String, String>) -> Result<String> {
     let verbatim = |sql: String| Ok(Transformed::yes(Expr::Column(Column::new_unqualified(sql))));
@@ -17,7 +20,10 @@ pub fn describe(expr: &Expr, lifted: &HashMap<String, String>) -> Result<String>
         expr.clone().transform_down(|expr| parenthesise(expr, lifted))?.data.transform_up(|expr| {
             match &expr {
                 Expr::Column(column) => {
-                    verbatim(lifted.get(&column.name).unwrap_or(&column.name).clone())
+                    let plain =
+                        column.name.rsplit_once(NUMBERED).filter(|it| it.1.parse::<u64>().is_ok());
+                    let plain = plain.map_or(column.name.as_str(), |(name, _)| name);
+                    verbatim(lifted.get(&column.name).map_or(plain, String::as_str).to_owned())
                 }
                 Expr::Literal(value, _) => match value.try_as_str().flatten() {
                     Some(text) => verbatim(quoting::string(text)),

@@ -13,6 +13,7 @@ mod physical;
 mod prune;
 mod udf;
 
+pub use describe::NUMBERED;
 pub use lift::LiftOperators;
 pub use markers::{REQUIRE_TEXT, require_text};
 pub use node::{Decontamination, Export, Node, Op};

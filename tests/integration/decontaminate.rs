@@ -48,6 +48,7 @@ fn flags_say_which_item_matched_and_where() {
          WHERE is_contaminated AND id < 3",
     );
     assert_eq!(rows, [json!({"id": 1, "benchmark_item": 1})]);
+    assert_eq!(scratch.steps().last().unwrap(), "WHERE is_contaminated 2>1");
 }
 
 #[test]

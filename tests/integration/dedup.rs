@@ -211,6 +211,20 @@ fn new_data_against_saved_signatures_keeps_what_one_run_over_all_would() {
     fails("dedup_simhash('all', save_signatures => 'all/c.jsonl')", &["named like data"]);
     fails("dedup_exact('all', save_signatures => 'new.sig') WHERE 1 / (id - id) > 0", &["zero"]);
     assert!(!scratch.path("new.sig").exists());
+    scratch.write("notes.md", "mine");
+    fails("dedup_exact('all', save_signatures => 'notes.md')", &["does not hold signatures"]);
+    fails(
+        "dedup_exact(dedup_simhash('all', against => 'a.sig'), save_signatures => 'a.sig')",
+        &["replace"],
+    );
+    fails(
+        "dedup_exact(dedup_exact('all', save_signatures => 'c.sig'), save_signatures => 'c.sig')",
+        &["also writes"],
+    );
+    fails(
+        "decontaminate('all', dedup_exact('all', save_signatures => 'c.sig'))",
+        &["within a benchmark"],
+    );
 }
 
 #[test]
@@ -266,6 +280,7 @@ fn the_best_row_is_chosen_by_numbers_times_or_short_texts() {
         ("(0, NULL), (1, -2), (2, 9007199254740993), (3, 9007199254740992), (4, -2)", 1, 2),
         ("(0, 'NaN'::double), (1, 0.5), (2, -0.5)", 2, 1),
         ("(0, NULL), (1, '2024-01'), (2, '2024-01-02'), (3, '2023-12-31')", 3, 2),
+        ("(0, NULL), (1, '')", 1, 1),
         ("(0, DATE '2024-01-02'), (1, DATE '2020-05-05')", 1, 0),
     ] {
         assert_eq!(parse_lines(&kept(values, "keep_min").ok().stdout), [json!({"n": least})]);

@@ -17,8 +17,9 @@ pub fn is_rankable(data_type: &DataType) -> bool {
 pub fn ranks(values: &ArrayRef, is_best: bool) -> Result<Vec<Rank>> {
     if Input::Text.accepts(values.data_type()) {
         let rank = |text: Option<&str>| match text {
+            // No byte of UTF-8 is near 255, so this leaves the last place to null.
             Some(text) => {
-                Ok(padded(text.as_bytes())?.map(|byte| if is_best { !byte } else { byte }))
+                Ok(padded(text.as_bytes())?.map(|byte| if is_best { 254 - byte } else { byte }))
             }
             None => Ok([u8::MAX; _]),
         };

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::common::{JoinType, Result};
+use datafusion::common::{JoinType, Result, plan_err};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{
     Distinct, Expr, Filter, Join, LogicalPlan, LogicalPlanBuilder, Projection, TableScan,
@@ -41,6 +41,14 @@ impl AnalyzerRule for LiftOperators {
     }
 
     fn analyze(&self, plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+        // DataFusion turns a subquery into a join, then overlooks it and edits every row.
+        let has_subquery =
+            |node: &LogicalPlan| matches!(node, LogicalPlan::Subquery(_) | LogicalPlan::Join(_));
+        if edits_a_table(&plan) && any_node(&plan, has_subquery)? {
+            return plan_err!(
+                "DELETE and UPDATE cannot have a subquery. Use CREATE OR REPLACE TABLE t AS SELECT ..."
+            );
+        }
         if !any_node(&plan, |node| has_calls(node) || Node::of(node).is_some())? {
             return Ok(plan);
         }

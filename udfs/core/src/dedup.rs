@@ -133,6 +133,8 @@ pub trait Deduplicator: Arguments {
     const BOUNDS: &[&str] = &[];
     /// The column whose least value stays, if that is not simply the first row.
     const KEEP_MIN: Option<&str> = None;
+    /// Whether it groups rows into clusters, and so takes the arguments of [`Selection`].
+    const HAS_CLUSTERS: bool = true;
     /// Said whenever it is used.
     const NOTICE: Option<&str> = None;
 

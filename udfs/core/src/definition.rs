@@ -85,6 +85,7 @@ pub struct Definition {
     pub help: String,
     /// Its arguments.
     pub arguments: Vec<Argument>,
+    has_clusters: bool,
     build: Build,
 }
 
@@ -99,6 +100,7 @@ impl Definition {
             signature: None,
             keep_min: None,
             notice: None,
+            has_clusters: false,
             kind,
             accelerator,
             input,
@@ -136,7 +138,15 @@ impl Definition {
             Ok(Instance { kernel: Kernel::Sign(parse::<T>(values, own)?.signer()?), bounds: None })
         });
         let (signature, keep_min, notice) = (T::SIGNATURE, T::KEEP_MIN, T::NOTICE);
-        Self { alias: T::ALIAS, output_key: T::HASH, signature, keep_min, notice, ..definition }
+        Self {
+            alias: T::ALIAS,
+            output_key: T::HASH,
+            signature,
+            keep_min,
+            notice,
+            has_clusters: T::HAS_CLUSTERS,
+            ..definition
+        }
     }
 
     /// The definition of an operator that runs in the model worker.
@@ -175,7 +185,7 @@ impl Definition {
     pub fn common_arguments(&self) -> Vec<Argument> {
         match self.kind {
             Kind::Filter => describe::<Ends>(|_| true).1,
-            Kind::Deduplicator => describe::<Selection>(|_| true).1,
+            _ if self.has_clusters => describe::<Selection>(|_| true).1,
             _ => Vec::new(),
         }
     }

@@ -15,7 +15,7 @@ mod words;
 pub use cluster::{Clusterer, Decisions, Rank, signature_bytes};
 pub use lines::{LineCounter, Removals};
 pub use ngrams::NgramIndex;
-pub use saved::{SignatureReader, SignatureWriter};
+pub use saved::{SignatureReader, SignatureWriter, holds_signatures};
 pub use spill::Workspace;
 
 /// The error for a call that breaks this crate's rules.

@@ -9,8 +9,8 @@ use crate::words::Words;
 
 /// The n-grams of some items.
 ///
-/// Words are runs of letters, digits and marks, compared in lower case, so punctuation and spacing
-/// do not matter. Each character of Han, kana, Thai, Lao, Khmer and Myanmar is a word.
+/// Words are runs of letters, digits and marks, compared in lower case, so what lies between them
+/// does not matter. Each character of Han, kana, Thai, Lao, Khmer and Myanmar is a word.
 pub struct NgramIndex {
     ngram: NonZeroUsize,
     items: HashMap<Fingerprint, u32, BuildHasherDefault<Prehashed>>,

@@ -32,6 +32,12 @@ const HEAD: u64 = 20;
 const END: u64 = 24;
 const CHUNK: u64 = 1 << 20;
 
+/// Whether the file at `path` starts as one of signatures does.
+pub fn holds_signatures(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC
+}
+
 /// Writes a file of signatures. It cannot be opened unless [`finish`](Self::finish) is called.
 pub struct SignatureWriter<W> {
     out: W,
@@ -175,7 +181,10 @@ fn read_up_to(file: &mut File, count: u64) -> io::Result<Vec<u8>> {
 fn compare(saved: &Values, wanted: &Values) -> io::Result<()> {
     let show = |value: Option<&Value>| value.map_or("not set".into(), Value::to_string);
     let names = wanted.keys().chain(saved.keys().filter(|name| !wanted.contains_key(*name)));
+    // Two algorithms have little in common that is worth listing.
+    let is_alike = saved.get("algorithm") == wanted.get("algorithm");
     let differences: Vec<String> = names
+        .filter(|name| is_alike || *name == "algorithm")
         .map(|name| (name, saved.get(name), wanted.get(name)))
         .filter(|(_, there, here)| there != here)
         .map(|(name, there, here)| {

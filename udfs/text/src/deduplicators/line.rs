@@ -59,6 +59,7 @@ impl Default for LineDeduplicator {
 impl Deduplicator for LineDeduplicator {
     const NAME: &str = "document_line_deduplicator";
     const ALIAS: Option<&str> = Some("dedup_lines");
+    const HAS_CLUSTERS: bool = false;
     const BOUNDS: &[&str] = &["frequency_threshold"];
 
     fn signer(self) -> Result<Arc<dyn Signer>, OperatorError> {

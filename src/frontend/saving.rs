@@ -1,0 +1,63 @@
+//! Checks that the signatures which a statement saves replace nothing that is needed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::logical_expr::LogicalPlan;
+use dj_sql_dedup::holds_signatures;
+
+use crate::io::listing::{Format, expand_home};
+use crate::operators::Call;
+use crate::plan::{Node, Op};
+
+/// The deduplicators in `plan`, each with whether it is in a benchmark.
+fn calls(plan: &LogicalPlan, is_benchmark: bool, found: &mut Vec<(Arc<Call>, bool)>) -> Result<()> {
+    let visit = |node: &LogicalPlan| {
+        match Node::of(node).map(|node| &node.op) {
+            // A CTE that is used twice is still one call.
+            Some(Op::Dedup { call, .. }) if found.iter().all(|it| !Arc::ptr_eq(&it.0, call)) => {
+                found.push((call.clone(), is_benchmark));
+            }
+            Some(Op::Decontaminate(check)) => calls(&check.benchmark, true, found)?,
+            _ => {}
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    plan.apply_with_subqueries(visit).map(drop)
+}
+
+fn resolve(path: &String) -> PathBuf {
+    let path = expand_home(path);
+    fs::canonicalize(&path).or_else(|_| std::path::absolute(&path)).unwrap_or_else(|_| path.into())
+}
+
+pub fn check(plan: &LogicalPlan) -> Result<()> {
+    let mut all = Vec::new();
+    calls(plan, false, &mut all)?;
+    let read: Vec<PathBuf> =
+        all.iter().flat_map(|it| it.0.selection.against()).map(resolve).collect();
+    let mut written = Vec::new();
+    for (call, is_benchmark) in &all {
+        let Some(name) = &call.selection.save_signatures else { continue };
+        let path = resolve(name);
+        let problem = if *is_benchmark {
+            "cannot be used within a benchmark"
+        } else if name.is_empty() || name.contains("://") || Format::is_data(Path::new(name)) {
+            "must be a local file that is not named like data, such as 'corpus.sig'"
+        } else if read.contains(&path) {
+            "would replace the old signatures with the new ones. Name a new file: `against` takes a list."
+        } else if written.contains(&path) {
+            "names a file that another deduplicator also writes"
+        } else if fs::metadata(&path).is_ok_and(|file| file.len() > 0) && !holds_signatures(&path) {
+            "would replace a file that does not hold signatures"
+        } else {
+            written.push(path);
+            continue;
+        };
+        return Err(call.function.error(format!("`save_signatures` {problem}")));
+    }
+    Ok(())
+}
