@@ -72,9 +72,10 @@ def run(program: str, job: str, count: int, micros: int, env: dict[str, str]) ->
         with Path(folder, "in.jsonl").open("w") as data:
             data.writelines(islice(cycle(json.dumps(row) + "\n" for row in rows(job)), count))
         command = [program, "-c", f"SELECT count({JOBS[job][0]}) FROM 'in.jsonl'"]
+        orders = f"micros={micros} width={1000 if job == 'images' else 384}"
         started = time.perf_counter()
         printed = subprocess.check_output(
-            [*command, "--format", "csv"], cwd=folder, env=env | {"STAND_IN": f"micros={micros}"}
+            [*command, "--format", "csv"], cwd=folder, env=env | {"STAND_IN": orders}
         )
         seconds = time.perf_counter() - started
         log = [line.split() for line in Path(folder, "cards.log").read_text().splitlines()]

@@ -22,11 +22,10 @@ fn has(function: &str) -> bool {
 /// The newest CUDA that the driver supports, as 1000 × major + 10 × minor.
 pub fn version() -> Option<u32> {
     let mut version = 0;
-    // SAFETY: `version` is writable.
-    has("cuDriverGetVersion")
-        .then(|| unsafe { sys::cuDriverGetVersion(&mut version) })?
-        .result()
-        .ok()?;
+    if has("cuDriverGetVersion") {
+        // SAFETY: `version` is writable.
+        unsafe { sys::cuDriverGetVersion(&mut version) }.result().ok()?;
+    }
     u32::try_from(version).ok().filter(|version| *version > 0)
 }
 

@@ -33,6 +33,9 @@ pub struct Request {
     pub insists: Option<&'static str>,
 }
 
+/// A placement, and the stations of its devices in their order.
+pub type Placed = (Placement, Vec<Arc<Station>>);
+
 /// The devices that an engine has used.
 #[derive(Default)]
 pub struct Devices {
@@ -61,7 +64,7 @@ impl Devices {
         threads: usize,
         patience: Duration,
         listener: &Listener,
-    ) -> Result<Vec<(Placement, Vec<Arc<Station>>)>, (usize, String)> {
+    ) -> Result<Vec<Placed>, (usize, String)> {
         self.tidy(patience);
         let wants_gpu = |request: &Request| request.accelerator == Accelerator::Cuda;
         let mut gpus = Vec::new();

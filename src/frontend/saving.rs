@@ -29,7 +29,7 @@ fn calls(plan: &LogicalPlan, is_benchmark: bool, found: &mut Vec<(Arc<Call>, boo
     plan.apply_with_subqueries(visit).map(drop)
 }
 
-fn resolve(path: &String) -> PathBuf {
+fn resolve(path: &str) -> PathBuf {
     let path = expand_home(path);
     fs::canonicalize(&path).or_else(|_| std::path::absolute(&path)).unwrap_or_else(|_| path.into())
 }
@@ -38,7 +38,7 @@ pub fn check(plan: &LogicalPlan) -> Result<()> {
     let mut all = Vec::new();
     calls(plan, false, &mut all)?;
     let read: Vec<PathBuf> =
-        all.iter().flat_map(|it| it.0.selection.against()).map(resolve).collect();
+        all.iter().flat_map(|it| it.0.selection.against()).map(|path| resolve(path)).collect();
     let mut written = Vec::new();
     for (call, is_benchmark) in &all {
         let Some(name) = &call.selection.save_signatures else { continue };
