@@ -68,9 +68,14 @@ fn a_refusal_says_why() {
     let refusal =
         |bytes, parameters, width| open(bytes, parameters, width).err().unwrap().to_string();
     assert_eq!(
-        refusal(VERSION_1, r#"{"size":6,"lowercase":true}"#, 8),
+        refusal(VERSION_1, r#"{"algorithm":"x","size":6,"lowercase":true}"#, 8),
         "The file's signatures were made with other parameters: size is 55 there and 6 here; \
-         lowercase is not set there and true here; algorithm is \"x\" there and not set here."
+         lowercase is not set there and true here."
+    );
+    assert_eq!(
+        refusal(VERSION_1, r#"{"size":6}"#, 8),
+        "The file's signatures were made with other parameters: algorithm is \"x\" there and not \
+         set here."
     );
     assert_eq!(refusal(VERSION_1, PARAMETERS, 8), "The file's signatures have 4 bytes, not 8.");
     assert!(refusal(b"{\"text\": \"a\"}\n", PARAMETERS, 4).contains("does not hold signatures"));
