@@ -84,13 +84,13 @@ fn tuning_comes_from_the_call_then_from_set_and_from_recipes() {
 fn batches_start_at_ten_and_grow_as_far_as_their_share_allows() {
     let sql = "SELECT count(embed(text, num_proc => 1)) FROM 'in.jsonl' WHERE id % 2 = 0";
     let sizes = |free_mib| {
-        let machine = Machine::with_texts(12_000, free_mib);
-        assert_has(&plan(&machine, &format!("EXPLAIN ANALYZE {sql}")), "cuda:0: 6000 rows in ");
+        let machine = Machine::with_texts(30_000, free_mib);
+        assert_has(&plan(&machine, &format!("EXPLAIN ANALYZE {sql}")), "cuda:0: 15000 rows in ");
         machine.log("run").iter().map(|run| run[3].parse().unwrap()).collect::<Vec<usize>>()
     };
     let (roomy, tight) = (sizes("81920"), sizes("700"));
     assert!(roomy.iter().filter(|size| **size == 10).count() >= 8, "{roomy:?}");
-    assert_eq!(roomy.iter().max(), Some(&640));
+    assert!((500..15_000 / 16).contains(roomy.iter().max().unwrap()), "{roomy:?}");
     assert!(tight.len() > roomy.len(), "{tight:?}");
 }
 

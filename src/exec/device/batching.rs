@@ -17,6 +17,9 @@ const FIRST_ROWS: usize = 10;
 const MOST_TEXTS: usize = 1024;
 const MOST_IMAGES: usize = 256;
 const MOST_TOKENS: u64 = 1 << 16;
+/// A batch is at most one part in this many of what a device has had. The input may end at any
+/// time, and the device that got the last batch then keeps the others waiting that little.
+const BATCHES_BEHIND: usize = 16;
 /// Texts are sorted within this many batches' worth.
 const SORTED_BATCHES: usize = 8;
 /// A window holds this much at most: on a GPU, enough for [`MOST_IMAGES`] and their files.
@@ -34,6 +37,7 @@ pub struct Limits {
     pub window_bytes: usize,
     /// How many windows are prepared or run at once.
     pub windows: usize,
+    devices: usize,
 }
 
 impl Limits {
@@ -60,12 +64,13 @@ impl Limits {
             batches_per_window,
             window_bytes: resources.budget(bytes, 4 * windows),
             windows,
+            devices: placement.partitions.len(),
         }
     }
 
-    /// The most items in a batch of the window with this number. It doubles with each.
-    pub fn rows(&self, window: u32) -> usize {
-        self.first_rows.saturating_mul(2usize.saturating_pow(window)).min(self.most_rows)
+    /// The most items in a batch that comes after `seen` others.
+    pub fn rows(&self, seen: usize) -> usize {
+        (seen / (BATCHES_BEHIND * self.devices)).clamp(self.first_rows, self.most_rows)
     }
 }
 

@@ -78,7 +78,8 @@ struct Gatherer {
     rest: Option<Part>,
     limits: Limits,
     item_bytes: usize,
-    number: u32,
+    /// The items of the windows so far.
+    seen: usize,
 }
 
 pub fn gather(parts: Flow<Part>, runner: &Runner) -> Flow<Window> {
@@ -89,13 +90,13 @@ pub fn gather(parts: Flow<Part>, runner: &Runner) -> Flow<Window> {
         _ => 0,
     };
     let (input, rest) = (parts.fuse(), None);
-    stream::try_unfold(Gatherer { input, rest, limits, item_bytes, number: 0 }, Gatherer::next)
+    stream::try_unfold(Gatherer { input, rest, limits, item_bytes, seen: 0 }, Gatherer::next)
         .boxed()
 }
 
 impl Gatherer {
     async fn next(mut self) -> Result<Option<(Window, Self)>> {
-        let (batch_rows, most_bytes) = (self.limits.rows(self.number), self.limits.window_bytes);
+        let (batch_rows, most_bytes) = (self.limits.rows(self.seen), self.limits.window_bytes);
         let most_items = batch_rows.saturating_mul(self.limits.batches_per_window);
         let (mut parts, mut items, mut bytes) = (Vec::new(), 0, 0);
         while items < most_items && bytes < most_bytes {
@@ -120,7 +121,7 @@ impl Gatherer {
             bytes += batch::bytes(&part.rows) + 4096;
             parts.push(part);
         }
-        self.number = self.number.saturating_add(1);
+        self.seen += items;
         let excess_bytes = bytes.saturating_sub(most_bytes.saturating_mul(2));
         Ok((!parts.is_empty()).then_some((Window { parts, batch_rows, excess_bytes }, self)))
     }
