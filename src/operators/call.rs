@@ -191,7 +191,7 @@ impl Call {
     /// The type of what the kernel computes.
     pub fn value_type(&self) -> Result<DataType> {
         Ok(match &self.kernel {
-            Kernel::Map(_) => DataType::Utf8View,
+            Kernel::Map(_) | Kernel::Analyze(_) => DataType::Utf8View,
             Kernel::Measure(kernel) => kernel.output_type(),
             Kernel::Sign(signer) => signer.method().signature_type(),
             Kernel::Device(kernel) => {

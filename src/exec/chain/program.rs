@@ -236,6 +236,10 @@ fn compute(
                 registers.add_document(text)
             }
         }
+        Kernel::Analyze(kernel) => {
+            let result = kernel.run(document)?.to_string();
+            registers.add_document(result)
+        }
         Kernel::Sign(_) | Kernel::Device(_) => {
             return Err(OperatorError::new("it takes whole batches"));
         }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 /// The arguments that every filter takes, which say how its range is read.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(crate) struct Ends {
+pub struct Ends {
     /// Whether a value equal to the minimum is kept.
     min_closed_interval: bool,
     /// Whether a value equal to the maximum is kept.
@@ -18,6 +18,18 @@ pub(crate) struct Ends {
 impl Default for Ends {
     fn default() -> Self {
         Self { min_closed_interval: true, max_closed_interval: true, reversed_range: false }
+    }
+}
+
+impl Ends {
+    /// The values that a filter with this range keeps.
+    pub fn of(self, range: RangeInclusive<f64>) -> Bounds {
+        Bounds::from(range).with_ends(self)
+    }
+
+    /// Whether the filter is to keep what it would otherwise drop.
+    pub fn is_reversed(self) -> bool {
+        self.reversed_range
     }
 }
 

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Arguments, DeviceKernel, OperatorError, Values};
+use crate::{Arguments, Asset, DeviceKernel, OperatorError, Values};
 
 /// How signatures make rows duplicates of each other. That is transitive.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -104,6 +104,11 @@ pub trait Signer: Send + Sync {
     /// Signatures can be compared if these are equal. They are stored with saved signatures, so
     /// neither their names nor their meaning may change.
     fn parameters(&self) -> Values;
+
+    /// The files that it needs.
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
+    }
 
     /// Works on the calling thread.
     fn sign(&self, texts: &StringViewArray) -> Signed;

@@ -1,13 +1,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::analyzer::Analysis;
 use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
-    Accelerator, Argument, Arguments, BatchOperator, Bounds, Deduplicator, DeviceKernel, Filter,
-    MapKernel, Mapper, MeasureKernel, Model, Operand, OperatorError, Selection, Signer, Values,
-    did_you_mean,
+    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Asset, BatchOperator, Bounds,
+    Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper, MeasureKernel, Model, Operand,
+    OperatorError, Selection, Signer, Values, did_you_mean,
 };
 
 /// What an operator does to a data set.
@@ -43,8 +44,23 @@ pub enum Kernel {
     Measure(Arc<dyn MeasureKernel>),
     /// Texts to the signatures by which they are deduplicated.
     Sign(Arc<dyn Signer>),
+    /// Text, or any value, to a value.
+    Analyze(Arc<dyn AnalyzeKernel>),
     /// Batches, on the device executor.
     Device(Arc<dyn DeviceKernel>),
+}
+
+impl Kernel {
+    /// The files that it needs. The device executor sees to those of a model.
+    pub fn assets(&self) -> Vec<&dyn Asset> {
+        match self {
+            Self::Map(kernel) => kernel.assets(),
+            Self::Measure(kernel) => kernel.assets(),
+            Self::Sign(signer) => signer.assets(),
+            Self::Analyze(kernel) => kernel.assets(),
+            Self::Device(_) => Vec::new(),
+        }
+    }
 }
 
 /// An operator with its arguments set.
@@ -67,6 +83,10 @@ pub struct Definition {
     pub alias: Option<&'static str>,
     /// The key that it writes: a filter's statistic, or a deduplicator's hash.
     pub output_key: Option<&'static str>,
+    /// See [`Filter::OTHER_STAT`].
+    pub other_key: Option<(&'static str, &'static str)>,
+    /// For an [`Analyzer`], what its result is for.
+    pub effect: Option<Effect>,
     /// For a deduplicator, see [`Deduplicator::SIGNATURE`].
     pub signature: Option<&'static str>,
     /// For a deduplicator, see [`Deduplicator::KEEP_MIN`].
@@ -97,6 +117,8 @@ impl Definition {
             name,
             alias: None,
             output_key: None,
+            other_key: None,
+            effect: None,
             signature: None,
             keep_min: None,
             notice: None,
@@ -129,7 +151,25 @@ impl Definition {
             let bounds = Some(filter.range().into());
             Ok(Instance { kernel: Kernel::Measure(Arc::new(filter)), bounds })
         });
-        Self { output_key: Some(T::STAT), ..definition }
+        Self { output_key: Some(T::STAT), other_key: T::OTHER_STAT, ..definition }
+    }
+
+    /// The definition of an operator whose result is more than a text or a number.
+    pub fn analyzer<T: Analyzer>() -> Self {
+        let kind = match T::EFFECT {
+            Effect::Filter { .. } | Effect::FieldFilter => Kind::Filter,
+            Effect::Label | Effect::Split | Effect::Rewrite => Kind::Mapper,
+            Effect::Function => Kind::Function,
+        };
+        let definition = Self::of::<T>(T::NAME, kind, T::BOUNDS, |values, own| {
+            let mut analyzer: T = parse(values, own)?;
+            analyzer.prepare()?;
+            let ends = parse(values, &describe::<Ends>(|_| true).1)?;
+            let kernel = Kernel::Analyze(Arc::new(Analysis { analyzer, ends }));
+            Ok(Instance { kernel, bounds: None })
+        });
+        let alias = T::NAME.strip_suffix("_mapper");
+        Self { alias, effect: Some(T::EFFECT), input: T::INPUT, ..definition }
     }
 
     /// The definition of a deduplicator.

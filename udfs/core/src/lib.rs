@@ -3,7 +3,9 @@
 //! An operator is a struct whose fields are its arguments, and one trait implementation. The SQL
 //! function, recipe validation and help all derive from the [`Definition`] made of it.
 
+mod analyzer;
 mod arguments;
+mod asset;
 mod bounds;
 mod dedup;
 mod definition;
@@ -14,8 +16,10 @@ mod operand;
 mod spelling;
 mod text;
 
+pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields};
 pub use arguments::{Argument, Arguments, Values};
-pub use bounds::Bounds;
+pub use asset::Asset;
+pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};
 pub use definition::{Definition, Instance, Kernel, Kind};
 pub use device::{

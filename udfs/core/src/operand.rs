@@ -34,6 +34,14 @@ impl Operand {
         template: None,
         examples: None,
     };
+    /// The field that the step's `field_key` names.
+    pub const FIELD: Self = Self {
+        name: "value",
+        kind: Input::Value,
+        may_be_absent: true,
+        key: Some("field_key"),
+        ..Self::TEXT
+    };
     /// The row's images.
     pub const IMAGES: Self = Self {
         name: "images",
@@ -54,6 +62,8 @@ pub enum Input {
     /// A string, or a list of messages: structs whose `content` is a string. A recipe reads the
     /// column `messages` if there is one.
     Dialogue,
+    /// A value of any type, which the operator gets as JSON. That includes null.
+    Value,
 }
 
 impl Input {
@@ -61,7 +71,7 @@ impl Input {
     pub fn accepts(self, data_type: &DataType) -> bool {
         use DataType::*;
         match (self, data_type) {
-            (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
+            (Self::Value, _) | (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
             (_, Dictionary(_, values)) => Self::Text.accepts(values),
             (Self::Images, Binary | LargeBinary | BinaryView) => true,
             (Self::Images, Struct(fields)) => {
@@ -83,6 +93,7 @@ impl Input {
     pub fn description(self) -> &'static str {
         match self {
             Self::Text => "text",
+            Self::Value => "any value",
             Self::Images => "an image (a path, bytes, a {bytes, path} struct, or a list of those)",
             Self::Dialogue => "text, or a list of messages that have a `content`",
         }

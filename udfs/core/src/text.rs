@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use arrow_schema::DataType;
 
-use crate::{Arguments, Document, OperatorError};
+use crate::{Arguments, Asset, Document, OperatorError};
 
 /// Rewrites a text.
 pub trait Mapper: Arguments {
@@ -15,6 +15,12 @@ pub trait Mapper: Arguments {
     /// Checks the arguments and builds what every row needs. Runs once, before any data is read.
     fn prepare(&mut self) -> Result<(), OperatorError> {
         Ok(())
+    }
+
+    /// The files that it needs.
+    #[doc(hidden)]
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
     }
 
     /// The new text. Borrow the document's text, or a part of it, to save a copy.
@@ -31,12 +37,21 @@ pub trait Filter: Arguments {
     /// The arguments that only [`range`](Self::range) reads. Calls that differ in nothing else
     /// share one measurement.
     const BOUNDS: &[&str];
+    /// A boolean argument, and the key that the statistic has when that is true.
+    #[doc(hidden)]
+    const OTHER_STAT: Option<(&str, &str)> = None;
     /// `u64` or `f64`.
     type Stat: Statistic;
 
     /// Checks the arguments and builds what every row needs. Runs once, before any data is read.
     fn prepare(&mut self) -> Result<(), OperatorError> {
         Ok(())
+    }
+
+    /// The files that it needs.
+    #[doc(hidden)]
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
     }
 
     /// The statistic. An error rejects this row alone.
@@ -92,11 +107,17 @@ impl Statistic for f64 {
 
 /// A [`Mapper`] of any type.
 pub trait MapKernel: Send + Sync {
+    /// The files that it needs.
+    fn assets(&self) -> Vec<&dyn Asset>;
     /// See [`Mapper::map`].
     fn run<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError>;
 }
 
 impl<T: Mapper> MapKernel for T {
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Mapper::assets(self)
+    }
+
     fn run<'a>(&self, document: &'a Document<'_>) -> Result<Cow<'a, str>, OperatorError> {
         self.map(document)
     }
@@ -104,6 +125,8 @@ impl<T: Mapper> MapKernel for T {
 
 /// A [`Filter`] of any type.
 pub trait MeasureKernel: Send + Sync {
+    /// The files that it needs.
+    fn assets(&self) -> Vec<&dyn Asset>;
     /// `Int64` or `Float64`.
     fn output_type(&self) -> DataType;
     /// See [`Filter::measure`].
@@ -111,6 +134,10 @@ pub trait MeasureKernel: Send + Sync {
 }
 
 impl<T: Filter> MeasureKernel for T {
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Filter::assets(self)
+    }
+
     fn output_type(&self) -> DataType {
         T::Stat::TYPE
     }

@@ -65,7 +65,7 @@ mod tests {
             assert!(!operator.help.is_empty(), "{}", operator.name);
             assert!(arguments().all(|argument| !argument.help.is_empty()), "{}", operator.name);
             let bounds = arguments().filter(|argument| argument.is_bound).count();
-            if operator.kind != Kind::Deduplicator {
+            if operator.kind != Kind::Deduplicator && operator.effect.is_none() {
                 assert_eq!(bounds, if operator.kind == Kind::Filter { 2 } else { 0 });
             }
             let defaults: Values = arguments()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dj_sql_core::{Deduplicator, Definition, Document, Filter, Kernel, Mapper, Signer};
+use dj_sql_core::{Analyzer, Deduplicator, Definition, Document, Filter, Kernel, Mapper, Signer};
 use proptest::collection::vec;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -92,6 +92,16 @@ pub fn measure<T: Filter>(arguments: Value, text: &str) -> f64 {
         unreachable!()
     };
     filter.run(&Document::new(text)).unwrap().as_f64()
+}
+
+/// The analyzer's result for `text`, and whether a filter keeps it.
+pub fn analyze<T: Analyzer>(arguments: Value, text: &str) -> (Value, bool) {
+    let Kernel::Analyze(analyzer) = kernel(Definition::analyzer::<T>(), arguments).unwrap() else {
+        unreachable!()
+    };
+    let result = analyzer.run(&Document::new(text)).unwrap();
+    let is_kept = analyzer.keeps(&result);
+    (result, is_kept)
 }
 
 /// The deduplicator's signer.

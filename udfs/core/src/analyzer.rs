@@ -1,0 +1,123 @@
+//! Operators whose result is more than a text or a number.
+
+use arrow_schema::DataType;
+use serde_json::Value;
+
+use crate::{Arguments, Asset, Document, Ends, Operand, OperatorError};
+
+/// What an [`Analyzer`]'s result is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It is an object of statistics, by which a filter keeps the row.
+    Filter {
+        /// The object's keys. Each is also a function in SQL.
+        stats: &'static [&'static str],
+        /// A mapper with the same arguments, which a recipe runs on the rows that are kept.
+        then: Option<&'static str>,
+    },
+    /// The same for a filter that reads fields. Its statistics have names only in a recipe.
+    FieldFilter,
+    /// It is an object, whose members a recipe puts in `__dj__meta__`.
+    Label,
+    /// It is a list of texts, and a recipe gives a row for each.
+    Split,
+    /// It takes the place of the input, and has the input's type.
+    Rewrite,
+    /// It exists in SQL only.
+    Function,
+}
+
+/// Works out a value from one row, on the CPU.
+pub trait Analyzer: Arguments {
+    /// The name in recipes. In SQL a final `_mapper` can be left out.
+    const NAME: &str;
+    /// What its result is for.
+    const EFFECT: Effect;
+    /// The arguments that only [`keeps`](Self::keeps) reads.
+    const BOUNDS: &[&str] = &[];
+    /// What it reads. For [`Input::Value`](crate::Input::Value), the document's text is JSON.
+    const INPUT: Operand = Operand::TEXT;
+
+    /// Checks the arguments and builds what every row needs. It reads no asset.
+    fn prepare(&mut self) -> Result<(), OperatorError> {
+        Ok(())
+    }
+
+    /// The files that it needs.
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
+    }
+
+    /// For an input of [`Input::Value`](crate::Input::Value), the fields that a recipe gives it.
+    fn fields(&self) -> Fields {
+        Fields::Keyed
+    }
+
+    /// The type of its result, made of `Utf8View`, `Int64`, `Float64`, `Boolean`, `List` and
+    /// `Struct`, all nullable. [`Effect::Rewrite`] and [`Effect::FieldFilter`] need none.
+    fn output_type(&self) -> DataType {
+        DataType::Null
+    }
+
+    /// The result. An error rejects this row alone.
+    fn analyze(&self, document: &Document<'_>) -> Result<Value, OperatorError>;
+
+    /// Whether a filter keeps a row with this result. That may have come with the input, so it can
+    /// have any shape.
+    fn keeps(&self, _result: &Value, _ends: Ends) -> bool {
+        true
+    }
+}
+
+/// The fields of a row that a recipe gives an operator. A dot in a name leads into an object.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fields {
+    /// The one that the operand's key names.
+    Keyed,
+    /// These, as one object whose keys are their dotted names.
+    Together(Vec<String>),
+    /// One at a time: those of these that the data set has, and all that hold objects. The argument
+    /// `field` gets the name of each.
+    Each(Vec<String>),
+}
+
+/// An [`Analyzer`] of any type.
+pub trait AnalyzeKernel: Send + Sync {
+    /// See [`Analyzer::assets`].
+    fn assets(&self) -> Vec<&dyn Asset>;
+    /// See [`Analyzer::fields`].
+    fn fields(&self) -> Fields;
+    /// See [`Analyzer::output_type`].
+    fn output_type(&self) -> DataType;
+    /// See [`Analyzer::analyze`].
+    fn run(&self, document: &Document<'_>) -> Result<Value, OperatorError>;
+    /// See [`Analyzer::keeps`].
+    fn keeps(&self, result: &Value) -> bool;
+}
+
+pub(crate) struct Analysis<T> {
+    pub analyzer: T,
+    pub ends: Ends,
+}
+
+impl<T: Analyzer> AnalyzeKernel for Analysis<T> {
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.analyzer.assets()
+    }
+
+    fn fields(&self) -> Fields {
+        self.analyzer.fields()
+    }
+
+    fn output_type(&self) -> DataType {
+        self.analyzer.output_type()
+    }
+
+    fn run(&self, document: &Document<'_>) -> Result<Value, OperatorError> {
+        self.analyzer.analyze(document)
+    }
+
+    fn keeps(&self, result: &Value) -> bool {
+        self.analyzer.keeps(result, self.ends)
+    }
+}
