@@ -25,3 +25,25 @@ pub trait Asset: Send + Sync {
     /// Reads it, unless it has been read. The engine calls this before a job's first row.
     fn load(&self, progress: &dyn Progress) -> Result<(), OperatorError>;
 }
+
+/// Where a [`Model`](crate::Model)'s files come from.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// See [`Asset::name`].
+    pub name: String,
+    /// See [`Asset::address`].
+    pub address: Option<String>,
+    /// See [`Asset::path`].
+    pub path: PathBuf,
+}
+
+/// Makes a load fail where it would download, to learn whether all is on this machine.
+pub struct NoDownloads;
+
+impl Progress for NoDownloads {
+    fn download(&self, _: &str, _: u64, _: Option<u64>) {}
+
+    fn may_download(&self) -> bool {
+        false
+    }
+}

@@ -51,14 +51,15 @@ pub enum Kernel {
 }
 
 impl Kernel {
-    /// The files that it needs. The device executor sees to those of a model.
+    /// The files that it needs. A model's are one asset, whose `load` does nothing: the device
+    /// executor sees to that.
     pub fn assets(&self) -> Vec<&dyn Asset> {
         match self {
             Self::Map(kernel) => kernel.assets(),
             Self::Measure(kernel) => kernel.assets(),
             Self::Sign(signer) => signer.assets(),
             Self::Analyze(kernel) => kernel.assets(),
-            Self::Device(_) => Vec::new(),
+            Self::Device(kernel) => kernel.assets(),
         }
     }
 }

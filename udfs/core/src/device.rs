@@ -1,14 +1,14 @@
 //! Operators that take batches of rows, on the device executor.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use dj_sql_wire::{Dtype, ModelSpec, RunError, Weights};
 
-use crate::{Arguments, Bounds, Operand, OperatorError};
+use crate::{Arguments, Asset, Bounds, NoDownloads, Operand, OperatorError, Origin};
 
 /// Where an operator would rather run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -95,6 +95,12 @@ pub trait Model: Arguments {
     /// The type of the values. This may fetch the model's configuration, but not its weights.
     fn output_type(&self) -> Result<DataType, OperatorError>;
 
+    /// The repository that [`load`](Self::load) reads, if it reads one.
+    #[doc(hidden)]
+    fn origin(&self) -> Option<Origin> {
+        None
+    }
+
     /// Fetches all that the model needs. Runs once, before any data is read.
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError>;
 }
@@ -111,12 +117,22 @@ pub struct Setup<'a> {
 pub trait Progress: Send + Sync {
     /// `done` bytes of the file called `name` have arrived. The last call has `done == total`.
     fn download(&self, name: &str, done: u64, total: Option<u64>);
+
+    /// Whether a model's file that is not cached may be downloaded.
+    #[doc(hidden)]
+    fn may_download(&self) -> bool {
+        true
+    }
 }
 
 /// A [`Model`] or [`BatchOperator`] of any type.
 pub trait DeviceKernel: Send + Sync {
     /// Whether its batches go to the model worker, which must then be installed.
     fn needs_worker(&self) -> bool;
+    /// The repository that it needs.
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
+    }
     /// See [`Model::output_type`].
     fn output_type(&self) -> Result<DataType, OperatorError>;
     /// See [`Model::load`].
@@ -201,12 +217,43 @@ impl<T: Model> DeviceKernel for InWorker<T> {
         true
     }
 
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.0.origin().map_or(Vec::new(), |_| vec![self])
+    }
+
     fn output_type(&self) -> Result<DataType, OperatorError> {
         self.0.output_type()
     }
 
     fn load(self: Arc<Self>, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         self.0.load(setup)
+    }
+}
+
+/// Which files a model needs depends on what its first ones say, so only its `load` can tell.
+impl<T: Model> Asset for InWorker<T> {
+    fn name(&self) -> String {
+        self.0.origin().unwrap_or_default().name
+    }
+
+    fn address(&self) -> Option<String> {
+        self.0.origin()?.address
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.origin().unwrap_or_default().path
+    }
+
+    fn is_present(&self) -> bool {
+        self.fetch(&NoDownloads).is_ok()
+    }
+
+    fn fetch(&self, progress: &dyn Progress) -> Result<(), OperatorError> {
+        self.0.load(&Setup { dtype: None, progress }).map(drop)
+    }
+
+    fn load(&self, _: &dyn Progress) -> Result<(), OperatorError> {
+        Ok(())
     }
 }
 

@@ -18,7 +18,7 @@ mod text;
 
 pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields};
 pub use arguments::{Argument, Arguments, Values};
-pub use asset::Asset;
+pub use asset::{Asset, NoDownloads, Origin};
 pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};
 pub use definition::{Definition, Instance, Kernel, Kind};

@@ -6,11 +6,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use dj_sql_assets::{CONFIG, Repository};
 use dj_sql_core::OperatorError;
 use dj_sql_wire::{Dtype, Weights};
 use serde::Deserialize;
-
-use crate::repository::{CONFIG, Repository};
 
 /// In the order that transformers and the worker prefer them.
 const CANDIDATES: [&str; 4] = [
@@ -129,12 +128,11 @@ fn count_numbers(path: &Path) -> io::Result<u64> {
 
 #[cfg(test)]
 mod tests {
+    use dj_sql_assets::testing::{Server, folder_with, reply};
     use serde_json::json;
     use tempfile::TempDir;
 
     use super::*;
-    use crate::hub::loopback::{Server, reply};
-    use crate::repository::folder_with;
 
     /// Six numbers in half precision.
     fn safetensors() -> String {
@@ -175,7 +173,7 @@ mod tests {
             let offered = Vec::from_iter(forms[first..].iter().flat_map(|it| it.0).copied());
             let (home, server) = (TempDir::new().unwrap(), hub_with(&offered));
             let fetch = |offline| {
-                let repository = Repository::on(server.model(&home, offline));
+                let repository = server.repository(&home, offline);
                 Checkpoint::fetch(&repository, Dtype::Float32).unwrap()
             };
             let online = fetch(false);

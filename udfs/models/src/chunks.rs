@@ -1,13 +1,13 @@
 //! Data-Juicer's interleaved format as items: a stretch of text, and the images that it mentions.
 
 use arrow_array::ArrayRef;
+use dj_sql_assets::Tokenizer;
 use dj_sql_core::{OperatorError, Rows};
 use dj_sql_media::{flip_horizontal_in_place, flip_vertical_in_place};
 
 use crate::images::{Image, Images};
 use crate::pipeline::{Feed, Item, lists, struct_of};
 use crate::texts::{Tokens, second_text, strip};
-use crate::tokenizer::Tokenizer;
 
 const IMAGE: &str = "<__dj__image>";
 const END_OF_CHUNK: &str = "<|__dj__eoc|>";
@@ -74,7 +74,7 @@ impl Feed for Chunks {
             }
             let remove = |text: String, marker| strip(&text.replace(marker, "")).to_owned();
             let text = MARKERS.into_iter().fold(text.to_owned(), remove);
-            Ok(Chunk { text: self.tokenizer.tokens(&text)?, images })
+            Ok(Chunk { text: Tokens::of(&text, &self.tokenizer)?, images })
         });
         chunks.collect()
     }

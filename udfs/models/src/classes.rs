@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, StringArray, StructArray};
 use arrow_schema::{DataType, Field, Fields};
+use dj_sql_assets::{CONFIG, Repository};
 use dj_sql_core::{Inference, OperatorError, Setup, did_you_mean};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
@@ -14,7 +15,6 @@ use crate::config::Config;
 use crate::images::Images;
 use crate::network::{Matrix, Network};
 use crate::pipeline::{lists, pipeline};
-use crate::repository::{CONFIG, Repository};
 
 pub(crate) const TEXT_HEAD: &str = "ForSequenceClassification";
 
@@ -156,10 +156,10 @@ pub(crate) fn second_class_scorer(
 
 #[cfg(test)]
 mod tests {
+    use dj_sql_assets::testing::folder_with;
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::repository::folder_with;
 
     fn read(mut config: Value) -> Result<Classes, OperatorError> {
         config["model_type"] = "bert".into();

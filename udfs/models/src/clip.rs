@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float32Type;
 use arrow_array::{ArrayRef, Float64Array};
+use dj_sql_assets::{Repository, Tokenizer, Vocabulary};
 use dj_sql_core::{OperatorError, Setup};
 use dj_sql_wire::{Length, Pooling, Task};
 
@@ -13,8 +14,6 @@ use crate::config::Config;
 use crate::images::Images;
 use crate::network::{Network, dot};
 use crate::pipeline::lists;
-use crate::repository::Repository;
-use crate::tokenizer::{Tokenizer, Vocabulary};
 
 pub(crate) const DEFAULT_CLIP: &str = "openai/clip-vit-base-patch32";
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use dj_sql_assets::{CONFIG, Repository};
 use dj_sql_core::OperatorError;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-
-use crate::repository::{CONFIG, Repository};
 
 pub(crate) const ENCODERS: &[&str] = &["bert", "roberta", "xlm-roberta", "distilbert"];
 pub(crate) const DECODERS: &[&str] = &["llama", "qwen2"];
@@ -159,10 +158,10 @@ impl Config {
 
 #[cfg(test)]
 mod tests {
+    use dj_sql_assets::testing::folder_with;
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::repository::folder_with;
 
     fn read(config: Value) -> Result<Config, OperatorError> {
         let folder = folder_with(&[(CONFIG, config)]);

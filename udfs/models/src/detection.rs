@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Model, Operand, OperatorError, Setup, Values};
+use dj_sql_assets::Vocabulary;
+use dj_sql_core::{Inference, Model, Operand, OperatorError, Origin, Setup, Values};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,7 +15,6 @@ use crate::config::{Config, ENCODERS};
 use crate::network::Network;
 use crate::params::Params;
 use crate::pipeline::{each, pipeline};
-use crate::tokenizer::Vocabulary;
 
 /// What a [`Detection`] tells of a query.
 pub(crate) trait Subject: Send + Sync + 'static {
@@ -80,6 +80,10 @@ impl<S: Subject> Model for Detection<S> {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(DataType::Struct(fields(&self.label_key, &self.score_key)))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Params::origin(Some(&self.model_params), &self.hf_model))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

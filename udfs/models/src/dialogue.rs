@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::DataType;
+use dj_sql_assets::{Tokenizer, Vocabulary};
 use dj_sql_core::{OperatorError, Rows};
 
 use crate::pipeline::{Item, struct_of};
 use crate::texts::{Tokens, second_text, strip};
-use crate::tokenizer::{Tokenizer, Vocabulary};
 
 /// A text whose last tokens are to be predicted.
 #[derive(PartialEq)]
@@ -56,7 +56,7 @@ impl Reader {
     /// The last of `messages`, after the others. `None` if no token has one before it.
     pub fn continuation(&self, messages: &[&str]) -> Result<Option<Continuation>, OperatorError> {
         let (whole, response) = (messages.join(" "), strip(messages.last().unwrap_or(&"")));
-        let text = self.tokenizer.tokens(strip(&whole))?;
+        let text = Tokens::of(strip(&whole), &self.tokenizer)?;
         let response = match strip(&whole) == response {
             true => text.tokens(),
             false => self.tokenizer.encode(response)?.len(),

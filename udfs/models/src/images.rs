@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, LargeBinaryArray};
+use dj_sql_assets::Repository;
 use dj_sql_core::{OperatorError, Rows};
 use dj_sql_media::{ImageSource, RgbImage, images_in_row};
 
 use crate::config::Config;
 use crate::pipeline::{Feed, Item};
 use crate::preprocessor::Preprocessor;
-use crate::repository::Repository;
 
 /// An image in the size that the network takes.
 #[derive(Clone)]

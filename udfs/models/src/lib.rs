@@ -9,7 +9,6 @@ mod clip;
 mod config;
 mod detection;
 mod dialogue;
-mod hub;
 mod images;
 mod keep;
 mod likelihood;
@@ -18,10 +17,8 @@ mod operators;
 mod params;
 mod pipeline;
 mod preprocessor;
-mod repository;
 mod script;
 mod sentence_config;
 mod texts;
-mod tokenizer;
 
 pub use operators::operators;

@@ -7,7 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{ArrayRef, Float64Array};
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Input, Model, Operand, OperatorError, Rows, Setup, Values};
+use dj_sql_assets::Vocabulary;
+use dj_sql_core::{
+    Bounds, Inference, Input, Model, Operand, OperatorError, Origin, Rows, Setup, Values,
+};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,7 +20,6 @@ use crate::dialogue::{Continuation, Reader, messages};
 use crate::network::Network;
 use crate::params::Params;
 use crate::pipeline::{Feed, pipeline};
-use crate::tokenizer::Vocabulary;
 
 /// The worker holds the logits of this many tokens at a time, three times over, in float32.
 const LOGIT_ROWS: u64 = 256;
@@ -96,6 +98,10 @@ impl<M: Measure> Model for Likelihood<M> {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(DataType::Float64)
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Params::origin(self.model_params.as_ref(), &self.hf_model))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -1,14 +1,12 @@
 //! Data-Juicer's `model_params`, which it hands to transformers' `from_pretrained`.
 
-use std::path::Path;
-
-use dj_sql_core::{OperatorError, Setup, Values, did_you_mean};
+use dj_sql_assets::Repository;
+use dj_sql_core::{OperatorError, Origin, Setup, Values, did_you_mean};
 use dj_sql_wire::Dtype;
 use serde_json::Value;
 
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
-use crate::repository::Repository;
 
 const HONOURED: [&str; 4] = ["revision", "torch_dtype", "dtype", "max_length"];
 
@@ -86,18 +84,26 @@ impl Params {
         Ok(())
     }
 
-    /// The model called `name`, at the revision that is asked for. A folder has only one.
+    /// `name` with the revision that is asked for. A folder has only one.
+    fn revised(&self, name: &str) -> Result<String, OperatorError> {
+        match self.revision.as_ref().filter(|_| Repository::folder(name).is_none()) {
+            None => Ok(name.to_owned()),
+            Some(_) if name.contains('@') => Err(OperatorError::new(format!(
+                "model `{name}`: give a revision here or in `model_params`, but not in both"
+            ))),
+            Some(revision) => Ok(format!("{name}@{revision}")),
+        }
+    }
+
+    /// The model called `name`, at the revision that is asked for.
     pub fn open<'a>(&self, name: &str, setup: &Setup<'a>) -> Result<Repository<'a>, OperatorError> {
-        let name = match self.revision.as_ref().filter(|_| !Path::new(name).is_dir()) {
-            None => name,
-            Some(_) if name.contains('@') => {
-                return Err(OperatorError::new(format!(
-                    "model `{name}`: give a revision here or in `model_params`, but not in both"
-                )));
-            }
-            Some(revision) => &format!("{name}@{revision}"),
-        };
-        Repository::open(name, Some(setup.progress))
+        Repository::open(&self.revised(name)?, Some(setup.progress))
+    }
+
+    /// Of the model that [`open`](Self::open) opens with these `values`.
+    pub fn origin(values: Option<&Values>, name: &str) -> Origin {
+        let revised = Self::parse(values).and_then(|params| params.revised(name));
+        Repository::origin_of(revised.as_deref().unwrap_or(name))
     }
 
     pub fn checkpoint(
@@ -118,11 +124,12 @@ impl Params {
 
 #[cfg(test)]
 mod tests {
+    use dj_sql_assets::CONFIG;
+    use dj_sql_assets::testing::folder_with;
     use dj_sql_core::Progress;
     use serde_json::json;
 
     use super::*;
-    use crate::repository::{CONFIG, folder_with};
 
     struct Quiet;
 

@@ -1,12 +1,11 @@
 //! How transformers prepares an image for a ViT or for CLIP.
 
+use dj_sql_assets::Repository;
 use dj_sql_core::OperatorError;
 use dj_sql_media::{Resample, RgbImage, resize_and_crop};
 use dj_sql_wire::Pixels;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::repository::Repository;
 
 const FILE: &str = "preprocessor_config.json";
 

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use dj_sql_assets::Repository;
 use dj_sql_core::OperatorError;
 use dj_sql_wire::{Length, Pooling};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::repository::Repository;
 use crate::texts::strip;
 
 const MODULES: &str = "modules.json";
@@ -144,10 +144,10 @@ fn read_pooling(config: &Map<String, Value>) -> Result<Vec<Pooling>, String> {
 
 #[cfg(test)]
 mod tests {
+    use dj_sql_assets::testing::folder_with;
     use serde_json::json;
 
     use super::*;
-    use crate::repository::folder_with;
 
     fn read(files: &[(&str, Value)]) -> Result<SentenceConfig, OperatorError> {
         SentenceConfig::read(&Repository::of(&folder_with(files)))

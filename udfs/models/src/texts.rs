@@ -5,16 +5,24 @@ use std::sync::Arc;
 use arrow_array::builder::{LargeListBuilder, UInt32Builder};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
+use dj_sql_assets::Tokenizer;
 use dj_sql_core::{OperatorError, Rows};
 
 use crate::pipeline::{Feed, Item};
-use crate::tokenizer::Tokenizer;
 
 /// A text's tokens, of which there is at least one.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Tokens(pub Vec<u32>);
 
 impl Tokens {
+    /// Fails for a text that leaves the network nothing to read.
+    pub fn of(text: &str, tokenizer: &Tokenizer) -> Result<Self, OperatorError> {
+        match tokenizer.encode(text)? {
+            ids if ids.is_empty() => Err(OperatorError::new("the text has no tokens")),
+            ids => Ok(Self(ids)),
+        }
+    }
+
     /// Every vocabulary has these ids.
     pub fn specimen() -> Self {
         Self(vec![0, 1])
@@ -47,7 +55,7 @@ impl Feed for Tokenizer {
     type Item = Tokens;
 
     fn items(&self, rows: &Rows<'_>, row: usize) -> Result<Vec<Tokens>, OperatorError> {
-        Ok(vec![self.tokens(first_text(rows, row))?])
+        Ok(vec![Tokens::of(first_text(rows, row), self)?])
     }
 
     fn specimen(&self) -> Tokens {

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::{Repository, Vocabulary};
+use dj_sql_core::{Inference, Model, Operand, OperatorError, Origin, Setup};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,8 +12,6 @@ use crate::classes::{Activation, Classes, TEXT_HEAD, fields};
 use crate::config::{Config, ENCODERS};
 use crate::network::Network;
 use crate::pipeline::{each, pipeline};
-use crate::repository::Repository;
-use crate::tokenizer::Vocabulary;
 
 /// A text's top class, as `{label, score}`. A long text is cut to the model's length.
 #[derive(Deserialize, JsonSchema)]
@@ -41,6 +40,10 @@ impl Model for Classify {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(DataType::Struct(fields("label", "score")))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.model))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -1,7 +1,8 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Model, Operand, OperatorError, Rows, Setup};
+use dj_sql_assets::{Repository, Tokenizer, Vocabulary};
+use dj_sql_core::{Inference, Model, Operand, OperatorError, Origin, Rows, Setup};
 use dj_sql_wire::{Length, Pooling, Task};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,10 +11,8 @@ use crate::checkpoint::Checkpoint;
 use crate::config::{Config, DECODERS, ENCODERS};
 use crate::network::{Matrix, Network, remembered, vector_type};
 use crate::pipeline::{Feed, each, pipeline};
-use crate::repository::Repository;
 use crate::sentence_config::SentenceConfig;
 use crate::texts::{Tokens, first_text};
-use crate::tokenizer::{Tokenizer, Vocabulary};
 
 /// A text's embedding, prompted, truncated, pooled and normalised as sentence-transformers would.
 /// CLIP's has length 1.
@@ -61,6 +60,10 @@ impl Model for Embed {
         self.dimensions().map(vector_type)
     }
 
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.model))
+    }
+
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         let repository = Repository::open(&self.model, Some(setup.progress))?;
         let (config, sentences) = read(&repository)?;
@@ -84,7 +87,7 @@ impl Feed for Sentences {
     type Item = Tokens;
 
     fn items(&self, rows: &Rows<'_>, row: usize) -> Result<Vec<Tokens>, OperatorError> {
-        Ok(vec![self.tokenizer.tokens(&self.config.rewrite(first_text(rows, row)))?])
+        Ok(vec![Tokens::of(&self.config.rewrite(first_text(rows, row)), &self.tokenizer)?])
     }
 
     fn specimen(&self) -> Tokens {

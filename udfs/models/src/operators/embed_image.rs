@@ -1,7 +1,8 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::Repository;
+use dj_sql_core::{Inference, Model, Operand, OperatorError, Origin, Setup};
 use dj_sql_wire::Length;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +11,6 @@ use crate::clip::{DEFAULT_CLIP, Towers};
 use crate::config::Config;
 use crate::network::{Matrix, remembered, vector_type};
 use crate::pipeline::{list_of, lists, pipeline};
-use crate::repository::Repository;
 
 const TYPES: &[&str] = &["clip", "clip_vision_model", "vit"];
 
@@ -43,6 +43,10 @@ impl Model for EmbedImage {
             Ok(config.features(config.vision_tower()))
         });
         Ok(list_of(vector_type(dimensions?)))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.model))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::Repository;
+use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,7 +13,6 @@ use crate::images::Images;
 use crate::keep::{AnyOrAll, SCORE_BOUNDS};
 use crate::network::Network;
 use crate::pipeline::{list_of, lists, pipeline};
-use crate::repository::Repository;
 
 const DEFAULT_MODEL: &str = "shunk031/aesthetics-predictor-v2-sac-logos-ava1-l14-linearMSE";
 
@@ -47,6 +47,12 @@ impl Default for ImageAesthetics {
     }
 }
 
+impl ImageAesthetics {
+    fn model(&self) -> &str {
+        if self.hf_scorer_model.is_empty() { DEFAULT_MODEL } else { &self.hf_scorer_model }
+    }
+}
+
 impl Model for ImageAesthetics {
     const NAME: &str = "image_aesthetics_filter";
     const INPUT: Operand = Operand::IMAGES;
@@ -61,9 +67,12 @@ impl Model for ImageAesthetics {
         Ok(list_of(DataType::Float64))
     }
 
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(self.model()))
+    }
+
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
-        let name =
-            if self.hf_scorer_model.is_empty() { DEFAULT_MODEL } else { &self.hf_scorer_model };
+        let name = self.model();
         let repository = Repository::open(name, Some(setup.progress))?;
         let config = Config::read(&repository, &["clip_vision_model", "aesthetics_predictor"])?;
         let images = Images::read(&repository, &config)?;

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::Repository;
+use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -51,6 +52,10 @@ impl Model for ImageNsfw {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(list_of(DataType::Float64))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.hf_nsfw_model))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::Repository;
+use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
 use dj_sql_media::ImageSource;
 use dj_sql_wire::Length;
 use schemars::JsonSchema;
@@ -54,6 +55,10 @@ impl Model for ImagePairSimilarity {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(list_of(DataType::Float64))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.hf_clip))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

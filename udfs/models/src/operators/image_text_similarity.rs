@@ -3,7 +3,10 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, new_empty_array};
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Footprint, Inference, Model, Operand, OperatorError, Partition, Setup};
+use dj_sql_assets::Repository;
+use dj_sql_core::{
+    Bounds, Footprint, Inference, Model, Operand, OperatorError, Origin, Partition, Setup,
+};
 use dj_sql_wire::{Length, RunError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -67,6 +70,10 @@ impl Model for ImageTextSimilarity {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(list_of(DataType::Float64))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.hf_clip))
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -2,8 +2,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::DataType;
+use dj_sql_assets::Vocabulary;
 use dj_sql_core::{
-    Bounds, Footprint, Inference, Model, Operand, OperatorError, Partition, Setup, Values,
+    Bounds, Footprint, Inference, Model, Operand, OperatorError, Origin, Partition, Setup, Values,
 };
 use dj_sql_wire::{Length, Pooling, RunError, Task};
 use schemars::JsonSchema;
@@ -15,7 +16,6 @@ use crate::network::{Network, dot};
 use crate::params::Params;
 use crate::pipeline::{Compute, Item, each, pipeline};
 use crate::texts::Tokens;
-use crate::tokenizer::Vocabulary;
 
 /// Data-Juicer's limit, whatever the tokenizer's own is.
 const MAX_TOKENS: usize = 4096;
@@ -113,6 +113,10 @@ impl Model for TextEmbdSimilarity {
         Ok(DataType::Float64)
     }
 
+    fn origin(&self) -> Option<Origin> {
+        Some(Params::origin(self.model_params.as_ref(), &self.api_or_hf_model))
+    }
+
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         let params = Params::parse(self.model_params.as_ref())?;
         let repository = params.open(&self.api_or_hf_model, setup)?;
@@ -121,7 +125,7 @@ impl Model for TextEmbdSimilarity {
             Vocabulary::load(&repository)?.truncating(config.context().min(MAX_TOKENS))?;
         let examples = (1..).zip(self.valid_dataset.iter().flatten()).map(|(number, example)| {
             let (Example::Text(text) | Example::Row { text }) = example;
-            tokenizer.tokens(text).map_err(|error| {
+            Tokens::of(text, &tokenizer).map_err(|error| {
                 OperatorError::new(format!("argument `valid_dataset`: example {number}: {error}"))
             })
         });

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Rows, Setup};
+use dj_sql_assets::{Repository, Tokenizer};
+use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Rows, Setup};
 use dj_sql_wire::Length;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +12,6 @@ use crate::keep::{AnyOrAll, SCORE_BOUNDS};
 use crate::network::Matrix;
 use crate::pipeline::{Feed, list_of, pipeline};
 use crate::texts::{Tokens, first_text, second_text};
-use crate::tokenizer::Tokenizer;
 
 /// Keeps rows whose two texts are alike, by the cosine of their CLIP features. A row with an empty
 /// text is kept, and a long text is cut to the model's length.
@@ -63,6 +63,10 @@ impl Model for TextPairSimilarity {
         Ok(list_of(DataType::Float64))
     }
 
+    fn origin(&self) -> Option<Origin> {
+        Some(Repository::origin_of(&self.hf_clip))
+    }
+
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
         let towers = Towers::open(&self.hf_clip, &["clip", "clip_text_model"], setup)?;
         let (tokenizer, network) = towers.texts(Length::Raw)?;
@@ -78,7 +82,7 @@ impl Feed for Pairs {
     fn items(&self, rows: &Rows<'_>, row: usize) -> Result<Vec<Tokens>, OperatorError> {
         match [first_text(rows, row), second_text(rows, row)] {
             ["", _] | [_, ""] => Ok(Vec::new()),
-            pair => pair.into_iter().map(|text| self.0.tokens(text)).collect(),
+            pair => pair.into_iter().map(|text| Tokens::of(text, &self.0)).collect(),
         }
     }
 

@@ -2,16 +2,15 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::{Repository, Vocabulary};
+use dj_sql_core::{Inference, Model, Operand, OperatorError, Origin, Setup};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::network::{Matrix, Network};
 use crate::pipeline::{each, list_of, pipeline};
-use crate::repository::Repository;
 use crate::script::{MODEL, required};
-use crate::tokenizer::Vocabulary;
 
 /// A module does not say how long a text it takes, and most take this.
 const USUAL_TOKENS: usize = 512;
@@ -47,6 +46,10 @@ impl Model for Torchscript {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(list_of(DataType::Float32))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        self.tokenizer.as_deref().map(Repository::origin_of)
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Inference, Model, Operand, OperatorError, Setup};
+use dj_sql_assets::Repository;
+use dj_sql_core::{Inference, Model, Operand, OperatorError, Origin, Setup};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +11,6 @@ use crate::images::Images;
 use crate::network::{Matrix, Network};
 use crate::pipeline::{list_of, lists, pipeline};
 use crate::preprocessor::{PerChannel, Preprocessor};
-use crate::repository::Repository;
 use crate::script::{MODEL, required};
 
 /// Memory is reckoned as for a ViT with patches of this size.
@@ -62,6 +62,10 @@ impl Model for TorchscriptImage {
 
     fn output_type(&self) -> Result<DataType, OperatorError> {
         Ok(list_of(list_of(DataType::Float32)))
+    }
+
+    fn origin(&self) -> Option<Origin> {
+        self.preprocessor.as_deref().map(Repository::origin_of)
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -2,27 +2,22 @@
 //!
 //! The `hf-hub` crate would bring some 300 packages, and ignores `HF_HUB_OFFLINE`.
 
-mod download;
-#[cfg(test)]
-pub(crate) mod loopback;
 mod settings;
 #[cfg(test)]
 mod tests;
 
 use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use dj_sql_core::Progress;
-use tempfile::NamedTempFile;
+use dj_sql_core::{Origin, Progress};
 
-use download::{Client, with_retries};
+use crate::Failure;
+use crate::atomic::{beside, make_parent, write_whole};
+use crate::client::{Client, with_retries};
 pub(crate) use settings::Settings;
-
-/// Why a file cannot be had, in words.
-pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// One revision of a model. Once any file of it is cached, the others come from that commit.
 pub(crate) struct HubModel {
@@ -33,6 +28,7 @@ pub(crate) struct HubModel {
     commit: OnceLock<String>,
     /// Holds `refs/REVISION`, `blobs/HASH`, `snapshots/COMMIT/FILE` and `.no_exist/COMMIT/FILE`.
     cache: PathBuf,
+    settings: Settings,
     client: Client,
 }
 
@@ -46,7 +42,8 @@ impl HubModel {
             revision: revision.to_owned(),
             commit: if is_hash(revision) { revision.to_owned().into() } else { OnceLock::new() },
             cache: settings.cache.join(format!("models--{}", name.replace('/', "--"))),
-            client: Client::new(settings),
+            client: Client::of_hub(&settings),
+            settings,
         })
     }
 
@@ -66,6 +63,9 @@ impl HubModel {
         if self.is_offline() || self.is_known_to_lack(file) {
             return Ok(None);
         }
+        if progress.is_some_and(|progress| !progress.may_download()) {
+            return Err("it is not in the cache".into());
+        }
         let report = |done, total| {
             if let Some(progress) = progress {
                 progress.download(&format!("{}/{file}", self.name), done, total);
@@ -77,6 +77,15 @@ impl HubModel {
             let _ = write_whole(&self.entry(".no_exist", commit, file), "");
         }
         Ok(stored)
+    }
+
+    /// Under this `name`, which may have a revision in it.
+    pub fn origin(&self, name: &str) -> Origin {
+        Origin { name: name.to_owned(), address: Some(self.address()), path: self.cache.clone() }
+    }
+
+    fn address(&self) -> String {
+        format!("{}/{}", self.settings.endpoint, self.name)
     }
 
     /// Whether the cache records that the model has no such file.
@@ -97,7 +106,7 @@ impl HubModel {
     }
 
     pub fn is_offline(&self) -> bool {
-        self.client.settings.offline
+        self.settings.offline
     }
 
     fn entry(&self, kind: &str, commit: &str, file: &str) -> PathBuf {
@@ -111,7 +120,7 @@ impl HubModel {
         file: &str,
         report: &dyn Fn(u64, Option<u64>),
     ) -> Result<Option<PathBuf>, Failure> {
-        let at = |revision: &str| format!("{}/resolve/{revision}/{file}", self.name);
+        let at = |revision: &str| format!("{}/resolve/{revision}/{file}", self.address());
         let revision = self.revision.replace('/', "%2F");
         let Some(about) = self.client.describe(&at(known_commit.unwrap_or(&revision)))? else {
             return Ok(None);
@@ -153,24 +162,4 @@ pub(crate) fn is_plain_path(path: &str) -> bool {
 /// The server's commits and tags become file names.
 fn is_hash(text: &str) -> bool {
     (40..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-fn make_parent(path: &Path) -> io::Result<&Path> {
-    let parent = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    fs::create_dir_all(parent)?;
-    Ok(parent)
-}
-
-/// A temporary file that can be renamed to `path`. The umask decides who else may read it.
-fn beside(path: &Path) -> io::Result<NamedTempFile> {
-    let permissions = fs::Permissions::from_mode(0o666);
-    let mut builder = tempfile::Builder::new();
-    builder.suffix(".incomplete").permissions(permissions).tempfile_in(make_parent(path)?)
-}
-
-fn write_whole(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = beside(path)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
 }

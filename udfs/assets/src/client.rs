@@ -1,4 +1,4 @@
-//! Requests to the hub.
+//! Requests to the hub, and to servers of single files.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use ureq::http::{Method, Request, Response, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
-use super::{Failure, Settings};
+use crate::Failure;
+use crate::hub::Settings;
 
 const MAX_REDIRECTS: usize = 10;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
@@ -19,20 +20,21 @@ const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_
 #[error("{0}")]
 struct Transient(String);
 
-pub(super) struct Client {
-    pub settings: Settings,
+pub(crate) struct Client {
     agent: Agent,
+    is_hub: bool,
+    token: Option<String>,
 }
 
 /// What the hub says of a file.
-pub(super) struct Description {
+pub(crate) struct Description {
     pub commit: Option<String>,
     pub etag: Option<String>,
     pub size: Option<u64>,
 }
 
 /// Runs `attempt` again, a few times, while it fails in a way that may pass.
-pub(super) fn with_retries<T>(attempt: impl Fn() -> Result<T, Failure>) -> Result<T, Failure> {
+pub(crate) fn with_retries<T>(attempt: impl Fn() -> Result<T, Failure>) -> Result<T, Failure> {
     for pause in RETRY_PAUSES {
         match attempt() {
             Err(error) if error.is::<Transient>() => thread::sleep(pause),
@@ -43,7 +45,12 @@ pub(super) fn with_retries<T>(attempt: impl Fn() -> Result<T, Failure>) -> Resul
 }
 
 impl Client {
-    pub fn new(settings: Settings) -> Self {
+    /// For a server that is not the hub, and so never gets the token.
+    pub fn anonymous() -> Self {
+        Self { is_hub: false, token: None, ..Self::of_hub(&Settings::from_environment()) }
+    }
+
+    pub fn of_hub(settings: &Settings) -> Self {
         #[allow(deprecated, reason = "ring has no post-quantum ciphers, but builds much faster")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
@@ -58,12 +65,12 @@ impl Client {
             .max_redirects(0)
             .timeout_connect(Some(settings.timeout))
             .timeout_per_read(Some(settings.timeout));
-        Self { agent: config.build().new_agent(), settings }
+        Self { agent: config.build().new_agent(), is_hub: true, token: settings.token.clone() }
     }
 
-    /// `None` if there is no file at `path`. Some mirrors give these headers only for HEAD.
-    pub fn describe(&self, path: &str) -> Result<Option<Description>, Failure> {
-        let Some(response) = self.send(Method::HEAD, path)? else { return Ok(None) };
+    /// `None` if there is no file at `address`. Some mirrors give these headers only for HEAD.
+    pub fn describe(&self, address: &str) -> Result<Option<Description>, Failure> {
+        let Some(response) = self.send(Method::HEAD, address)? else { return Ok(None) };
         let of_file = |linked, own| {
             header(&response, linked)
                 .or_else(|| header(&response, own).filter(|_| response.status().is_success()))
@@ -78,13 +85,14 @@ impl Client {
 
     pub fn download(
         &self,
-        path: &str,
+        address: &str,
         size: Option<u64>,
         file: &mut impl Write,
         report: &dyn Fn(u64, Option<u64>),
     ) -> Result<(), Failure> {
         let broke_off = |reason: String| Transient(format!("the download broke off: {reason}"));
-        let response = self.send(Method::GET, path)?.ok_or("the server no longer has it")?;
+        let response = self.send(Method::GET, address)?.ok_or("the server no longer has it")?;
+        let size = size.or(response.body().content_length());
         let mut body = response.into_body().into_reader();
         let mut chunk = vec![0; 1 << 18];
         let mut done = 0;
@@ -110,16 +118,16 @@ impl Client {
         Ok(())
     }
 
-    /// The response for `path` under the endpoint, or `None` if there is no such file.
-    fn send(&self, method: Method, path: &str) -> Result<Option<Response<Body>>, Failure> {
-        let endpoint = &self.settings.endpoint;
-        let not_a_url = || format!("HF_ENDPOINT is not a URL: {endpoint}");
-        let mut url: Uri = format!("{endpoint}/{path}").parse().map_err(|_| not_a_url())?;
+    /// The response for `address`, or `None` if the hub has no such file.
+    fn send(&self, method: Method, address: &str) -> Result<Option<Response<Body>>, Failure> {
+        let variable = if self.is_hub { "HF_ENDPOINT" } else { "DJ_SQL_ASSET_MIRROR" };
+        let not_a_url = || format!("{variable} is not a URL: {address}");
+        let mut url: Uri = address.parse().map_err(|_| not_a_url())?;
         let hub = origin(&url).ok_or_else(not_a_url)?;
         for _ in 0..=MAX_REDIRECTS {
             let site = origin(&url).ok_or("the server redirects to something that is not a URL")?;
             let mut request = Request::builder().method(&method).uri(&url);
-            if let Some(token) = self.settings.token.as_ref().filter(|_| site == hub) {
+            if let Some(token) = self.token.as_ref().filter(|_| site == hub) {
                 request = request.header("Authorization", format!("Bearer {token}"));
             }
             let response = self.agent.run(request.body(())?);
@@ -135,6 +143,7 @@ impl Client {
                 (200, _) => return Ok(Some(response)),
                 (300..=399, _) if describes => return Ok(Some(response)),
                 (300..=399, Some(location)) => url = follow(&url, &site, &location)?,
+                (400..=404, _) if !self.is_hub => return Err(refusal.into()),
                 (404, _) if lacks_file => return Ok(None),
                 (404, _) if header("x-error-code").is_some_and(|it| it == "RevisionNotFound") => {
                     return Err(format!("{refusal}: there is no such branch, tag or commit").into());

@@ -6,6 +6,7 @@ mod options;
 mod truncate;
 
 use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
 
 use dj_sql_core::OperatorError;
 use tokenizers::normalizers::{Prepend, Replace, Sequence};
@@ -18,7 +19,7 @@ use tokenizers::{
 use crate::repository::Repository;
 use class::Class;
 use options::Options;
-pub(crate) use truncate::Tokenizer;
+pub use truncate::Tokenizer;
 
 const FILE: &str = "tokenizer.json";
 
@@ -26,7 +27,7 @@ const FILE: &str = "tokenizer.json";
 const SPACE_MARK: char = '▁';
 
 /// A model's tokenizer, before it has a limit.
-pub(crate) struct Vocabulary {
+pub struct Vocabulary {
     /// Adds no special tokens, and neither pads nor truncates.
     inner: tokenizers::Tokenizer,
     /// The ids that go before and after every text.
@@ -39,6 +40,22 @@ pub(crate) struct Vocabulary {
 }
 
 impl Vocabulary {
+    /// Downloads what [`load`](Self::load) reads, and gives every path that may decide its result.
+    pub(crate) fn files(repository: &Repository<'_>) -> Result<Vec<PathBuf>, OperatorError> {
+        use convert::{MERGES, TOKENS, WORDS};
+        let found = match (Options::read(repository)?.class(), repository.optional_file(FILE)?) {
+            (_, Some(file)) => file,
+            (Class::Bert, None) => repository.file(WORDS)?,
+            (Class::Roberta | Class::Gpt2 | Class::Qwen2 | Class::Clip, None) => {
+                repository.file(TOKENS).and_then(|_| repository.file(MERGES))?
+            }
+            (_, None) => return Err(repository.missing(FILE)),
+        };
+        let names = [FILE, WORDS, TOKENS, MERGES].into_iter().chain(options::FILES);
+        Ok(names.map(|name| found.with_file_name(name)).collect())
+    }
+
+    /// Reads it as transformers' `AutoTokenizer` does.
     pub fn load(repository: &Repository<'_>) -> Result<Self, OperatorError> {
         let options = Options::read(repository)?;
         let inner = match repository.optional_text(FILE)? {
@@ -93,6 +110,7 @@ impl Vocabulary {
         })
     }
 
+    /// Truncating then drops the start of a text.
     pub fn keeping_the_end(self) -> Self {
         Self { keeps_the_end: true, ..self }
     }

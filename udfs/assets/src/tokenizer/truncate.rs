@@ -4,13 +4,12 @@ use dj_sql_core::OperatorError;
 use tokenizers::{Encoding, ModelWrapper};
 
 use super::{SPACE_MARK, Vocabulary, marks_spaces, unless_it_panics};
-use crate::texts::Tokens;
 
 /// A little more than English takes, so that the first part is usually enough.
 const BYTES_PER_TOKEN: usize = 6;
 
 /// Works on the calling thread: the `tokenizers` crate starts its own only to batch or to pad.
-pub(crate) struct Tokenizer {
+pub struct Tokenizer {
     vocabulary: Vocabulary,
     /// How many of a text's tokens fit beside the special ones.
     room: usize,
@@ -38,14 +37,6 @@ impl Tokenizer {
             && marks_spaces(inner)
             && inner.get_vocab(false).keys().all(is_one_word);
         Ok(Self { vocabulary, room, margin, never_merges_words })
-    }
-
-    /// Fails for a text that leaves the network nothing to read.
-    pub fn tokens(&self, text: &str) -> Result<Tokens, OperatorError> {
-        match self.encode(text)? {
-            ids if ids.is_empty() => Err(OperatorError::new("the text has no tokens")),
-            ids => Ok(Tokens(ids)),
-        }
     }
 
     /// The ids that tokenising all of `text` and truncating would give.

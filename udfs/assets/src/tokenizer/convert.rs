@@ -16,8 +16,9 @@ use tokenizers::{SplitDelimiterBehavior, Tokenizer};
 use super::{Class, FILE, Options};
 use crate::repository::Repository;
 
-const WORDS: &str = "vocab.txt";
-const MERGES: &str = "merges.txt";
+pub(super) const WORDS: &str = "vocab.txt";
+pub(super) const TOKENS: &str = "vocab.json";
+pub(super) const MERGES: &str = "merges.txt";
 
 /// CLIP's file has more merges than its vocabulary has room for.
 const CLIP_MERGES: usize = 48_894;
@@ -37,7 +38,7 @@ pub(super) fn build(
         Class::Bert => word_pieces(&repository.text(WORDS)?, unknown, options)
             .map_err(|error| repository.error_in(WORDS, error)),
         class @ (Class::Roberta | Class::Gpt2 | Class::Qwen2 | Class::Clip) => {
-            let (vocabulary, merges) = (repository.json("vocab.json")?, repository.text(MERGES)?);
+            let (vocabulary, merges) = (repository.json(TOKENS)?, repository.text(MERGES)?);
             byte_pairs(vocabulary, &merges, unknown, class)
                 .map_err(|error| repository.error_in(MERGES, error))
         }
@@ -128,7 +129,8 @@ mod tests {
 
     use serde_json::json;
 
-    use crate::repository::{Repository, folder_with};
+    use crate::Repository;
+    use crate::testing::folder_with;
     use crate::tokenizer::Vocabulary;
 
     #[test]

@@ -1,13 +1,18 @@
-//! A stand-in for the hub, on the loopback interface.
+//! Stand-ins for the hub, on the loopback interface, and for a model's folder.
 
+#![allow(missing_docs)]
+
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use dj_sql_core::Progress;
 use tempfile::TempDir;
 
-use super::{HubModel, Settings};
+use crate::Repository;
+use crate::hub::{HubModel, Settings};
 
 pub const COMMIT: &str = "0123456789012345678901234567890123456789";
 pub const HASH: &str = "abcdefabcdefabcdefabcdefabcdefabcdefabcd";
@@ -44,11 +49,15 @@ impl Server {
         self.requests.lock().unwrap().clone()
     }
 
-    pub fn model(&self, home: &TempDir, offline: bool) -> HubModel {
+    pub fn repository(&self, home: &TempDir, offline: bool) -> Repository<'static> {
+        Repository::on("org/model", self.model(home, offline))
+    }
+
+    pub(crate) fn model(&self, home: &TempDir, offline: bool) -> HubModel {
         HubModel::new("org/model", self.settings(home, offline)).unwrap()
     }
 
-    pub fn settings(&self, home: &TempDir, offline: bool) -> Settings {
+    pub(crate) fn settings(&self, home: &TempDir, offline: bool) -> Settings {
         Settings::read(|name| match name {
             "HF_HOME" => Some(home.path().to_str().unwrap().to_owned()),
             "HF_ENDPOINT" => Some(format!("{}/", self.url)),
@@ -71,4 +80,37 @@ pub fn reply(status: u16, headers: &[(&str, &str)], body: &str) -> String {
 
 pub fn file(body: &str) -> String {
     reply(200, &[("x-repo-commit", COMMIT), ("etag", &format!("W/\"{HASH}\""))], body)
+}
+
+/// A folder with these JSON files in it.
+pub fn folder_with(files: &[(&str, serde_json::Value)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content.to_string()).unwrap();
+    }
+    folder
+}
+
+impl Repository<'static> {
+    pub fn of(folder: &TempDir) -> Self {
+        Self::open(folder.path().to_str().unwrap(), None).unwrap()
+    }
+}
+
+/// Remembers the last that it has heard of a download.
+#[derive(Default)]
+pub struct Reports(Mutex<Option<(String, u64, Option<u64>)>>);
+
+impl Reports {
+    pub fn last(&self) -> Option<(String, u64, Option<u64>)> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+impl Progress for Reports {
+    fn download(&self, name: &str, done: u64, total: Option<u64>) {
+        *self.0.lock().unwrap() = Some((name.to_owned(), done, total));
+    }
 }

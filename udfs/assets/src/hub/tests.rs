@@ -1,21 +1,11 @@
 //! The cache and the downloader, against servers on the loopback interface.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tempfile::TempDir;
 
-use super::loopback::{COMMIT, HASH, Server, file, reply};
 use super::*;
-
-#[derive(Default)]
-struct Reports(Mutex<Vec<(String, u64, Option<u64>)>>);
-
-impl Progress for Reports {
-    fn download(&self, name: &str, done: u64, total: Option<u64>) {
-        self.0.lock().unwrap().push((name.to_owned(), done, total));
-    }
-}
+use crate::testing::{COMMIT, HASH, Reports, Server, file, reply};
 
 #[test]
 fn a_file_lands_where_huggingface_hub_puts_it() {
@@ -29,7 +19,7 @@ fn a_file_lands_where_huggingface_hub_puts_it() {
     assert_eq!(fs::read_to_string(path).unwrap(), "words");
     assert_eq!(fs::read_to_string(cache.join("refs/main")).unwrap(), COMMIT);
     let last = ("org/model/a/b.json".to_owned(), 5, Some(5));
-    assert_eq!(reports.0.lock().unwrap().last(), Some(&last));
+    assert_eq!(reports.last(), Some(last));
 }
 
 #[test]

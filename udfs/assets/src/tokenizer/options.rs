@@ -12,6 +12,10 @@ use super::Class;
 use crate::repository::{CONFIG, Repository};
 
 const FILE: &str = "tokenizer_config.json";
+const ROLES_FILE: &str = "special_tokens_map.json";
+const ADDED_FILE: &str = "added_tokens.json";
+/// Those that may be read.
+pub(super) const FILES: [&str; 4] = [FILE, CONFIG, ROLES_FILE, ADDED_FILE];
 const ADDITIONAL: &str = "additional_special_tokens";
 
 /// In the order that transformers gives ids to those that the vocabulary lacks.
@@ -52,9 +56,9 @@ impl Options {
             options.tokenizer_class = model.and_then(|it| it.tokenizer_class.or(it.model_type));
         }
         if options.added_tokens_decoder.is_none() {
-            let roles = repository.optional_json::<Map<_, _>>("special_tokens_map.json")?;
+            let roles = repository.optional_json::<Map<_, _>>(ROLES_FILE)?;
             options.rest.extend(roles.unwrap_or_default());
-            let ids = repository.optional_json::<HashMap<String, u32>>("added_tokens.json")?;
+            let ids = repository.optional_json::<HashMap<String, u32>>(ADDED_FILE)?;
             let by_id = ids.into_iter().flatten().map(|(token, id)| (id, token.into()));
             options.added_tokens_decoder = Some(by_id.collect());
         }
