@@ -11,6 +11,7 @@ mod hub_tokenizer;
 mod model_file;
 mod places;
 mod repository;
+mod sentence_piece;
 mod shared;
 #[cfg(any(test, feature = "testing"))]
 #[doc(hidden)]
@@ -18,10 +19,12 @@ pub mod testing;
 mod tokenizer;
 mod word_lists;
 
+pub use dj_sql_pieces::{Pieces, SPACE_MARK};
 pub use hub_tokenizer::HubTokenizer;
 pub use model_file::ModelFile;
 pub use places::Place;
 pub use repository::{CONFIG, Repository};
+pub use sentence_piece::SentencePiece;
 pub use tokenizer::{Tokenizer, Vocabulary};
 pub use word_lists::{WordLists, WordsByLanguage};
 
