@@ -1,195 +1,171 @@
-//! Finds the matches that Python finds: in linear time if the pattern allows, else by backtracking.
+//! Finds the matches that Python finds, with a DFA as far as the pattern allows.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use dj_sql_core::OperatorError;
-use fancy_regex::{CompileError, RegexBuilder, RegexInput};
-use regex_automata::util::pool::Pool;
-use regex_automata::util::primitives::NonMaxUsize;
-use regex_automata::{Input, meta};
 
-use super::syntax::{self, Groups, Translation};
-
-/// The steps back that one search may take in a text of up to so many bytes. Merely passing over a
-/// text takes a few steps a byte, so one limit cannot serve all lengths.
-const BACKTRACK_LIMITS: [(usize, usize); 3] =
-    [(1 << 16, 1 << 24), (1 << 22, 1 << 27), (usize::MAX, 1 << 31)];
-
-/// The memory that a compiled pattern may take. Unicode classes under counted repeats need a lot.
-const SIZE_LIMIT: usize = 100 << 20;
-
-type NewCache = Box<dyn Fn() -> meta::Cache + Send + Sync>;
+use super::automaton::{Automaton, GaveUp, Scan};
+use super::machine::{Machine, Search};
+use super::program::Program;
+use super::tree::{Groups, Node};
+use super::{Dialect, syntax};
 
 /// A compiled pattern.
 pub struct Engine {
-    translation: Translation,
-    /// Runs the simplified pattern. Threads take a cache once a text, not once a match.
-    linear: Option<(meta::Regex, Pool<meta::Cache, NewCache>)>,
-    /// One for each limit, compiled when a text needs it.
-    backtracking: [OnceLock<Result<Backtracking, String>>; BACKTRACK_LIMITS.len()],
-}
-
-struct Backtracking {
-    any: fancy_regex::Regex,
-    /// Passes over empty matches. `None` if that can never reveal another match.
-    not_empty: Option<fancy_regex::Regex>,
+    tree: Node,
+    groups: Groups,
+    program: Program,
+    /// Built for the first text, since planning a query compiles a pattern several times.
+    automaton: OnceLock<Option<Automaton>>,
 }
 
 impl Engine {
     /// Compiles a pattern in Python's syntax.
-    pub fn new(pattern: &str) -> Result<Self, String> {
-        let translation = syntax::translate(pattern)?;
-        let mut engine = Self { translation, linear: None, backtracking: Default::default() };
-        if !engine.translation.backtracks {
-            let regex = meta::Regex::builder()
-                .configure(meta::Config::new().nfa_size_limit(Some(SIZE_LIMIT)))
-                .build(&engine.translation.simplified)
-                .map_err(|error| describe(&error))?;
-            let for_caches = regex.clone();
-            engine.linear = Some((regex, Pool::new(Box::new(move || for_caches.create_cache()))));
-        }
-        // If any text could need the other engine, it must accept the pattern now, not at that row.
-        let Translation { exact, simplified, backtracks, may_prefer_empty, .. } =
-            &engine.translation;
-        if *backtracks || *may_prefer_empty || exact != simplified {
-            engine.backtracking(0)?;
-        }
-        Ok(engine)
+    pub fn new(pattern: &str, dialect: Dialect) -> Result<Self, String> {
+        let (tree, groups) = syntax::parse(pattern, dialect)?;
+        let program = Program::new(&tree, groups.count, dialect)?;
+        Ok(Self { tree, groups, program, automaton: OnceLock::new() })
     }
 
     /// The pattern's groups.
     pub fn groups(&self) -> &Groups {
-        &self.translation.groups
+        &self.groups
     }
 
-    /// Calls `found` with each match and the texts of its groups up to `last_group`.
-    pub fn find_all<'a>(
-        &self,
-        text: &'a str,
-        last_group: usize,
-        mut found: impl FnMut(Range<usize>, &[&'a str]),
-    ) -> Result<(), OperatorError> {
-        let is_simple =
-            !text.ends_with('\n') || self.translation.exact == self.translation.simplified;
-        let linear = self.linear.as_ref().filter(|_| is_simple);
-        let mut linear = linear.map(|(regex, caches)| (regex, caches.get()));
-        let backtracking = || self.backtracking(text.len()).map_err(OperatorError::new);
-        let mut slots = vec![None; 2 * (last_group + 1)];
-        let mut groups = Vec::new();
-        let (mut at, mut after_empty) = (0, false);
-        loop {
-            let input = RegexInput::new(text).from_pos(at);
-            // After an empty match, Python wants a longer one at the same place before it moves on.
-            let matched = if after_empty {
-                self.translation.may_prefer_empty
-                    && match &backtracking()?.not_empty {
-                        Some(regex) => search(regex, input.anchored(true), &mut slots)?,
-                        None => false,
-                    }
-            } else if let Some((regex, cache)) = &mut linear {
-                regex.search_slots_with(cache, &Input::new(text).range(at..), &mut slots).is_some()
-            } else {
-                search(&backtracking()?.any, input, &mut slots)?
-            };
-            let span = |group: usize| Some(slots[2 * group]?.get()..slots[2 * group + 1]?.get());
-            if matched && let Some(whole) = span(0) {
-                groups.clear();
-                groups.extend(
-                    (0..=last_group).map(|group| {
-                        span(group).and_then(|span| text.get(span)).unwrap_or_default()
-                    }),
-                );
-                (at, after_empty) = (whole.end, whole.is_empty());
-                found(whole, &groups);
-            } else if after_empty && let Some(next) = text[at..].chars().next() {
-                (at, after_empty) = (at + next.len_utf8(), false);
-            } else {
-                return Ok(());
-            }
+    /// The pattern's dialect.
+    pub fn dialect(&self) -> Dialect {
+        self.program.dialect
+    }
+
+    /// The matches in `text`, with their groups up to `last_group`.
+    pub fn matches<'a>(&'a self, text: &'a str, last_group: usize) -> Matches<'a> {
+        let automaton = self.automaton.get_or_init(|| Automaton::new(&self.tree)).as_ref();
+        Matches {
+            text,
+            scan: automaton.map(|automaton| automaton.scan(text)),
+            needs_machine: last_group > 0 || automaton.is_none_or(|it| !it.is_exact),
+            machine: Machine::new(&self.program, text, last_group),
+            search: Search::default(),
+            starts: 0..0,
         }
     }
+}
 
-    fn backtracking(&self, text_len: usize) -> Result<&Backtracking, String> {
-        let tier = BACKTRACK_LIMITS.partition_point(|&(longest, _)| longest < text_len);
-        let compile = || {
-            let mut builder = RegexBuilder::new(&self.translation.exact);
-            builder.backtrack_limit(BACKTRACK_LIMITS[tier].1).delegate_size_limit(SIZE_LIMIT);
-            let any = builder.build().map_err(describe_fancy)?;
-            let not_empty = match self
-                .translation
-                .may_prefer_empty
-                .then(|| builder.find_not_empty(true).build())
+/// The matches in a text. One is an error if the pattern backtracks too much, and that is the last.
+pub struct Matches<'a> {
+    text: &'a str,
+    scan: Option<Scan<'a>>,
+    needs_machine: bool,
+    machine: Machine<'a>,
+    search: Search,
+    /// The starts that the machine is yet to try. Those after it are yet to be scanned.
+    starts: Range<usize>,
+}
+
+impl Matches<'_> {
+    /// Where an inner group lies in the latest match.
+    pub fn group(&self, group: usize) -> Option<Range<usize>> {
+        self.machine.span(group)
+    }
+
+    fn find(&mut self) -> Result<Option<Range<usize>>, OperatorError> {
+        loop {
+            if !self.starts.is_empty()
+                && let Some(found) = self.machine.find(self.starts.clone(), self.search)?
             {
-                Some(Err(fancy_regex::Error::CompileError(error)))
-                    if matches!(*error, CompileError::PatternCanNeverMatch) =>
-                {
-                    None
+                return Ok(Some(found));
+            }
+            let from = self.starts.start.max(self.starts.end);
+            if from > self.text.len() {
+                return Ok(None);
+            }
+            self.starts = match self.scan.as_mut().map(|scan| scan.find(from)) {
+                Some(Ok(Some(found))) if self.needs_machine => {
+                    found.start..found.end.max(found.start + 1)
                 }
-                built => built.transpose().map_err(describe_fancy)?,
+                Some(Ok(found)) => return Ok(found),
+                Some(Err(GaveUp)) | None => {
+                    self.scan = None;
+                    from..self.text.len() + 1
+                }
             };
-            Ok(Backtracking { any, not_empty })
+        }
+    }
+}
+
+impl Iterator for Matches<'_> {
+    type Item = Result<Range<usize>, OperatorError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let found = self.find().transpose();
+        self.starts.start = match &found {
+            Some(Ok(found)) => {
+                self.search = Search { from: found.end, is_after_empty: found.is_empty() };
+                found.end
+            }
+            _ => usize::MAX,
         };
-        self.backtracking[tier].get_or_init(compile).as_ref().map_err(String::clone)
-    }
-}
-
-/// Fills `slots` with the start and the end of each group, if there is a match.
-fn search(
-    regex: &fancy_regex::Regex,
-    input: RegexInput<'_, str>,
-    slots: &mut [Option<NonMaxUsize>],
-) -> Result<bool, OperatorError> {
-    let captures = regex.captures_input(input).map_err(|_| {
-        OperatorError::new(
-            "the pattern backtracks too much on this text. \
-             Simplify it, or write it without look-around and back-references.",
-        )
-    })?;
-    let Some(captures) = captures else { return Ok(false) };
-    for (group, slots) in slots.chunks_exact_mut(2).enumerate() {
-        slots[0] = captures.get(group).and_then(|found| NonMaxUsize::new(found.start()));
-        slots[1] = captures.get(group).and_then(|found| NonMaxUsize::new(found.end()));
-    }
-    Ok(true)
-}
-
-/// The cause alone: the crates' own messages quote the translation, which the user never wrote.
-fn describe(error: &meta::BuildError) -> String {
-    match error.syntax_error() {
-        Some(regex_syntax::Error::Parse(error)) => error.kind().to_string(),
-        Some(regex_syntax::Error::Translate(error)) => error.kind().to_string(),
-        _ if error.size_limit().is_some() => "it is too large to compile".to_owned(),
-        _ => error.to_string(),
-    }
-}
-
-fn describe_fancy(error: fancy_regex::Error) -> String {
-    match error {
-        fancy_regex::Error::ParseError(_, cause) => cause.to_string(),
-        fancy_regex::Error::CompileError(cause) => match *cause {
-            CompileError::InnerError(inner) => describe(&inner),
-            cause => cause.to_string(),
-        },
-        other => other.to_string(),
+        found
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::for_texts;
+
+    fn engine(pattern: &str) -> Engine {
+        Engine::new(pattern, Dialect::Regex).unwrap()
+    }
+
+    fn count(pattern: &str, text: &str) -> Result<usize, OperatorError> {
+        engine(pattern).matches(text, 0).try_fold(0, |count, found| found.map(|_| count + 1))
+    }
 
     #[test]
-    fn only_patterns_that_need_it_backtrack() {
-        let is_linear = |pattern| Engine::new(pattern).unwrap().linear.is_some();
-        assert!(is_linear(r"(?i)^\b(a+)+?\s*$"));
-        assert!(!is_linear(r"(a)\1"));
+    fn a_regular_pattern_needs_no_backtracking() {
+        assert!(!engine(r"(?im)^(a+)+?\s*$").matches("", 0).needs_machine);
+        assert!(engine(r"(a)\1").matches("", 0).needs_machine);
+    }
+
+    #[test]
+    fn neither_the_automaton_nor_the_memo_changes_a_match() {
+        const PIECES: &[&str] = &[
+            "a", "a", "b", "é", ".", "[ab]", "|", "|", "*", "+", "?", "*?", "{1,2}", "(a|ab)",
+            "(?:a*|b)", "^", "$", "(?m:^)", r"\b", "(?=a)", "(?<!b)", r"\1", r"\s",
+        ];
+        for_texts(PIECES, 7, |pattern| {
+            let Ok(engine) = Engine::new(pattern, Dialect::Regex) else { return };
+            for text in ["", "aab abé\nba a\n", "ébbaaab\n\nab"] {
+                let plain = || Matches { scan: None, ..engine.matches(text, 0) };
+                assert!(engine.matches(text, 0).eq(plain()), "{pattern}");
+                let mut remembering = plain();
+                remembering.machine.start_memo();
+                assert!(remembering.eq(plain()), "{pattern}");
+            }
+        });
+    }
+
+    #[test]
+    fn nested_repeats_and_look_around_stay_within_the_budget() {
+        let text = "a".repeat(20_000) + "!b";
+        for pattern in
+            [r"(a+)+(?=b)", r"(a*)*(?<!a)b\B", r"(a|aa)+?(?=b)", r"\w+(?=\d)", "a(?=.*c)"]
+        {
+            assert_eq!(count(pattern, &text), Ok(0), "{pattern}");
+        }
+        assert_eq!(count("a.*c|a", &text), Ok(20_000));
+        assert_eq!(count("(?:(?!b).)+", &text), Ok(1));
     }
 
     #[test]
     fn runaway_backtracking_fails_the_text() {
-        let regex = RegexBuilder::new(r"(a|aa)+\1b").backtrack_limit(1000).build().unwrap();
-        let error = search(&regex, RegexInput::new(&*"a".repeat(50)), &mut []).unwrap_err();
-        assert!(error.to_string().contains("backtracks too much"));
+        let text = "a".repeat(50) + "!b";
+        for pattern in [r"(a|aa)+\1b", "(?R)"] {
+            assert!(count(pattern, &text).unwrap_err().to_string().contains("backtracks too much"));
+        }
+        // Each search is cheap here, but not all of them together.
+        assert!(count("a(?=.*b)", &("a".repeat(20_000) + "b")).is_err());
     }
 }

@@ -1,9 +1,14 @@
-//! Search and replace with the patterns and templates of Python's `regex` module.
+//! Search, split and replace with Python's patterns and templates.
 
+mod automaton;
+mod classes;
 mod engine;
+mod machine;
+mod program;
 mod reader;
 mod syntax;
 mod template;
+mod tree;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -11,9 +16,54 @@ use std::ops::Range;
 use dj_sql_core::OperatorError;
 
 use crate::splice::Splice;
-use engine::Engine;
-use syntax::Groups;
+use engine::{Engine, Matches};
 use template::Template;
+use tree::Groups;
+
+/// The Python module whose syntax and classes a pattern has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// `re`, as in Python 3.11. Its `\w` takes `²` and no combining mark; its `\s` takes U+001C.
+    Re,
+    /// `regex`, which adds properties, recursion and more.
+    Regex,
+}
+
+/// A compiled pattern. A search fails if the pattern backtracks too much on that text.
+pub struct Pattern(Box<Engine>);
+
+impl Pattern {
+    /// Compiles the argument `name` as it is, with no flags. `(?s)` turns `DOTALL` on.
+    pub fn new(name: &str, pattern: &str, dialect: Dialect) -> Result<Self, OperatorError> {
+        Ok(Self(Box::new(Engine::new(pattern, dialect).map_err(in_argument(name))?)))
+    }
+
+    /// `finditer`: the bytes that each match takes.
+    pub fn find_iter<'a>(&'a self, text: &'a str) -> Matches<'a> {
+        self.0.matches(text, 0)
+    }
+
+    /// `split`: the texts between the matches, and between those the groups of each match.
+    pub fn split<'a>(&self, text: &'a str) -> Result<Vec<Option<&'a str>>, OperatorError> {
+        let groups = self.0.groups().count;
+        let mut matches = self.0.matches(text, groups);
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        while let Some(found) = matches.next().transpose()? {
+            pieces.push(Some(&text[done..found.start]));
+            pieces.extend((1..=groups).map(|group| matches.group(group).map(|span| &text[span])));
+            done = found.end;
+        }
+        pieces.push(Some(&text[done..]));
+        Ok(pieces)
+    }
+
+    /// `sub`, with the argument `name` as the template.
+    pub fn replacing(self, name: &str, repl: &str) -> Result<Substitution, OperatorError> {
+        let template = Template::parse(repl, self.0.groups(), self.0.dialect());
+        let template = template.map_err(in_argument(name))?;
+        Ok(Substitution { finder: Finder::Compiled(self), template })
+    }
+}
 
 /// Reports the matches in a text, in order.
 type FindAll = fn(&str, &mut dyn FnMut(Range<usize>));
@@ -28,7 +78,7 @@ pub struct BuiltIn {
     pub find_all: FindAll,
 }
 
-/// `regex.sub` with the `DOTALL` flag. The default one changes nothing.
+/// A pattern and what its matches become. The default one changes nothing.
 #[derive(Default)]
 pub struct Substitution {
     finder: Finder,
@@ -37,7 +87,7 @@ pub struct Substitution {
 
 enum Finder {
     BuiltIn(FindAll),
-    Compiled(Box<Engine>),
+    Compiled(Pattern),
 }
 
 impl Default for Finder {
@@ -47,17 +97,16 @@ impl Default for Finder {
 }
 
 impl Substitution {
-    /// Compiles the arguments `pattern`, which may be written `r'...'`, and `repl`.
+    /// `regex.sub` with `DOTALL`, for the arguments `pattern`, which may be written `r'...'`, and
+    /// `repl`.
     pub fn new(pattern: &str, repl: &str) -> Result<Self, OperatorError> {
-        let engine = Engine::new(unwrap_raw(pattern)).map_err(in_argument("pattern"))?;
-        let template = Template::parse(repl, engine.groups()).map_err(in_argument("repl"))?;
-        Ok(Self { finder: Finder::Compiled(Box::new(engine)), template })
+        let pattern = format!("(?s){}", unwrap_raw(pattern));
+        Pattern::new("pattern", &pattern, Dialect::Regex)?.replacing("repl", repl)
     }
 
     /// Removes the matches of the argument `name`, which is compiled as it is, without `DOTALL`.
     pub fn removal(name: &str, pattern: &str) -> Result<Self, OperatorError> {
-        let engine = Engine::new(&format!("(?-s){pattern}")).map_err(in_argument(name))?;
-        Ok(Self { finder: Finder::Compiled(Box::new(engine)), template: Template::default() })
+        Pattern::new(name, pattern, Dialect::Regex)?.replacing(name, "")
     }
 
     /// As [`new`](Self::new), with `default` in place of a pattern that was left out.
@@ -66,7 +115,8 @@ impl Substitution {
         default: &BuiltIn,
         repl: &str,
     ) -> Result<Self, OperatorError> {
-        match (pattern, Template::parse(repl, &Groups::unnamed(default.whole_groups))) {
+        let groups = Groups::unnamed(default.whole_groups);
+        match (pattern, Template::parse(repl, &groups, Dialect::Regex)) {
             (None, Ok(template)) => {
                 Ok(Self { finder: Finder::BuiltIn(default.find_all), template })
             }
@@ -81,10 +131,14 @@ impl Substitution {
             Finder::BuiltIn(find_all) => find_all(text, &mut |found| {
                 self.template.expand(splice.cut(found.clone()), |_| &text[found.clone()]);
             }),
-            Finder::Compiled(engine) => {
-                engine.find_all(text, self.template.last_group(), |found, groups| {
-                    self.template.expand(splice.cut(found), |group| groups[group]);
-                })?;
+            Finder::Compiled(pattern) => {
+                let mut matches = pattern.0.matches(text, self.template.last_group());
+                while let Some(found) = matches.next().transpose()? {
+                    self.template.expand(splice.cut(found.clone()), |group| match group {
+                        0 => &text[found.clone()],
+                        _ => &text[matches.group(group).unwrap_or_default()],
+                    });
+                }
             }
         }
         Ok(splice.finish())
@@ -160,9 +214,44 @@ mod tests {
             [r"\b(\w+) \1\b", r"\1", "is is it", "is it"],
             [r"(?P<q>['*]).*?(?P=q)", "-", "'a*' *", "- *"],
             ["(?<=^.{2}).+", "", "abcd", "ab"],
+            [r"(<)?a(?(1)>|!)", "-", "<a> a> a!", "- a> -"],
+            [r"(a|)*b", r"[\1]", "aab", "[]"],
+            [r"(?|(a)|(b))\Kc", r"\1", "ac bc", "aa bb"],
             ["a++a|b(?!c)", "-", "aa bc bd", "aa bc -d"],
             [r"\((?:[^()]|(?R))*\)", "-", "a(b(c))d)", "a-d)"],
         ]);
+    }
+
+    #[test]
+    fn the_dialects_have_their_own_classes_and_syntax() {
+        let sub = |pattern, dialect, text| {
+            let substitution = Pattern::new("p", pattern, dialect)?.replacing("r", "-")?;
+            substitution.apply(text).map(Cow::into_owned)
+        };
+        for [pattern, text, re, regex] in [
+            [r"\w+", "e\u{301}²", "-\u{301}-", "-²"],
+            [r"\b", "a²", "-a²-", "-a-²"],
+            [r"\s|\d", "\x1c\u{11de0}", "-\u{11de0}", "\x1c-"],
+            ["[[:alpha:]]", "b:]", "b-", "-:]"],
+            ["(?i)i", "İı", "--", "-ı"],
+            ["a.|b{e", "a\nb{e", "a\n-", "a\n-"],
+        ] {
+            assert_eq!(sub(pattern, Dialect::Re, text).unwrap(), re, "{pattern}");
+            assert_eq!(sub(pattern, Dialect::Regex, text).unwrap(), regex, "{pattern}");
+        }
+        for pattern in [r"\p{L}", "a(?i)b", "(?<n>a)", r"[\w-a]", "(a)(?1)"] {
+            assert!(sub(pattern, Dialect::Re, "").is_err(), "{pattern}");
+            assert!(sub(pattern, Dialect::Regex, "").is_ok(), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn splits_and_finds_as_python_does() {
+        let pattern = Pattern::new("p", r"(,)|(;)|\b", Dialect::Re).unwrap();
+        let pieces = pattern.split("é,").unwrap();
+        let pieces: Vec<_> = pieces.iter().map(|piece| piece.unwrap_or("?")).collect();
+        assert_eq!(pieces, ["", "?", "?", "é", ",", "?", ""]);
+        assert!(pattern.find_iter("é,").eq([Ok(0..0), Ok(2..3)]));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Reads the pieces that patterns and templates have in common.
 
+use super::Dialect;
+
 /// What is left of a pattern or a template.
 #[derive(Clone, Copy)]
 pub struct Reader<'a>(pub &'a str);
@@ -20,7 +22,15 @@ impl<'a> Reader<'a> {
 
     /// Takes everything up to `end`, and drops `end`.
     pub fn until(&mut self, end: char) -> Result<&'a str, String> {
-        let (taken, rest) = self.0.split_once(end).ok_or(format!("a `{end}` is missing"))?;
+        let taken = self.before(end)?;
+        self.next();
+        Ok(taken)
+    }
+
+    /// Takes everything up to `end`, and leaves `end`.
+    pub fn before(&mut self, end: char) -> Result<&'a str, String> {
+        let at = self.0.find(end).ok_or_else(|| format!("a `{end}` is missing"))?;
+        let (taken, rest) = self.0.split_at(at);
         self.0 = rest;
         Ok(taken)
     }
@@ -43,10 +53,17 @@ impl<'a> Reader<'a> {
 
     /// After a backslash: takes an escape that stands for a code point, such as `n` or `x41`.
     /// Gives `None`, and takes nothing, before a character that is no ASCII letter or digit.
-    pub fn code_point(&mut self) -> Result<Option<u32>, String> {
+    pub fn code_point(&mut self, dialect: Dialect) -> Result<Option<u32>, String> {
         let letter = match self.0.chars().next() {
             None => return Err("it ends in a lone backslash".to_owned()),
-            Some('0'..='7') => return Ok(Some(self.digits(8, 3).0)),
+            Some('0'..='7') => {
+                return match self.digits(8, 3).0 {
+                    0o400.. if dialect == Dialect::Re => {
+                        Err(r"an octal escape is over `\377`".into())
+                    }
+                    code => Ok(Some(code)),
+                };
+            }
             Some(other) if !other.is_ascii_alphanumeric() => return Ok(None),
             Some(letter) => letter,
         };
@@ -66,7 +83,8 @@ impl<'a> Reader<'a> {
             'x' => hexadecimal(2)?,
             'u' => hexadecimal(4)?,
             'U' => hexadecimal(8)?,
-            'G' | 'K' | 'L' | 'N' | 'X' => return Err(format!("`\\{letter}` is not supported")),
+            'N' => return Err(r"`\N{...}` is not supported. Write the character itself.".into()),
+            'L' | 'X' => return Err(format!("`\\{letter}` is not supported")),
             _ => return Err(format!("`\\{letter}` is not a known escape")),
         }))
     }

@@ -1,7 +1,8 @@
 //! What a match is replaced with.
 
+use super::Dialect;
 use super::reader::Reader;
-use super::syntax::Groups;
+use super::tree::Groups;
 
 /// A parsed replacement.
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub struct Template {
 
 impl Template {
     /// Parses `source`, which may refer to `groups`.
-    pub fn parse(source: &str, groups: &Groups) -> Result<Self, String> {
+    pub fn parse(source: &str, groups: &Groups, dialect: Dialect) -> Result<Self, String> {
         let mut template = Self::default();
         let mut reader = Reader(source);
         while let Some(character) = reader.next() {
@@ -23,7 +24,9 @@ impl Template {
                 template.push_group(groups.find(reader.until('>')?)?);
             } else if let Some(number) = reader.group_number() {
                 template.push_group(groups.find(&number.to_string())?);
-            } else if let Some(code) = reader.code_point()? {
+            } else if dialect == Dialect::Re && reader.0.starts_with(['x', 'u', 'U']) {
+                return Err("the `re` module takes no hexadecimal escape here".to_owned());
+            } else if let Some(code) = reader.code_point(dialect)? {
                 template.tail.push(char::from_u32(code).ok_or("a surrogate cannot be written")?);
             } else {
                 template.tail.push('\\');
