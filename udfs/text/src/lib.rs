@@ -14,9 +14,11 @@ mod pattern;
 mod python;
 mod repair;
 mod scan;
+mod sieve;
 mod signing;
 mod splice;
 mod squeeze;
+mod strings;
 mod tables;
 #[cfg(test)]
 mod testing;
@@ -27,11 +29,24 @@ use dj_sql_core::Definition;
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {
     vec![
+        Definition::mapper::<mappers::clean_copyright::CleanCopyright>(),
         Definition::mapper::<mappers::clean_email::CleanEmail>(),
+        Definition::mapper::<mappers::clean_ip::CleanIp>(),
         Definition::mapper::<mappers::clean_links::CleanLinks>(),
+        Definition::mapper::<mappers::expand_macro::ExpandMacro>(),
         Definition::mapper::<mappers::fix_unicode::FixUnicode>(),
         Definition::mapper::<mappers::punctuation_normalization::PunctuationNormalization>(),
+        Definition::mapper::<mappers::remove_bibliography::RemoveBibliography>(),
+        Definition::mapper::<mappers::remove_comments::RemoveComments>(),
+        Definition::mapper::<mappers::remove_header::RemoveHeader>(),
+        Definition::mapper::<mappers::remove_long_words::RemoveLongWords>(),
+        Definition::mapper::<mappers::remove_non_chinese_character::RemoveNonChineseCharacter>(),
+        Definition::mapper::<mappers::remove_repeat_sentences::RemoveRepeatSentences>(),
+        Definition::mapper::<mappers::remove_specific_chars::RemoveSpecificChars>(),
+        Definition::mapper::<mappers::remove_table_text::RemoveTableText>(),
+        Definition::mapper::<mappers::replace_content::ReplaceContent>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
+        Definition::analyzer::<mappers::pii_redaction::PiiRedaction>(),
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),
         Definition::filter::<filters::average_line_length::AverageLineLength>(),
         Definition::filter::<filters::character_repetition::CharacterRepetition>(),

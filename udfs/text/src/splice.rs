@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use dj_sql_core::OperatorError;
+
 /// A text with the edits made so far.
 pub struct Splice<'a> {
     text: &'a str,
@@ -41,4 +43,15 @@ impl<'a> Splice<'a> {
             None => Cow::Borrowed(self.text),
         }
     }
+}
+
+/// Edits `text` once more. `edit` must borrow all of its input, or nothing.
+pub fn then<'a>(
+    text: Cow<'a, str>,
+    edit: impl FnOnce(&str) -> Result<Cow<'_, str>, OperatorError>,
+) -> Result<Cow<'a, str>, OperatorError> {
+    Ok(match edit(&text)? {
+        Cow::Owned(edited) => Cow::Owned(edited),
+        Cow::Borrowed(_) => text,
+    })
 }
