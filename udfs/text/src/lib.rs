@@ -20,6 +20,7 @@ mod squeeze;
 mod tables;
 #[cfg(test)]
 mod testing;
+mod web;
 mod words;
 
 use dj_sql_core::Definition;
@@ -40,6 +41,11 @@ pub fn operators() -> Vec<Definition> {
         Definition::filter::<filters::text_length::TextLength>(),
         Definition::filter::<filters::word_repetition::WordRepetition>(),
         Definition::filter::<filters::words_num::WordsNum>(),
+        Definition::analyzer::<web::c4_quality::C4Quality>(),
+        Definition::mapper::<web::c4_quality_mapper::C4QualityMapper>(),
+        Definition::analyzer::<web::fineweb_quality::FineWebQuality>(),
+        Definition::analyzer::<web::gopher_quality::GopherQuality>(),
+        Definition::analyzer::<web::gopher_repetition::GopherRepetition>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),

@@ -1,9 +1,13 @@
-//! Character data, written by `scripts/generate-text-tables.py`.
+//! Character data, written by `scripts/generate-text-tables.py` and `generate-web-tables.py`.
 
+#[rustfmt::skip]
+pub mod datatrove;
 #[rustfmt::skip]
 pub mod ftfy;
 #[rustfmt::skip]
 pub mod regex_module;
+#[rustfmt::skip]
+pub mod spacy;
 #[rustfmt::skip]
 pub mod special;
 #[rustfmt::skip]
