@@ -1,6 +1,6 @@
 //! Finds, downloads and shares the models, word lists and tokenizers that dj-sql's operators need.
 //!
-//! An operator holds a [`ModelFile`], [`WordLists`] or [`HubTokenizer`] in a field that serde
+//! An operator holds a [`ModelFile`], [`WordList`] or [`HubTokenizer`] in a field that serde
 //! skips, lists it in its `assets()`, and calls `get()` for each row.
 
 mod atomic;
@@ -17,7 +17,7 @@ mod shared;
 #[doc(hidden)]
 pub mod testing;
 mod tokenizer;
-mod word_lists;
+mod word_list;
 
 pub use dj_sql_pieces::{Pieces, SPACE_MARK};
 pub use hub_tokenizer::HubTokenizer;
@@ -26,7 +26,7 @@ pub use places::Place;
 pub use repository::{CONFIG, Repository};
 pub use sentence_piece::SentencePiece;
 pub use tokenizer::{Tokenizer, Vocabulary};
-pub use word_lists::{WordLists, WordsByLanguage};
+pub use word_list::WordList;
 
 /// Why a file cannot be had, in words.
 type Failure = Box<dyn std::error::Error + Send + Sync>;

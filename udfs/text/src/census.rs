@@ -3,6 +3,7 @@
 use dj_sql_core::{Derived, Document};
 
 use crate::scan::{self, Bytes};
+use crate::tables::datatrove::ALPHABETIC;
 use crate::tables::special::SPECIAL;
 use crate::tables::unicode::ALPHANUMERIC;
 
@@ -39,6 +40,14 @@ impl Derived for Census {
     }
 }
 
+/// The characters for which `str.isalpha` holds.
+pub fn letters(text: &str) -> usize {
+    let ascii =
+        scan::blocks(text).map(|it| it.mask(&[b'A'..=b'Z', b'a'..=b'z']).count_ones() as usize);
+    ascii.sum::<usize>()
+        + scan::chars(text, scan::LEADS).filter(|it| ALPHABETIC.contains(it.1)).count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -51,6 +60,7 @@ mod tests {
             special: text.chars().filter(|&c| SPECIAL.contains(c)).count(),
         };
         assert_eq!(Census::derive(&Document::new(text)), plain);
+        assert_eq!(letters(text), text.chars().filter(|&c| ALPHABETIC.contains(c)).count());
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod char_set;
 mod deduplicators;
 mod filters;
 mod lines;
+mod listed;
 mod mappers;
 mod ngrams;
 mod pattern;
@@ -17,6 +18,7 @@ mod scan;
 mod sieve;
 mod signing;
 mod splice;
+mod splitting;
 mod squeeze;
 mod strings;
 mod tables;
@@ -46,14 +48,21 @@ pub fn operators() -> Vec<Definition> {
         Definition::mapper::<mappers::remove_specific_chars::RemoveSpecificChars>(),
         Definition::mapper::<mappers::remove_table_text::RemoveTableText>(),
         Definition::mapper::<mappers::replace_content::ReplaceContent>(),
+        Definition::mapper::<
+            mappers::remove_words_with_incorrect_substrings::RemoveWordsWithIncorrectSubstrings,
+        >(),
+        Definition::analyzer::<mappers::text_chunk::TextChunk>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
         Definition::analyzer::<mappers::pii_redaction::PiiRedaction>(),
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),
         Definition::filter::<filters::average_line_length::AverageLineLength>(),
         Definition::filter::<filters::character_repetition::CharacterRepetition>(),
+        Definition::filter::<filters::flagged_words::FlaggedWords>(),
         Definition::filter::<filters::maximum_line_length::MaximumLineLength>(),
         Definition::filter::<filters::special_characters::SpecialCharacters>(),
+        Definition::filter::<filters::stopwords::Stopwords>(),
         Definition::filter::<filters::text_length::TextLength>(),
+        Definition::filter::<filters::token_num::TokenNum>(),
         Definition::filter::<filters::word_repetition::WordRepetition>(),
         Definition::filter::<filters::words_num::WordsNum>(),
         Definition::analyzer::<web::c4_quality::C4Quality>(),

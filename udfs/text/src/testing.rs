@@ -60,6 +60,25 @@ pub const AWKWARD: &[&str] = &[
 pub const SAMPLE: &str = "İlk gün: the ΟΔΟΣ was  wet, cold — and long…\n\
     今天下雨，路很滑。 We walked on (slowly), for $5 a day!";
 
+const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/reference");
+
+/// The `lang` that names one of the tiny SentencePiece models.
+pub fn pieces_language(kind: &str) -> String {
+    format!("{REFERENCE}/pieces/{kind}")
+}
+
+/// The folder of one of the tiny Hugging Face tokenizers.
+pub fn tokenizer_folder(kind: &str) -> String {
+    format!("{REFERENCE}/tokenizers/{kind}")
+}
+
+/// A folder with these lists of a `kind`, such as `stopwords`.
+pub fn word_lists(kind: &str, lists: Value) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(format!("{kind}.json")), lists.to_string()).unwrap();
+    folder
+}
+
 /// Calls `check` with the same few hundred texts on every run, each of up to `most` pieces.
 pub fn for_texts(pieces: &'static [&'static str], most: usize, check: impl Fn(&str)) {
     let config = Config { cases: 500, failure_persistence: None, ..Config::default() };

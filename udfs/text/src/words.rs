@@ -6,21 +6,46 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use dj_sql_assets::Pieces;
 use dj_sql_core::{Derived, Document, OperatorError};
 
 use crate::census::SPECIAL_ASCII;
 use crate::tables::special::SPECIAL;
+use crate::tables::unicode::HAS_LOWERCASE;
 use crate::{python, scan};
 
-/// Refuses the `tokenization` argument, which asks for a model's tokens in place of words.
-pub fn refuse_tokenization(tokenization: bool) -> Result<(), OperatorError> {
-    if tokenization {
-        return Err(OperatorError::new(
-            "argument `tokenization`: splitting with a tokenizer model is not supported yet. \
-             Set it to false.",
-        ));
-    }
-    Ok(())
+/// `word` without the special characters at its ends.
+#[inline]
+pub fn strip(word: &str) -> &str {
+    word.trim_matches(|character| SPECIAL.contains(character))
+}
+
+/// Whether [`strip`] leaves anything.
+#[inline]
+pub fn is_solid(word: &str) -> bool {
+    word.chars().any(|character| !SPECIAL.contains(character))
+}
+
+/// The bytes of a word of up to 16, as an integer.
+#[inline(always)]
+pub fn packed(text: &[u8], span: &Range<usize>) -> Option<u128> {
+    /// For each length, ones in as many low bytes.
+    const MASKS: [u128; 17] = {
+        let mut masks = [0; 17];
+        let mut len = 1;
+        while len <= 16 {
+            masks[len] = u128::MAX >> (128 - 8 * len);
+            len += 1;
+        }
+        masks
+    };
+
+    let mask = MASKS.get(span.len())?;
+    // Loading a fixed width avoids branching on the length, which cannot be predicted.
+    let padded = text[span.start..].first_chunk().copied().unwrap_or_else(|| {
+        std::array::from_fn(|index| text.get(span.start + index).copied().unwrap_or(0))
+    });
+    Some(u128::from_le_bytes(padded) & mask)
 }
 
 /// The number of words in `text`.
@@ -37,6 +62,8 @@ pub struct LowerWords {
     /// The whole text in lower case.
     pub text: String,
     spans: Vec<(u32, u32)>,
+    /// Whether the text itself shows where the words end, as it does not for pieces.
+    pub is_spaced: bool,
 }
 
 impl LowerWords {
@@ -47,6 +74,36 @@ impl LowerWords {
             return Err(OperatorError::new("the text is over 2 GiB, too long to split into words"));
         }
         Ok(document.derived())
+    }
+
+    /// Takes each piece for a word.
+    pub fn of_pieces(pieces: &Pieces) -> Self {
+        let whole = pieces.text();
+        // Lowering the whole would move the cuts, or let a sigma see past its piece.
+        let is_awkward = |c: char| {
+            let length = || c.to_lowercase().map(char::len_utf8).sum::<usize>();
+            HAS_LOWERCASE.contains(c) && (c == 'Σ' || length() != c.len_utf8())
+        };
+        let (mut text, mut moved) = (String::new(), Vec::new());
+        let ends = if scan::chars(whole, scan::LEADS).any(|(_, c)| is_awkward(c)) {
+            for piece in pieces.iter() {
+                text.push_str(&python::lower(piece));
+                moved.push(text.len() as u32);
+            }
+            &moved
+        } else {
+            text = python::lower(whole);
+            pieces.ends()
+        };
+        let (mut spans, mut start) = (Vec::with_capacity(ends.len()), 0);
+        for &end in ends {
+            let piece = &text[std::mem::replace(&mut start, end as usize)..end as usize];
+            let piece = piece.trim_start_matches(|c| SPECIAL.contains(c));
+            let first = end - piece.len() as u32;
+            let length = piece.trim_end_matches(|c| SPECIAL.contains(c)).len() as u32;
+            spans.extend((length > 0).then_some((first, first + length)));
+        }
+        Self { text, spans, is_spaced: false }
     }
 
     /// Where each word lies in the lower-case text.
@@ -79,7 +136,7 @@ impl Derived for LowerWords {
             solid_end = end_of(solid, solid_end);
         });
         spans.extend(start.map(|start| (start, solid_end)));
-        Self { text, spans }
+        Self { text, spans, is_spaced: true }
     }
 }
 
@@ -108,8 +165,7 @@ fn for_each_block(text: &str, mut visit: impl FnMut(usize, u64, u64)) {
 
 #[cfg(test)]
 pub fn plain_words(text: &str) -> Vec<&str> {
-    let stripped =
-        text.split([' ', '\t', '\n']).map(|word| word.trim_matches(|c| SPECIAL.contains(c)));
+    let stripped = text.split([' ', '\t', '\n']).map(strip);
     stripped.filter(|word| !word.is_empty()).collect()
 }
 

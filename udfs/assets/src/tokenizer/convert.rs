@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use dj_sql_core::OperatorError;
+use tokenizers::decoders::wordpiece;
 use tokenizers::models::bpe::{BPE, Merges, Vocab};
 use tokenizers::models::wordpiece::WordPiece;
 use tokenizers::normalizers::replace::ReplacePattern;
@@ -59,6 +60,7 @@ fn word_pieces(words: &str, unknown: String, options: &Options) -> tokenizers::R
     let model = WordPiece::builder().vocab(vocabulary).unk_token(unknown).build()?;
     let mut tokenizer = Tokenizer::new(model);
     tokenizer.with_normalizer(Some(options.bert(true)))?.with_pre_tokenizer(Some(BertPreTokenizer));
+    tokenizer.with_decoder(Some(wordpiece::WordPiece::default()));
     Ok(tokenizer)
 }
 
@@ -75,6 +77,7 @@ fn byte_pairs(
     }
     let mut tokenizer = Tokenizer::new(model.build()?);
     let bytes = ByteLevel::default().add_prefix_space(false);
+    tokenizer.with_decoder(Some(bytes));
     let words = |pattern: &str, behavior, invert| {
         Split::new(SplitPattern::Regex(pattern.to_owned()), behavior, invert)
     };

@@ -2,11 +2,15 @@
 
 mod class;
 mod convert;
+mod count;
 mod options;
 mod truncate;
+mod whole;
+mod words;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use dj_sql_core::OperatorError;
 use tokenizers::normalizers::{Prepend, Replace, Sequence};
@@ -18,6 +22,7 @@ use tokenizers::{
 
 use crate::repository::Repository;
 use class::Class;
+use count::Counter;
 use options::Options;
 pub use truncate::Tokenizer;
 
@@ -33,6 +38,9 @@ pub struct Vocabulary {
     /// The ids that go before and after every text.
     frame: [Vec<u32>; 2],
     keeps_the_end: bool,
+    /// Whether decoding drops the spaces before punctuation.
+    cleans_up: bool,
+    counter: OnceLock<Option<Counter>>,
     /// The limit that it comes with, or `usize::MAX`.
     pub max_tokens: usize,
     /// Whether it has a `bos_token`, which it need not add.
@@ -102,6 +110,8 @@ impl Vocabulary {
             inner,
             frame,
             keeps_the_end,
+            cleans_up: options.clean_up_tokenization_spaces.unwrap_or_default(),
+            counter: OnceLock::new(),
             max_tokens: options
                 .model_max_length
                 .or(options.max_len)
@@ -126,6 +136,11 @@ fn unless_it_panics<T>(
     work: impl FnOnce() -> tokenizers::Result<T>,
 ) -> tokenizers::Result<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(problem.into()))
+}
+
+fn unless_it_gives_up<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> Result<T, OperatorError> {
+    unless_it_panics("the tokenizer gave up, as some do on megabytes of spaces", work)
+        .map_err(|error| OperatorError::new(format!("cannot tokenise the text: {error}")))
 }
 
 fn marks_spaces(tokenizer: &tokenizers::Tokenizer) -> bool {

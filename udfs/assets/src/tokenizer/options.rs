@@ -32,6 +32,7 @@ pub(super) struct Options {
     pub add_prefix_space: Option<bool>,
     pub legacy: Option<bool>,
     pub split_special_tokens: Option<bool>,
+    pub clean_up_tokenization_spaces: Option<bool>,
     add_bos_token: Option<bool>,
     add_eos_token: Option<bool>,
     do_lower_case: Option<bool>,

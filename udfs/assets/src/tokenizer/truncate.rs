@@ -3,7 +3,7 @@
 use dj_sql_core::OperatorError;
 use tokenizers::{Encoding, ModelWrapper};
 
-use super::{SPACE_MARK, Vocabulary, marks_spaces, unless_it_panics};
+use super::{SPACE_MARK, Vocabulary, marks_spaces, unless_it_gives_up};
 
 /// A little more than English takes, so that the first part is usually enough.
 const BYTES_PER_TOKEN: usize = 6;
@@ -41,9 +41,7 @@ impl Tokenizer {
 
     /// The ids that tokenising all of `text` and truncating would give.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>, OperatorError> {
-        let problem = "the tokenizer gave up, as some do on megabytes of spaces";
-        let (encoding, _) = unless_it_panics(problem, || self.encode_enough(text))
-            .map_err(|error| OperatorError::new(format!("cannot tokenise the text: {error}")))?;
+        let (encoding, _) = unless_it_gives_up(|| self.encode_enough(text))?;
         let (ids, [before, after]) = (encoding.get_ids(), &self.vocabulary.frame);
         let kept = ids.len().min(self.room);
         let start = if self.vocabulary.keeps_the_end { ids.len() - kept } else { 0 };

@@ -30,7 +30,7 @@ pub struct MinHashDeduplicator {
     num_bands: Option<NonZeroUsize>,
     /// The numbers in a band. Unless `num_bands` is given too, both follow from the threshold.
     num_rows_per_band: Option<NonZeroUsize>,
-    /// The model for `tokenization: sentencepiece`. No other tokenization reads it.
+    /// The model for `tokenization: sentencepiece`: a path, or a file in Data-Juicer's cache.
     tokenizer_model: Option<String>,
     /// Texts that share a band are duplicates only if their whole signatures reach the threshold.
     verify: bool,
@@ -74,9 +74,10 @@ impl Deduplicator for MinHashDeduplicator {
             Some((bands, rows)) => bands::chosen(bands.get(), rows.get(), permutations)?,
             None => bands::best(threshold, permutations),
         };
+        let model = self.tokenizer_model.as_deref();
         let min_similarity = self.verify.then_some(threshold);
         Ok(Arc::new(MinHashSigner {
-            shingler: self.shingling.shingler("minhash-sha1", self.window_size)?,
+            shingler: self.shingling.shingler("minhash-sha1", self.window_size, model)?,
             minhash: MinHash::new(permutations),
             method: Method::MinHash { permutations, bands, rows, min_similarity },
         }))

@@ -54,7 +54,7 @@ impl Deduplicator for SimHashDeduplicator {
             )));
         }
         Ok(Arc::new(SimHashSigner {
-            shingler: shingling.shingler("simhash-md5", window_size)?,
+            shingler: shingling.shingler("simhash-md5", window_size, None)?,
             distance,
         }))
     }

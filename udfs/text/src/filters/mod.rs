@@ -3,9 +3,12 @@
 pub mod alphanumeric;
 pub mod average_line_length;
 pub mod character_repetition;
+pub mod flagged_words;
 pub mod maximum_line_length;
 pub mod special_characters;
+pub mod stopwords;
 pub mod text_length;
+pub mod token_num;
 pub mod word_repetition;
 pub mod words_num;
 

@@ -2,13 +2,14 @@ use std::hash::BuildHasher;
 use std::num::NonZeroUsize;
 use std::ops::{Range, RangeInclusive};
 
-use dj_sql_core::{Document, Filter, OperatorError};
+use dj_sql_core::{Asset, Document, Filter, OperatorError};
 use foldhash::fast::RandomState;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ratio;
 use crate::ngrams::Repeats;
+use crate::splitting::Splitting;
 use crate::words::{self, LowerWords};
 
 /// Keeps texts in which the word n-grams that occur more than once have a share in range. Case, and
@@ -16,10 +17,8 @@ use crate::words::{self, LowerWords};
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WordRepetition {
-    /// The language of the tokenizer. Only `tokenization` reads it.
-    lang: String,
-    /// Split the text with a SentencePiece model. Not supported yet.
-    tokenization: bool,
+    #[serde(flatten)]
+    splitting: Splitting,
     /// The number of words in an n-gram.
     rep_len: NonZeroUsize,
     /// The smallest share that is kept.
@@ -31,8 +30,7 @@ pub struct WordRepetition {
 impl Default for WordRepetition {
     fn default() -> Self {
         Self {
-            lang: "en".to_owned(),
-            tokenization: false,
+            splitting: Splitting::default(),
             rep_len: const { NonZeroUsize::new(10).unwrap() },
             min_ratio: 0.0,
             max_ratio: 0.5,
@@ -47,18 +45,22 @@ impl Filter for WordRepetition {
     type Stat = f64;
 
     fn prepare(&mut self) -> Result<(), OperatorError> {
-        words::refuse_tokenization(self.tokenization)
+        self.splitting.prepare()
+    }
+
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.splitting.assets()
     }
 
     fn measure(&self, document: &Document<'_>) -> Result<f64, OperatorError> {
-        let words = LowerWords::of(document)?;
+        let words = self.splitting.lower_words(document)?;
         let hashes = hashes(&words);
         let n = self.rep_len.get();
         let word = |index| words.between(index, index);
         let repeats = Repeats::count(&hashes, self.rep_len, |a, b| {
             // A repeat mostly has the same spacing and punctuation too, which one comparison shows.
             hashes[a] == hashes[b]
-                && (words.between(a, a + n - 1) == words.between(b, b + n - 1)
+                && ((words.is_spaced && words.between(a, a + n - 1) == words.between(b, b + n - 1))
                     || (0..n).all(|index| word(a + index) == word(b + index)))
         })?;
         Ok(ratio(repeats.repeated(), repeats.total))
@@ -71,37 +73,21 @@ impl Filter for WordRepetition {
 
 /// A hash of each word.
 fn hashes(words: &LowerWords) -> Vec<u64> {
-    /// For each length, ones in as many low bytes.
-    const MASKS: [u128; 17] = {
-        let mut masks = [0; 17];
-        let mut len = 1;
-        while len <= 16 {
-            masks[len] = u128::MAX >> (128 - 8 * len);
-            len += 1;
-        }
-        masks
-    };
-
     let (state, text) = (RandomState::default(), words.text.as_bytes());
-    let hash = |span: Range<usize>| {
-        let Some(mask) = MASKS.get(span.len()) else { return state.hash_one(&text[span]) };
-        // Loading a fixed width avoids branching on the length, which cannot be predicted.
-        let padded = text[span.start..].first_chunk().copied().unwrap_or_else(|| {
-            std::array::from_fn(|index| text.get(span.start + index).copied().unwrap_or(0))
-        });
-        state.hash_one(u128::from_le_bytes(padded) & mask)
+    let hash = |span: Range<usize>| match words::packed(text, &span) {
+        Some(short) => state.hash_one(short),
+        None => state.hash_one(&text[span]),
     };
     words.spans().map(hash).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use dj_sql_core::Definition;
     use serde_json::json;
 
     use super::*;
     use crate::ngrams::plain_counts;
-    use crate::testing::{for_texts, measure, refusal};
+    use crate::testing::{for_texts, measure, pieces_language};
 
     #[test]
     fn ignores_case_and_punctuation() {
@@ -126,9 +112,9 @@ mod tests {
     }
 
     #[test]
-    fn refuses_tokenization() {
-        let message =
-            refusal(Definition::filter::<WordRepetition>(), json!({"tokenization": true}));
-        assert!(message.starts_with("argument `tokenization`"), "{message}");
+    fn pieces_can_be_the_words() {
+        let arguments =
+            json!({"tokenization": true, "lang": pieces_language("char"), "rep_len": 2});
+        assert_eq!(measure::<WordRepetition>(arguments, "Te.ate"), 0.4);
     }
 }

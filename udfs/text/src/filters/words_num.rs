@@ -1,20 +1,18 @@
 use std::ops::RangeInclusive;
 
-use dj_sql_core::{Document, Filter, OperatorError};
+use dj_sql_core::{Asset, Document, Filter, OperatorError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::words;
+use crate::splitting::Splitting;
 
 /// Keeps texts whose number of words is in range. Spaces, tabs and line feeds separate words, and
 /// one made only of special characters does not count.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WordsNum {
-    /// The language of the tokenizer. Only `tokenization` reads it.
-    lang: String,
-    /// Split the text with a SentencePiece model. Not supported yet.
-    tokenization: bool,
+    #[serde(flatten)]
+    splitting: Splitting,
     /// The fewest words that a kept text has.
     min_num: i64,
     /// The most words that a kept text has.
@@ -23,7 +21,7 @@ pub struct WordsNum {
 
 impl Default for WordsNum {
     fn default() -> Self {
-        Self { lang: "en".to_owned(), tokenization: false, min_num: 10, max_num: i64::MAX }
+        Self { splitting: Splitting::default(), min_num: 10, max_num: i64::MAX }
     }
 }
 
@@ -34,11 +32,15 @@ impl Filter for WordsNum {
     type Stat = u64;
 
     fn prepare(&mut self) -> Result<(), OperatorError> {
-        words::refuse_tokenization(self.tokenization)
+        self.splitting.prepare()
+    }
+
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.splitting.assets()
     }
 
     fn measure(&self, document: &Document<'_>) -> Result<u64, OperatorError> {
-        Ok(words::count(document.text()) as u64)
+        Ok(self.splitting.count(document)? as u64)
     }
 
     fn range(&self) -> RangeInclusive<f64> {
@@ -48,11 +50,10 @@ impl Filter for WordsNum {
 
 #[cfg(test)]
 mod tests {
-    use dj_sql_core::Definition;
     use serde_json::json;
 
     use super::*;
-    use crate::testing::{measure, refusal};
+    use crate::testing::{measure, pieces_language};
 
     #[test]
     fn skips_numbers_and_punctuation() {
@@ -61,8 +62,8 @@ mod tests {
     }
 
     #[test]
-    fn refuses_tokenization() {
-        let message = refusal(Definition::filter::<WordsNum>(), json!({"tokenization": true}));
-        assert!(message.starts_with("argument `tokenization`"), "{message}");
+    fn a_space_mark_makes_a_piece_a_word() {
+        let arguments = json!({"tokenization": true, "lang": pieces_language("char")});
+        assert_eq!(measure::<WordsNum>(arguments, "at 1."), 4.0);
     }
 }

@@ -16,5 +16,7 @@ pub mod remove_non_chinese_character;
 pub mod remove_repeat_sentences;
 pub mod remove_specific_chars;
 pub mod remove_table_text;
+pub mod remove_words_with_incorrect_substrings;
 pub mod replace_content;
+pub mod text_chunk;
 pub mod whitespace_normalization;

@@ -48,7 +48,7 @@ impl RemoveLongWords {
 
 /// The kept words, with the strongest separator that lay between each two: a line feed, a tab or
 /// a space.
-fn retain_words(text: &str, keeps: impl Fn(&str) -> bool) -> Cow<'_, str> {
+pub(super) fn retain_words(text: &str, keeps: impl Fn(&str) -> bool) -> Cow<'_, str> {
     let mut splice = Splice::new(text);
     let (mut start, mut kept_end) = (0, 0);
     let mut end_word = |end: usize| {

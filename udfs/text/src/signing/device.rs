@@ -10,7 +10,8 @@ use arrow_array::types::UInt32Type;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use dj_sql_core::{
-    Device, DeviceKernel, Footprint, Inference, OperatorError, Partition, Prepared, Rows, Setup,
+    Asset, Device, DeviceKernel, Footprint, Inference, OperatorError, Partition, Prepared, Rows,
+    Setup,
 };
 use dj_sql_hash::{CudaError, CudaMinHash, Level, Shingles, Span};
 use dj_sql_wire::RunError;
@@ -25,6 +26,10 @@ const MOST_ITEMS: usize = 1024;
 impl DeviceKernel for MinHashSigner {
     fn needs_worker(&self) -> bool {
         false
+    }
+
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.shingler.assets()
     }
 
     fn output_type(&self) -> Result<DataType, OperatorError> {

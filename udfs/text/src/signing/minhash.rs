@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, FixedSizeListArray, StringViewArray, UInt32Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field};
-use dj_sql_core::{DeviceKernel, Method, Signed, Signer, Values};
+use dj_sql_core::{Asset, DeviceKernel, Method, Signed, Signer, Values};
 use dj_sql_hash::{Level, MinHash};
 
 use super::shingler::Shingler;
@@ -39,6 +39,10 @@ impl Signer for MinHashSigner {
         let mut parameters = self.shingler.parameters();
         parameters.insert("num_permutations".to_owned(), self.minhash.width().into());
         parameters
+    }
+
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.shingler.assets()
     }
 
     fn sign(&self, texts: &StringViewArray) -> Signed {

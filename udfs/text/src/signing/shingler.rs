@@ -3,10 +3,12 @@
 mod arguments;
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use arrow_array::{Array, StringViewArray};
 use arrow_buffer::NullBuffer;
-use dj_sql_core::{OperatorError, Values};
+use dj_sql_assets::SentencePiece;
+use dj_sql_core::{Asset, Document, OperatorError, Values};
 use dj_sql_hash::{Shingles, Span};
 
 use super::cutter::{Cutter, Scratch};
@@ -20,11 +22,11 @@ pub use arguments::Shingling;
 use arguments::ShortTexts;
 
 /// A way to find tokens. Each joins them as its shingles do, and tells a [`Cutter`] their starts.
-#[derive(PartialEq)]
 enum Splitter {
     Space,
     Punctuation,
     Character,
+    Pieces(SentencePiece),
 }
 
 enum Ignored {
@@ -49,9 +51,23 @@ pub struct Shingler {
 pub type Rejected = Vec<(usize, OperatorError)>;
 
 impl Shingler {
-    /// All that decides the shingles, and the algorithm.
+    /// All that decides the shingles, and the algorithm. A model is known by its content, and is
+    /// null if it cannot be read.
     pub fn parameters(&self) -> Values {
-        self.parameters.clone()
+        let mut parameters = self.parameters.clone();
+        if let Splitter::Pieces(model) = &self.splitter {
+            let hash = model.get().ok().map(|it| format!("xxh3:{:032x}", it.fingerprint()));
+            parameters.insert("tokenizer_model".to_owned(), hash.into());
+        }
+        parameters
+    }
+
+    /// The model, if it has one.
+    pub fn assets(&self) -> Vec<&dyn Asset> {
+        match &self.splitter {
+            Splitter::Pieces(model) => vec![model],
+            _ => Vec::new(),
+        }
     }
 
     /// See [`Signer::take_notice`](dj_sql_core::Signer::take_notice).
@@ -116,11 +132,12 @@ impl Shingler {
         let cased = cased(text, self.lowercase);
         let text = match &self.ignored {
             Ignored::Matches(pattern) => pattern.apply(&cased)?,
-            Ignored::Punctuation if self.splitter != Splitter::Space => {
+            Ignored::Punctuation if !matches!(self.splitter, Splitter::Space) => {
                 squeeze::without_punctuation(&cased).into()
             }
             _ => Cow::Borrowed(&*cased),
         };
+        let mut pieces = Rc::default();
         let (joined, gap): (Cow<'_, [u8]>, u32) = match (&self.splitter, &self.ignored) {
             (Splitter::Space, Ignored::Punctuation) => {
                 (squeeze::words_without_punctuation(&text).into(), 1)
@@ -128,6 +145,10 @@ impl Shingler {
             (Splitter::Space, _) => (squeeze::words(&text).into(), 1),
             (Splitter::Punctuation, _) => (spaces_for_marks(&text).into(), 1),
             (Splitter::Character, _) => (text.as_bytes().into(), 0),
+            (Splitter::Pieces(model), _) => {
+                pieces = model.pieces(&Document::new(&*text))?;
+                (pieces.text().as_bytes().into(), 0)
+            }
         };
         let mut cutter = Cutter::new(&joined, gap, self.window, scratch, take);
         match self.splitter {
@@ -146,6 +167,10 @@ impl Shingler {
                 }
             }
             Splitter::Character => cutter.tokens(|block| block.mask(&[0..=0x7f, 0xc0..=0xff])),
+            Splitter::Pieces(_) => {
+                let starts = [&0].into_iter().chain(pieces.ends()).take(pieces.ends().len());
+                starts.for_each(|start| cutter.token(*start as usize));
+            }
         }
         let is_short = !cutter.finish(self.short_texts == ShortTexts::Distinct);
         Ok(is_short && joined.len() >= BYTES_PER_TOKEN * self.window.max(4))

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use dj_sql_assets::SentencePiece;
 use dj_sql_core::OperatorError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,7 +36,8 @@ pub enum ShortTexts {
 #[serde(default)]
 pub struct Shingling {
     /// What a token is: `space` splits at spaces and `punctuation` at punctuation marks.
-    /// `character` suits scripts without spaces, such as Chinese.
+    /// `character` suits scripts without spaces, such as Chinese. MinHash also has `sentencepiece`,
+    /// for the pieces of `tokenizer_model`.
     tokenization: Tokenization,
     /// Compare the texts in lower case.
     lowercase: bool,
@@ -58,21 +60,25 @@ impl Default for Shingling {
 }
 
 impl Shingling {
-    /// Checks the arguments. `algorithm` names what is done with the shingles.
+    /// Checks the arguments. `algorithm` names what is done with the shingles, and `model` is the
+    /// one for `sentencepiece`.
     pub fn shingler(
         self,
         algorithm: &str,
         window_size: NonZeroUsize,
+        model: Option<&str>,
     ) -> Result<Shingler, OperatorError> {
         let splitter = match self.tokenization {
             Tokenization::Space => Splitter::Space,
             Tokenization::Punctuation => Splitter::Punctuation,
             Tokenization::Character => Splitter::Character,
             Tokenization::SentencePiece => {
-                return Err(OperatorError::new(
-                    "argument `tokenization`: `sentencepiece` is not supported yet. \
-                     Use `space`, `punctuation` or `character`.",
-                ));
+                Splitter::Pieces(SentencePiece::named(model.ok_or_else(|| {
+                    OperatorError::new(
+                        "argument `tokenization`: `sentencepiece` needs a `tokenizer_model`, which \
+                         only the MinHash deduplicators take",
+                    )
+                })?))
             }
         };
         let window = window_size.get();

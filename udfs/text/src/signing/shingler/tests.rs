@@ -3,11 +3,16 @@ use std::num::NonZeroUsize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::testing::{AWKWARD, for_texts};
+use crate::testing::{AWKWARD, for_texts, pieces_language};
 
 fn shingler(arguments: Value) -> Result<Shingler, OperatorError> {
     let window = NonZeroUsize::new(arguments["window_size"].as_u64().unwrap_or(5) as usize);
-    serde_json::from_value::<Shingling>(arguments).unwrap().shingler("test", window.unwrap())
+    let model = arguments["tokenizer_model"].as_str().map(str::to_owned);
+    serde_json::from_value::<Shingling>(arguments).unwrap().shingler(
+        "test",
+        window.unwrap(),
+        model.as_deref(),
+    )
 }
 
 fn shingles(shingler: &Shingler, text: &str) -> Vec<String> {
@@ -63,6 +68,25 @@ fn the_pattern_is_taken_as_it_is_written_and_its_dot_spares_line_feeds() {
         |pattern, text| shingles(&shingler(json!({"ignore_pattern": pattern})).unwrap(), text);
     assert_eq!(cut("#.*", "a#b\nc"), ["a\nc"]);
     assert_eq!(cut("r'a'", "a r'a' b"), ["a b"]);
+}
+
+#[test]
+fn pieces_are_joined_as_they_are_and_their_model_is_known_by_its_content() {
+    let with = |model: &str| {
+        shingler(
+            json!({"tokenization": "sentencepiece", "tokenizer_model": model, "window_size": 2}),
+        )
+        .unwrap()
+    };
+    let [word, other] = ["word", "char"].map(|kind| pieces_language(kind) + ".sp.model");
+    assert_eq!(shingles(&with(&word), "THE tide turns"), ["▁the▁tide", "▁tide▁turns"]);
+    assert_eq!(shingles(&with(&word), "tide"), ["▁tide"]);
+    assert_eq!(shingles(&with(&word), " "), [""]);
+
+    let copy = tempfile::NamedTempFile::new().unwrap();
+    std::fs::copy(&word, &copy).unwrap();
+    assert_eq!(with(copy.path().to_str().unwrap()).parameters(), with(&word).parameters());
+    assert_ne!(with(&other).parameters(), with(&word).parameters());
 }
 
 #[test]

@@ -11,24 +11,26 @@ use crate::Place;
 use crate::places::Environment;
 use crate::shared::{Lazy, shared};
 
-/// What a file of word lists holds.
-pub type WordsByLanguage = BTreeMap<String, Vec<String>>;
+type WordsByLanguage = BTreeMap<String, Vec<String>>;
 
-/// Every `*.json` in a folder that has the kind in its name, merged and made into a `T` on first
-/// use. Only [`Asset::fetch`] downloads the published one.
-pub struct WordLists<T = WordsByLanguage> {
+/// One language's words in every `*.json` of a folder that has the kind in its name, made into a
+/// `T` on first use. Only [`Asset::fetch`] downloads the published file.
+pub struct WordList<T> {
     kind: &'static str,
+    language: String,
     place: Place,
     value: Lazy<T>,
 }
 
-impl<T: From<WordsByLanguage> + Send + Sync + 'static> WordLists<T> {
+impl<T: From<Vec<String>> + Send + Sync + 'static> WordList<T> {
     /// `kind` is `stopwords` or `flagged_words`. Without a `folder`, it is Data-Juicer's cache.
-    pub fn new(kind: &'static str, folder: Option<&str>) -> Self {
-        Self { kind, place: Environment::current().word_list(kind, folder), value: Lazy::default() }
+    /// The language `all` has the words of every other, unless the files list it.
+    pub fn new(kind: &'static str, folder: Option<&str>, language: &str) -> Self {
+        let place = Environment::current().word_list(kind, folder);
+        Self { kind, language: language.to_owned(), place, value: Lazy::default() }
     }
 
-    /// What the files hold.
+    /// The words.
     pub fn get(&self) -> Result<&T, OperatorError> {
         self.value.get(|| self.read())
     }
@@ -49,19 +51,33 @@ impl<T: From<WordsByLanguage> + Send + Sync + 'static> WordLists<T> {
         if files.is_empty() {
             return Err(self.place.missing());
         }
-        shared(&files, || {
-            let mut merged = WordsByLanguage::new();
-            for file in &files {
-                let lists = parse(file).map_err(|problem| {
-                    OperatorError::new(format!("cannot read {}: {problem}", file.display()))
-                })?;
-                for (language, words) in lists {
-                    merged.entry(language).or_default().extend(words);
-                }
-            }
-            Ok(merged.into())
+        let lists = shared(&files, || merge::<T>(&files))?;
+        lists.get(&self.language).cloned().ok_or_else(|| {
+            OperatorError::new(format!(
+                "argument `lang`: {} has no list for `{}`, only for {}",
+                self.path().display(),
+                self.language,
+                Vec::from_iter(lists.keys().map(String::as_str)).join(", ")
+            ))
         })
     }
+}
+
+fn merge<T: From<Vec<String>>>(
+    files: &[PathBuf],
+) -> Result<BTreeMap<String, Arc<T>>, OperatorError> {
+    let mut merged = WordsByLanguage::new();
+    for file in files {
+        let lists = parse(file).map_err(|problem| {
+            OperatorError::new(format!("cannot read {}: {problem}", file.display()))
+        })?;
+        for (language, words) in lists {
+            merged.entry(language).or_default().extend(words);
+        }
+    }
+    let all = merged.values().flatten().cloned().collect();
+    merged.entry("all".to_owned()).or_insert(all);
+    Ok(merged.into_iter().map(|(language, words)| (language, Arc::new(words.into()))).collect())
 }
 
 fn parse(file: &Path) -> Result<WordsByLanguage, String> {
@@ -73,7 +89,7 @@ fn parse(file: &Path) -> Result<WordsByLanguage, String> {
         .map_err(|error| format!(r#"{error}. It must have the form {{"en": ["word", ...], ...}}"#))
 }
 
-impl<T: From<WordsByLanguage> + Send + Sync + 'static> Asset for WordLists<T> {
+impl<T: From<Vec<String>> + Send + Sync + 'static> Asset for WordList<T> {
     fn name(&self) -> String {
         self.place.name.clone()
     }
@@ -122,12 +138,14 @@ mod tests {
             ("stopwords.txt", json!({"en": ["no"]})),
             ("flagged_words.json", json!({"en": "no list"})),
         ]);
-        let lists = |kind| <WordLists>::new(kind, folder.path().to_str());
-        assert_eq!(
-            json!(lists("stopwords").get().unwrap()),
-            json!({"de": ["der"], "en": ["the", "a"]})
-        );
-        let error = lists("flagged_words").get().unwrap_err().to_string();
+        let words = |kind, language| {
+            let list = WordList::<Vec<String>>::new(kind, folder.path().to_str(), language);
+            list.get().map(|words| words.join(" ")).map_err(|error| error.to_string())
+        };
+        assert_eq!(words("stopwords", "en").unwrap(), "the a");
+        assert_eq!(words("stopwords", "all").unwrap(), "der the a");
+        assert!(words("stopwords", "fr").unwrap_err().ends_with("`fr`, only for all, de, en"));
+        let error = words("flagged_words", "en").unwrap_err();
         assert!(error.contains("flagged_words.json: invalid type"), "{error}");
     }
 
@@ -140,13 +158,13 @@ mod tests {
             ("DATA_JUICER_CACHE_HOME", cache.path().to_str().unwrap()),
         ];
         let place = with_variables(&variables, |it| it.word_list("stopwords", None));
-        let lists: WordLists = WordLists { kind: "stopwords", place, value: Lazy::default() };
+        let lists = WordList::<Vec<String>> { place, ..WordList::new("stopwords", None, "en") };
         assert!(lists.load(&reports).unwrap_err().to_string().contains("assets fetch"));
         assert!(server.requests().is_empty());
 
         lists.fetch(&reports).unwrap();
         lists.load(&reports).unwrap();
-        assert_eq!(lists.get().unwrap()["en"], ["a"]);
+        assert_eq!(lists.get().unwrap(), &["a"]);
         assert_eq!(lists.path(), cache.path().join("assets/stopwords.json"));
         assert!(server.requests()[0].starts_with("get /stopwords.json "));
     }
