@@ -6,8 +6,8 @@ use crate::SPACE_MARK;
 
 /// The bytes of the longest word that is remembered, its space mark included.
 pub const MAX_WORD: usize = SPACE_MARK.len() + 15;
-/// They take 2 MiB.
-const SLOTS: usize = 1 << 15;
+/// They take 4 MiB.
+const PAIRS: usize = 1 << 15;
 /// How many models a thread keeps a cache for.
 const MODELS: usize = 4;
 
@@ -39,7 +39,8 @@ struct Slot {
 
 const NEVER: Split = Split::up_to(0.0);
 
-pub struct Cache(Box<[Slot]>);
+/// A word that is seen once displaces only another such word.
+pub struct Cache(Box<[[Slot; 2]]>);
 
 impl Cache {
     /// Runs `work` with this thread's cache for the model that has this `fingerprint`.
@@ -49,7 +50,7 @@ impl Cache {
         CACHES.with_borrow_mut(|caches| {
             let index = caches.iter().position(|it| it.0 == fingerprint).unwrap_or_else(|| {
                 caches.truncate(MODELS - 1);
-                let empty = Self(vec![Slot { key: 0, split: NEVER }; SLOTS].into());
+                let empty = Self(vec![[Slot { key: 0, split: NEVER }; 2]; PAIRS].into());
                 caches.insert(0, (fingerprint, empty));
                 0
             });
@@ -74,11 +75,15 @@ impl Cache {
         let key = first_16(letters) & mask | (length as u128) << 120;
         let mixed = ((key >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93) ^ key as u64;
         let hash = (mixed ^ mixed >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let slot = &mut self.0[(hash >> (64 - SLOTS.ilog2())) as usize];
-        if slot.key != key {
-            *slot = Slot { key, split: find().unwrap_or(NEVER) };
+        let [proven, new] = &mut self.0[(hash >> (64 - PAIRS.ilog2())) as usize];
+        if proven.key != key {
+            if new.key != key {
+                *new = Slot { key, split: find().unwrap_or(NEVER) };
+                return &new.split;
+            }
+            std::mem::swap(proven, new);
         }
-        &slot.split
+        &proven.split
     }
 }
 

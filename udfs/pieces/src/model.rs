@@ -135,6 +135,7 @@ impl Model {
                 let known = cache.split(rest, length, || split(word()));
                 if sum.abs() < known.limit {
                     let mut ends = known.ends;
+                    // BPE leaves the scores zero, and may have more pieces than scores.
                     for score in known.scores.iter().cycle() {
                         cuts.push(start + ends.trailing_zeros() as usize, true);
                         (sum, ends) = (sum + score, ends & (ends - 1));

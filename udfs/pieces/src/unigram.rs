@@ -3,6 +3,8 @@
 //! SentencePiece keeps one running sum in `f32` through the whole text, so how a word is split can
 //! depend on the rounding of all that came before it.
 
+use std::hint::select_unpredictable;
+
 use crate::cache::{MAX_WORD, Split};
 use crate::file::{Entry, Kind};
 use crate::pieces::Cuts;
@@ -79,9 +81,9 @@ impl Unigram {
             let (rest, sum) = (&word.as_bytes()[start..], steps[start].sum);
             self.for_choices(rest, character.len_utf8(), |length, score, is_known| {
                 let (step, sum) = (&mut steps[start + length], sum + score);
-                if step.length == 0 || sum > step.sum {
-                    *step = Step { sum, length: length as u16, is_known };
-                }
+                let wins = (step.length == 0) | (sum > step.sum);
+                let new = Step { sum, length: length as u16, is_known };
+                *step = select_unpredictable(wins, new, *step);
                 frontier = frontier.max(start + length);
             });
         }
@@ -116,12 +118,11 @@ impl Unigram {
             self.for_choices(rest, character.len_utf8(), |length, score, is_known| {
                 let [best, second] = before.map(|sum| sum + f64::from(score));
                 let known = &mut sums[start + length];
-                if best > known[0] {
-                    lasts[start + length] = (start, score, is_known);
-                    *known = [best, second.max(known[0])];
-                } else {
-                    known[1] = known[1].max(best);
-                }
+                let (last, wins) = (&mut lasts[start + length], best > known[0]);
+                *last = select_unpredictable(wins, (start as u16, score, is_known), *last);
+                let larger = |a: f64, b: f64| if a > b { a } else { b };
+                let loser = if best < known[0] { best } else { known[0] };
+                *known = [larger(best, known[0]), larger(loser, larger(second, known[1]))];
             });
             characters += 1.0;
         }
@@ -135,7 +136,7 @@ impl Unigram {
             let (start, score, true) = lasts[end] else { return None };
             *split.scores.get_mut(count)? = score;
             split.ends |= 1 << end;
-            (end, count) = (start, count + 1);
+            (end, count) = (start.into(), count + 1);
         }
         split.scores[..count].reverse();
         Some(split)

@@ -47,3 +47,31 @@ pub fn operators() -> Vec<Definition> {
         Definition::model::<torchscript_image::TorchscriptImage>(),
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use dj_sql_assets::CONFIG;
+    use dj_sql_assets::testing::{Reports, folder_with};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_model_is_present_once_all_its_files_are() {
+        let folder = folder_with(&[
+            (CONFIG, json!({"model_type": "vit"})),
+            ("preprocessor_config.json", json!({"size": 224})),
+        ]);
+        let Value::Object(arguments) = json!({"model": folder.path()}) else { unreachable!() };
+        let operator = Definition::model::<classify_image::ClassifyImage>();
+        let kernel = operator.instantiate(&arguments).unwrap().kernel;
+        let [asset] = kernel.assets()[..] else { panic!("a repository is one asset") };
+        assert_eq!((asset.path(), asset.address()), (folder.path().to_owned(), None));
+        assert!(!asset.is_present() && asset.load(&Reports::default()).is_ok());
+        let error = asset.fetch(&Reports::default()).unwrap_err();
+        assert!(error.to_string().contains("no model.safetensors"), "{error}");
+
+        std::fs::write(folder.path().join("pytorch_model.bin"), "weights").unwrap();
+        assert!(asset.is_present());
+    }
+}

@@ -161,6 +161,21 @@ mod tests {
     }
 
     #[test]
+    fn a_text_that_would_take_for_ever_is_rejected() {
+        let gap = format!("the{}{}", " ".repeat(5000), "the tide. ".repeat(20));
+        for (max_len, text, cause) in [(8, &*gap, "without tokens"), (2, "the tide", "not advance")]
+        {
+            let tokenizer = tokenizer_folder("bert");
+            let arguments =
+                json!({"max_len": max_len, "tokenizer": tokenizer, "split_pattern": "d"});
+            let mut operator: TextChunk = serde_json::from_value(arguments).unwrap();
+            operator.prepare().unwrap();
+            let error = operator.analyze(&Document::new(text)).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    }
+
+    #[test]
     fn refusals_name_the_argument() {
         for (arguments, name) in [
             (json!({"split_pattern": null}), "`max_len`"),

@@ -43,13 +43,21 @@ impl Limit {
     ) -> Result<(), OperatorError> {
         let [before, after] = tokenizer.frame();
         let mut rest = Rest { head: String::new(), tail: text.into(), taken: 0 };
-        let mut is_decoded = false;
+        let (enough, mut is_decoded) = (self.most.saturating_add(MARGIN), false);
+        // A long stretch that gives no tokens, as spaces do for BERT, is encoded again and again.
+        let (mut spare, free) = (16 * text.len(), enough.saturating_mul(16 * BYTES_PER_TOKEN));
         // What is decoded can have more tokens than it came from, so a step need not advance.
         for _ in 0..=2 * text.len() + MARGIN {
-            let mut ids = rest.encode(tokenizer, self.most.saturating_add(MARGIN))?;
+            let mut ids = rest.encode(tokenizer, enough)?;
             if ids.len() <= self.most {
                 return chunks.push(&rest.head);
             }
+            spare = spare.checked_sub(rest.head.len().saturating_sub(free)).ok_or_else(|| {
+                OperatorError::new(
+                    "the text has too long a stretch without tokens, such as spaces. Remove that \
+                     first, or leave out `split_pattern`.",
+                )
+            })?;
             let fitting = tokenizer.decode(&ids[..self.most])?;
             if let Some(found) = last_match(pattern, &fitting)? {
                 chunks.push_unless_blank(&fitting[..found.start])?;
@@ -88,29 +96,39 @@ struct Rest<'a> {
 impl Rest<'_> {
     /// The tokens of the head, once it has more than `enough` or is all that is left.
     fn encode(&mut self, tokenizer: &Vocabulary, enough: usize) -> Result<Vec<u32>, OperatorError> {
-        let mut size = enough.saturating_mul(BYTES_PER_TOKEN);
+        let usual = enough.saturating_mul(BYTES_PER_TOKEN);
+        let (mut more, mut has_overshot) = (usual.saturating_sub(self.head.len()), false);
         loop {
             let tail = &self.tail[self.taken..];
-            let length = word_end(tail, size.saturating_sub(self.head.len()));
+            let length = word_end(tail, more);
             self.head.push_str(&tail[..length]);
-            self.taken += length;
             let ids = tokenizer.encode(&self.head)?;
+            // After a long stretch without tokens, a head full of them would slow every step.
+            if more > usual && ids.len() > usual {
+                self.head.truncate(self.head.len() - length);
+                (more, has_overshot) = (more / 2, true);
+                continue;
+            }
+            self.taken += length;
             if ids.len() > enough || length == tail.len() {
                 return Ok(ids);
             }
-            size = size.max(self.head.len()).saturating_mul(2);
+            more = if has_overshot { more } else { more.saturating_mul(2).max(usual) };
         }
     }
 }
 
-/// The end of a word soon after byte `from`, or else that of a character. Decoding tends to drop
-/// or add spaces anywhere else.
+/// The end of a word soon after byte `from`, or else that of a character. A cut within spaces, or
+/// within a token such as `</s>`, would change what is decoded.
 fn word_end(text: &str, from: usize) -> usize {
+    const NEAR: usize = 256;
+
     if from == 0 {
         return 0;
     }
     let from = text.ceil_char_boundary(from);
-    let mut near = text.as_bytes()[from..].windows(2).take(256);
-    let found = near.position(|pair| !pair[0].is_ascii_whitespace() && pair[1] == b' ');
-    found.map_or(from, |at| from + at + 1)
+    let mut near = text.as_bytes()[from..].windows(2).take(NEAR);
+    let found =
+        near.position(|pair| !pair[0].is_ascii_whitespace() && matches!(pair[1], b' ' | b'<'));
+    found.map_or_else(|| text.ceil_char_boundary(from + NEAR), |at| from + at + 1)
 }
