@@ -162,7 +162,7 @@ mod tests {
 
     #[test]
     fn a_text_that_would_take_for_ever_is_rejected() {
-        let gap = format!("the{}{}", " ".repeat(5000), "the tide. ".repeat(20));
+        let gap = format!("the{}{}", " ".repeat(20_000), "the tide. ".repeat(20));
         for (max_len, text, cause) in [(8, &*gap, "without tokens"), (2, "the tide", "not advance")]
         {
             let tokenizer = tokenizer_folder("bert");
