@@ -6,6 +6,7 @@
 mod census;
 mod char_set;
 mod deduplicators;
+mod fields;
 mod filters;
 mod lines;
 mod mappers;
@@ -23,6 +24,7 @@ mod testing;
 mod words;
 
 use dj_sql_core::Definition;
+pub use fields::object::python_float;
 
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {
@@ -40,6 +42,10 @@ pub fn operators() -> Vec<Definition> {
         Definition::filter::<filters::text_length::TextLength>(),
         Definition::filter::<filters::word_repetition::WordRepetition>(),
         Definition::filter::<filters::words_num::WordsNum>(),
+        Definition::analyzer::<fields::general::GeneralField>(),
+        Definition::analyzer::<fields::specified::SpecifiedField>(),
+        Definition::analyzer::<fields::specified_numeric::SpecifiedNumericField>(),
+        Definition::analyzer::<fields::suffix::Suffix>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),
