@@ -10,7 +10,7 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$DJ_SQL_HOME/target}
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 if [[ ! -e $CARGO_TARGET_DIR/checkout || $(<"$CARGO_TARGET_DIR/checkout") != "$checkout" ]]; then
     mkdir -p "$CARGO_TARGET_DIR"
-    rm -rf "$CARGO_TARGET_DIR"/*/.fingerprint/dj-sql-*
+    rm -rf {"$CARGO_TARGET_DIR","$DJ_SQL_HOME/worker-target"}/*/.fingerprint/dj-sql-*
     echo "$checkout" >"$CARGO_TARGET_DIR/checkout"
 fi
 

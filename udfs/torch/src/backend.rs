@@ -109,11 +109,15 @@ impl Backend {
 
     /// Gives back what the allocators hold but nothing uses.
     pub fn return_memory(self) -> Result<()> {
-        // SAFETY: this only hands free pages to the kernel.
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        unsafe {
-            libc::malloc_trim(0)
-        };
+        trim_heap();
         if self.device.is_cuda() { device::empty_cuda_caches() } else { Ok(()) }
     }
+}
+
+pub fn trim_heap() {
+    // SAFETY: this only hands free pages to the kernel.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0)
+    };
 }

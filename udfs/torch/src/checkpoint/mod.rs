@@ -5,6 +5,7 @@ mod record;
 mod safetensors_file;
 mod torch_file;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
@@ -15,7 +16,7 @@ use serde::Deserialize;
 use tch::{Kind, Tensor};
 
 use self::record::Record;
-use crate::backend::Backend;
+use crate::backend::{Backend, trim_heap};
 use crate::error::{Error, Result};
 
 /// Why a file is not what it should be.
@@ -27,6 +28,10 @@ type Parse = fn(&[u8]) -> Parsed<Vec<(String, Record)>>;
 const FORMATS: [(&str, Parse); 2] =
     [("model.safetensors", safetensors_file::parse), ("pytorch_model.bin", torch_file::parse)];
 
+/// Packing a weight frees its first copy, which leaves a hole that glibc seldom fills. The holes
+/// are given back each time that this much has been read, or they would add a quarter to the peak.
+const TRIM_BYTES: usize = 16 << 20;
+
 /// The weights of a model while it loads.
 pub struct Checkpoint {
     /// The single file, or the index.
@@ -36,7 +41,8 @@ pub struct Checkpoint {
     records: BTreeMap<String, (usize, Record)>,
     /// What the base model's names start with.
     prefix: String,
-    pub backend: Backend,
+    untrimmed: Cell<usize>,
+pub backend: Backend,
 }
 
 fn unreadable(file: &str, problem: impl Display) -> Error {
@@ -56,8 +62,8 @@ impl Checkpoint {
             } else {
                 continue;
             };
-            let (files, records, prefix) = Default::default();
-            let mut checkpoint = Self { source, files, records, prefix, backend };
+            let (files, records, prefix, untrimmed) = Default::default();
+            let mut checkpoint = Self { source, files, records, prefix, untrimmed, backend };
             for name in names {
                 checkpoint.add(folder, name, parse)?;
             }
@@ -131,6 +137,11 @@ impl Checkpoint {
         }
         let (stored_kind, span) = record.locate().map_err(fault)?;
         let data = bytes.get(span.clone()).ok_or_else(|| fault("is cut short".to_owned()))?;
+        self.untrimmed.update(|bytes| bytes + data.len());
+        if self.untrimmed.get() >= TRIM_BYTES {
+            self.untrimmed.set(0);
+            trim_heap();
+        }
         let count = (data.len() / stored_kind.elt_size_in_bytes()) as i64;
         let stored = Tensor::f_from_data_size(data, &[count], stored_kind)?;
         // SAFETY: the map is shared and read-only, so pages that are dropped come back the same.
