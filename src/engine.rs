@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use datafusion::common::{Result, internal_datafusion_err, plan_datafusion_err};
+use datafusion::common::{Result,  plan_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -15,7 +15,7 @@ use crate::frontend::recipe::{Document, Goal, Recipe};
 use crate::frontend::{self, Frontend, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry, Role};
-use crate::plan::{LiftOperators, OperatorUdf, Planner, RemoveUnreadCalls, require_text};
+use crate::plan::{LiftOperators, OperatorUdf, Planner, RemoveUnreadCalls, require_text, MEMBER, WITH_MEMBERS, members_udf, relocate_udf};
 use crate::report::{Event, Listener, Summary};
 use crate::resources::{Resources, available_threads};
 use crate::settings::Settings;
@@ -102,6 +102,7 @@ impl EngineBuilder {
             (SessionContext::new_with_state(state), Registry::new(self.operators)?);
         register(&session, &registry, &resources)?;
         session.register_udf(require_text());
+session.register_udf(relocate_udf());
         Ok(Engine { session, registry: Arc::new(registry), resources })
     }
 }
@@ -131,6 +132,7 @@ fn register(
     registry: &Registry,
     resources: &Arc<Resources>,
 ) -> Result<()> {
+    [MEMBER, WITH_MEMBERS].into_iter().for_each(|name| session.register_udf(members_udf(name)));
     for function in registry.functions() {
         if function.role != Role::Table {
             session.register_udf(OperatorUdf::unbound(function, resources)?);
@@ -184,8 +186,8 @@ impl Engine {
         lock(&self.resources.last_summary).clone()
     }
 
-    fn frontend(&self) -> Frontend<'_> {
-        Frontend { registry: &self.registry, resources: &self.resources }
+    fn frontend(&self) -> Frontend {
+Frontend { registry: self.registry.clone(), resources: self.resources.clone() }
     }
 
     pub(crate) async fn statement(
@@ -198,15 +200,13 @@ impl Engine {
     }
 
     pub(crate) async fn plan_recipe(&self, recipe: &Recipe, goal: Goal) -> Result<DataFrame> {
-        let table = recipe.open(&self.resources, goal).await?;
-        let sql = recipe.sql(&table.fields, goal, &self.resources.listener);
-        let statement =
-            frontend::parse(&sql)?.pop_back().ok_or_else(|| internal_datafusion_err!("no SQL"))?;
+        let opened = recipe.open(&self.resources, goal).await?;
+        let statement = frontend::parse_one(&recipe.sql(&opened, goal, &self.resources.listener))?;
         let mut state = self.session.state();
         let mut settings = Settings::of(state.config_options());
         settings.skip_op_error = recipe.skips_bad_rows();
         state.config_mut().options_mut().extensions.insert(settings);
-        let options = Options { opened: Some(table), ..Options::default() };
+        let options = Options { opened, ..Options::default() };
         let plan = self.frontend().plan(state.clone(), statement, options).await?;
         Ok(DataFrame::new(state, plan))
     }

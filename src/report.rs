@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-/// The accounts of one job, in which `read == kept + dropped + rejected`.
+/// The accounts of one job, in which `read + added - merged == kept + dropped + rejected`.
 ///
 /// A row that goes into an aggregate is kept, and a join keeps as many rows as it gives.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -20,7 +20,13 @@ pub struct Summary {
     pub dropped: u64,
     /// Rows that could not be read or processed, and were set aside.
     pub rejected: u64,
-    /// Rows in the result. It differs from `kept` after an aggregate, and where rows are multiplied.
+    /// Rows that splitting or repeating made, beyond the one that each came from.
+#[serde(skip_serializing_if = "is_zero")]
+pub added: u64,
+/// Rows that a grouper joined to an earlier one.
+#[serde(skip_serializing_if = "is_zero")]
+pub merged: u64,
+/// Rows in the result. It differs from `kept` after an aggregate, and where rows are multiplied.
     pub output: u64,
     /// The steps, in the order in which rows pass them.
     pub steps: Vec<StepSummary>,
@@ -32,6 +38,10 @@ pub struct Summary {
     pub run_folder: Option<PathBuf>,
 }
 
+fn is_zero(count: &u64) -> bool {
+*count == 0
+}
+
 /// What one step of a job did.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -40,8 +50,14 @@ pub struct StepSummary {
     pub op: String,
     /// Rows that reached it.
     pub rows_in: u64,
-    /// Rows that it neither dropped nor rejected.
-    pub rows_out: u64,
+    /// Rows that left it.
+pub rows_out: u64,
+/// Its part of [`Summary::added`].
+#[serde(skip_serializing_if = "is_zero")]
+pub added: u64,
+/// Its part of [`Summary::merged`].
+#[serde(skip_serializing_if = "is_zero")]
+pub merged: u64,
     /// Time spent in it, added up over threads or partitions.
     pub seconds: f64,
     /// For a model, what it did on each device.

@@ -64,6 +64,15 @@ pub enum Command {
         /// An operator, or one of its SQL functions
         name: Option<String>,
     },
+    /// Show or download the models and word lists that a recipe needs
+    Assets {
+        /// What to do
+        #[arg(value_enum)]
+        action: AssetAction,
+        /// The recipe. `process` has the ways to override it
+        #[arg(long, value_name = "RECIPE")]
+        config: PathBuf,
+    },
     /// List the devices that operators can run on
     Devices,
 }
@@ -73,6 +82,14 @@ pub enum Format {
     Table,
     Csv,
     Jsonl,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum AssetAction {
+    /// Say where each is, or belongs
+    List,
+    /// Download those that are missing
+    Fetch,
 }
 
 fn memory_limit(text: &str) -> Result<usize, String> {
@@ -96,11 +113,11 @@ impl Args {
     }
 }
 
-/// Takes out each option after `process` that is not the program's own, with its value.
+/// Takes out each option after `process` or `assets` that is not the program's own, with its value.
 fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
     let mut command = Args::command();
     command.build();
-    let start = words.iter().position(|word| word == "process").map_or(words.len(), |at| at + 1);
+    let start = words.iter().position(|word| word == "process" || word == "assets").map_or(words.len(), |at| at + 1);
     let own =
         command.find_subcommand("process").into_iter().flat_map(|process| process.get_arguments());
     let own: Vec<&str> = own.filter_map(|argument| argument.get_long()).collect();

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::plan_datafusion_err;
-use dj_sql_core::{Argument, Definition, Device, Values, did_you_mean};
+use dj_sql_core::{Definition, Device, Values, did_you_mean};
 use serde_json::{Value, json};
 
 use super::args::Format;
 use super::failure::Failure;
 use super::messages::say;
 use super::output::{Printer, print};
-use super::table;
+use super::{reference, table};
 use crate::device::{self, DeviceInfo, Survey};
 use crate::exec::decontaminate::DECONTAMINATE;
 use crate::frontend::decontaminate;
-use crate::operators::{Registry, Role};
-use crate::{quoting, size};
+use crate::operators::Registry;
+use crate::size;
 
 pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Result<(), Failure> {
     if name == Some(DECONTAMINATE) && format == Format::Table {
@@ -31,7 +31,7 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
     });
     let definitions = match chosen.transpose()? {
         Some(function) if format == Format::Table => {
-            return print(help(&function.definition, registry));
+            return print(reference::help(&function.definition, registry));
         }
         Some(function) => std::slice::from_ref(&function.definition),
         None => registry.definitions(),
@@ -61,40 +61,6 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
         })
     };
     records(definitions.iter().map(row).collect(), format)
-}
-
-fn help(definition: &Definition, registry: &Registry) -> String {
-    let Definition { name, kind, accelerator, help, .. } = definition;
-    let functions =
-        registry.functions().iter().filter(|function| function.definition.name == *name);
-    let calls = functions.map(|function| match function.role {
-        Role::Table => format!("FROM {}(table, text_key => 'text', ...)", function.name),
-        _ => format!("{}({}, ...)", function.name, function.input_names()),
-    });
-    let mut text = format!(
-        "{name} ({kind}, {accelerator})\n\n{help}\n\nIn SQL: {}\n",
-        calls.collect::<Vec<_>>().join(" or ")
-    );
-    let row = |Argument { name, type_name, default, help, .. }: Argument| {
-        let is_unbounded = default.as_f64().is_some_and(|number| number >= i64::MAX as f64);
-        vec![
-            name,
-            type_name,
-            if is_unbounded { "no limit".to_owned() } else { quoting::literal(&default) },
-            help,
-        ]
-    };
-    let rows: Vec<_> = definition
-        .arguments
-        .iter()
-        .cloned()
-        .chain(definition.common_arguments())
-        .map(row)
-        .collect();
-    if !rows.is_empty() {
-        text += &format!("\n{}", table::render(&["argument", "type", "default", "meaning"], rows));
-    }
-    text
 }
 
 pub fn devices(format: Format) -> Result<(), Failure> {
@@ -131,7 +97,7 @@ pub fn devices(format: Format) -> Result<(), Failure> {
 }
 
 /// Prints objects that all have the same keys, as JSONL or CSV.
-fn records(rows: Vec<Value>, format: Format) -> Result<(), Failure> {
+pub fn records(rows: Vec<Value>, format: Format) -> Result<(), Failure> {
     if format == Format::Jsonl {
         return print(rows.iter().map(|row| format!("{row}\n")).collect::<String>());
     }

@@ -1,10 +1,12 @@
 //! The command line and the REPL.
 
 mod args;
+mod assets;
 mod catalogue;
 mod failure;
 mod messages;
 mod output;
+mod reference;
 mod repl;
 mod runtime;
 mod session;
@@ -46,13 +48,15 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
         (Some(Command::Ops { name }), ..) => {
             catalogue::operators(&Registry::new(Vec::new())?, name.as_deref(), args.format)
         }
+        (Some(Command::Assets { action, config }), ..) => {
+            let registry = Registry::new(Vec::new())?;
+            let recipe = Recipe::without_dataset(document(config, overrides, &registry)?, &registry)?;
+            assets::run(*action, &recipe, args.format)
+        }
         (Some(Command::Devices), ..) => catalogue::devices(args.format),
         (Some(Command::Process { config, print_sql }), ..) => {
             let registry = Registry::new(Vec::new())?;
-            let document = Document::read(config)?
-                .with_overrides(overrides, &registry)
-                .map_err(Failure::Usage)?;
-            let recipe = Recipe::new(document, &registry)?;
+            let recipe = Recipe::new(document(config, overrides, &registry)?, &registry)?;
             let threads = threads.or(recipe.threads().map(|np| np.min(available_threads())));
             let temp_dir = args.temp_dir.clone().or(recipe.temp_dir()).filter(|_| !print_sql);
             with_session(&Args { temp_dir, ..args.clone() }, threads, |runtime, session| {
@@ -66,6 +70,12 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
         (None, None, Some(file)) => run_script(args, &read_script(file)?),
         (None, None, None) => with_session(args, threads, repl::run),
     }
+}
+
+fn document(path: &Path, overrides: &[Override], registry: &Registry) -> Result<Document, Failure> {
+    let document = Document::read(path)?;
+    let overrides = [&document.environment(), overrides].concat();
+    document.with_overrides(&overrides, registry).map_err(Failure::Usage)
 }
 
 fn read_script(file: &Path) -> Result<String, Failure> {

@@ -8,7 +8,7 @@ use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::ledger::{Ledger, QUOTED_REJECTIONS};
+use super::ledger::{Counts, Ledger, QUOTED_REJECTIONS};
 use super::{StageExec, export, shared};
 use crate::report::{StepSummary, Summary};
 
@@ -31,7 +31,9 @@ struct Totals {
     read: u64,
     dropped: u64,
     rejected: u64,
-    /// Rows rejected after a join or an aggregate. Several may stem from one that was read.
+added: u64,
+merged: u64,
+ /// Rows rejected after a join or an aggregate. Several may stem from one that was read.
     rejected_later: u64,
     relation: Relation,
     /// Whether any rows, and whether all rows, come from a table that does not count them.
@@ -48,7 +50,8 @@ impl Totals {
             self.relation = Relation::Exact;
         }
         if std::mem::take(&mut self.some_uncounted) && self.relation <= Relation::Limited {
-            self.read = self.read.max(rows + self.dropped + self.rejected);
+            let all = rows + self.dropped + self.rejected + self.merged;
+self.read = self.read.max(all.saturating_sub(self.added));
         }
     }
 
@@ -57,6 +60,8 @@ impl Totals {
             read: self.read + other.read,
             dropped: self.dropped + other.dropped,
             rejected: self.rejected + other.rejected,
+added: self.added + other.added,
+merged: self.merged + other.merged,
             rejected_later: self.rejected_later + other.rejected_later,
             relation: self.relation.max(other.relation),
             some_uncounted: self.some_uncounted || other.some_uncounted,
@@ -79,34 +84,38 @@ impl Accounts {
         totals.count_at(output);
         let (dropped, rejected) = (totals.dropped, totals.rejected + totals.rejected_later);
         // A rejected row is always shown, so one that a join has made counts as read.
-        let read = if totals.rejected_later > 0 {
-            totals.read.max(dropped + rejected)
-        } else {
-            totals.read
+        let Totals { added, merged, .. } = totals;
+        let gone = dropped + rejected + merged;
+        let read = match totals.rejected_later {
+            0 => totals.read,
+            _ => totals.read.max(gone.saturating_sub(added)),
         };
-        let kept = match (totals.relation, read.checked_sub(dropped + rejected)) {
+        let kept = match (totals.relation, (read + added).checked_sub(gone)) {
             (Relation::Exact, Some(left)) if left == output => left,
             (Relation::Limited, Some(left)) if left >= output => output,
             (Relation::Joined, Some(left)) => left.min(output),
             (Relation::Aggregated, Some(left)) => left,
             _ => {
                 return exec_err!(
-                    "rows are unaccounted for: {read} read, but {output} kept, {dropped} dropped \
-                     and {rejected} rejected. This is a fault in dj-sql; please report it."
+                    "rows are unaccounted for: {read} read and {added} added, but {output} kept, \
+                     {dropped} dropped, {rejected} rejected and {merged} merged. \
+                     This is a fault in dj-sql; please report it."
                 );
             }
         };
         let mut summary = Summary {
             read,
             kept,
-            dropped: read - kept - rejected,
+            dropped: read + added - merged - kept - rejected,
+added,
+merged,
             rejected,
             output,
             ..Default::default()
         };
         for_each_ledger(plan, &mut |ledger| add_steps(ledger, &mut summary));
         summary.first_rejections.truncate(QUOTED_REJECTIONS);
-        let rejects_all = rejected == read && (totals.rejected_later == 0 || output == 0);
+        let rejects_all = kept + summary.dropped == 0 && (totals.rejected_later == 0 || output == 0);
         Ok(Self { summary, rejects_all })
     }
 }
@@ -127,10 +136,12 @@ fn add_steps(ledger: &Ledger, summary: &mut Summary) {
     let entries = ledger.entries();
     summary.first_rejections.extend_from_slice(&entries.first_rejections);
     for (step, counts) in ledger.steps.iter().zip(&entries.steps) {
-        let (removed, seconds) = (counts.dropped + counts.rejected, counts.time.as_secs_f64());
+        let Counts { added, merged, .. } = *counts;
+let (removed, seconds) = (counts.dropped + counts.rejected + merged, counts.time.as_secs_f64());
         match summary.steps.last_mut() {
             Some(last) if step.continues && last.op == step.op => {
-                last.rows_out = last.rows_out.saturating_sub(removed);
+                last.rows_out = (last.rows_out + added).saturating_sub(removed);
+last.added += added;
                 last.seconds += seconds;
             }
             _ => {
@@ -138,7 +149,9 @@ fn add_steps(ledger: &Ledger, summary: &mut Summary) {
                 summary.steps.push(StepSummary {
                     op,
                     rows_in,
-                    rows_out: rows_in - removed,
+                    rows_out: rows_in + added - removed,
+added,
+merged,
                     seconds,
                     devices: entries.devices.clone(),
                 });
@@ -151,13 +164,9 @@ fn add_steps(ledger: &Ledger, summary: &mut Summary) {
 fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     let Some(exec) = plan.downcast_ref::<StageExec>() else { return totals_of_stock_node(plan) };
     // Before the stages below it: after a limit they may still be running, and only count up.
-    let (rows_in, dropped, rejected) = {
+    let (rows_in, rejected, steps) = {
         let entries = exec.stage.ledger().entries();
-        (
-            entries.rows_in,
-            entries.steps.iter().map(|step| step.dropped).sum::<u64>(),
-            entries.rejected,
-        )
+        (entries.rows_in, entries.rejected, entries.steps.clone())
     };
     let mut totals = match plan.children().first() {
         Some(child) => totals(child),
@@ -165,7 +174,11 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     };
     totals.count_at(rows_in);
     if totals.relation <= Relation::Limited {
-        totals.dropped += dropped;
+        for step in steps {
+totals.dropped += step.dropped;
+totals.added += step.added;
+totals.merged += step.merged;
+}
         totals.rejected += rejected;
     } else {
         totals.rejected_later += rejected;

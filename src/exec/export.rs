@@ -9,8 +9,9 @@ use arrow::array::{LargeBinaryArray, RecordBatch, UInt64Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
+use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::Ledger;
 use super::stage::{Input, Stage};
@@ -35,14 +36,19 @@ pub enum Destination {
     File {
         path: PathBuf,
         format: Format,
-        run_folder: PathBuf,
+        /// `None` if the file is written on the side, and the rows go on.
+run_folder: Option<PathBuf>,
     },
     /// Batches of one value each: a run of JSON lines, for standard output.
     Lines,
 }
 
 impl Destination {
-    pub fn is_json(&self) -> bool {
+    pub fn passes_rows(&self) -> bool {
+matches!(self, Self::File { run_folder: None, .. })
+}
+
+pub fn is_json(&self) -> bool {
         !matches!(self, Self::File { format: Format::Parquet, .. })
     }
 
@@ -82,7 +88,7 @@ impl Export {
         stats: Option<(PathBuf, Layout)>,
         columns: Vec<usize>,
     ) -> Self {
-        if let Destination::File { run_folder, .. } = &destination {
+        if let Destination::File { run_folder: Some(run_folder), .. } = &destination {
             job.run_folder.get_or_init(|| run_folder.clone());
         }
         Self { destination, layout, stats, columns, ledger: Ledger::new(job, Vec::new()) }
@@ -139,7 +145,7 @@ impl Export {
 
 impl Stage for Export {
     fn name(&self) -> &'static str {
-        NAME
+        if self.destination.passes_rows() { "TeeExec" } else { NAME }
     }
 
     fn ledger(&self) -> &Ledger {
@@ -151,7 +157,7 @@ impl Stage for Export {
             (self.clone(), input.plan()?.schema(), self.destination.schema());
         let select =
             move |batch: Result<RecordBatch>| stage.ledger.pass(batch?.project(&stage.columns)?);
-        let batches = input.small_batches()?.map(select).boxed();
+        let batches = input.small_batches()?;
         let Destination::File { path, .. } = self.destination.clone() else {
             let layout = self.layout.clone();
             let encode = move |batch: RecordBatch| {
@@ -163,10 +169,19 @@ impl Stage for Export {
                 );
                 batch::assemble(schema.clone(), vec![Arc::new(column)], 1)
             };
-            return Ok(self.pool().map(batches, batch::bytes, encode));
+            return Ok(self.pool().map(batches.map(select).boxed(), batch::bytes, encode));
         };
+        if self.destination.passes_rows() {
+            // All is written first, so that a limit further on cannot cut the file short.
+            let passed = async move {
+                let rows = Arc::new(Checkpoint::write(batches, &self.ledger.job.resources).await?);
+                let read = || rows.clone().read(self.pool(), |_, batch| Ok(batch));
+                self.write(read().map(select).boxed(), input_schema, &path).await.map(|()| read())
+            };
+            return Ok(passed.try_flatten_stream().boxed());
+        }
         let written = async move {
-            self.write(batches, input_schema, &path).await?;
+            self.write(batches.map(select).boxed(), input_schema, &path).await?;
             let count = UInt64Array::from(vec![self.ledger.entries().rows_in]);
             batch::assemble(schema, vec![Arc::new(count)], 1)
         };

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::RecordBatch;
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
+use dj_sql_dedup::Workspace;
 use futures::{StreamExt, stream};
 
 use super::accounts::{Accounts, for_each_ledger};
@@ -32,10 +34,30 @@ pub struct Job {
     outputs: Mutex<Vec<Staged>>,
 }
 
+/// Tells work that is under way on other threads that nobody waits for it any more.
+#[derive(Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Drop for Cancel {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 impl Job {
     pub fn new(resources: Arc<Resources>, settings: Settings) -> Arc<Self> {
         let (run_folder, files, outputs) = Default::default();
         Arc::new(Self { resources, settings, run_folder, files, outputs })
+    }
+
+    /// For work that would like to hold `wanted` bytes, and spills the rest.
+    pub fn workspace(&self, wanted: usize, cancel: &Cancel) -> Workspace {
+        Workspace {
+            folder: self.resources.temp_dir.0.clone(),
+            memory: self.resources.budget(wanted, 3),
+            threads: self.resources.pool.threads(),
+            cancelled: cancel.0.clone(),
+        }
     }
 
     /// Gives the files their ordinals, and returns the first.
@@ -82,7 +104,7 @@ impl Finish {
         if let Some(first) = summary.first_rejections.first().filter(|_| rejects_all) {
             return exec_err!(
                 "every row was rejected ({} of them). The first: {first}",
-                summary.read
+ summary.rejected
             );
         }
         outputs.into_iter().try_for_each(Staged::commit)?;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use datafusion::common::{Result, exec_err};
@@ -12,7 +12,7 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder,
 use super::job::Job;
 use crate::io::row_id::RowId;
 use crate::lock::lock;
-use crate::operators::Call;
+use crate::operators::{Call, FIELD};
 use crate::report::{DeviceSummary, Event, Rejection};
 use crate::resources::TempDir;
 
@@ -33,8 +33,9 @@ impl Step {
     pub fn of(call: &Call) -> Self {
         Self {
             op: call.operator().to_owned(),
-            continues: false,
-            skips_errors: call.tuning.skip_op_error,
+            // A recipe rewrites several fields in one step.
+continues: call.analysis().is_some_and(|it| it.rewrites()) && call.values.contains_key(FIELD),
+ skips_errors: call.tuning.skip_op_error,
         }
     }
 
@@ -48,7 +49,10 @@ pub struct Counts {
     pub rows_in: u64,
     pub dropped: u64,
     pub rejected: u64,
-    pub time: Duration,
+/// Rows beyond the first that a row has become, and rows that have joined an earlier one.
+pub added: u64,
+pub merged: u64,
+ pub time: Duration,
 }
 
 /// Why a row is set aside.
@@ -125,7 +129,21 @@ impl Ledger {
     }
 
     /// Counts a batch as it leaves the stage, which batches do in their order.
-    pub fn record(&self, (batch, mut tally): (RecordBatch, Tally)) -> Result<RecordBatch> {
+    pub fn record(&self, (batch, tally): (RecordBatch, Tally)) -> Result<RecordBatch> {
+        self.count(tally)?;
+        self.entries().rows_out += batch.num_rows() as u64;
+        Ok(batch)
+    }
+
+    /// Counts what `work` takes as time of the stage's one step.
+    pub fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (started, result) = (Instant::now(), work());
+        self.entries().steps[0].time += started.elapsed();
+        result
+    }
+
+    /// Counts what became of a batch that came in, for a stage whose rows leave later.
+    pub fn count(&self, mut tally: Tally) -> Result<()> {
         tally.rejected.sort_by_key(|(row, ..)| row.map(|row| (row.file, row.position)));
         let mut rejections = Vec::with_capacity(tally.rejected.len());
         for (row, cause, reason) in tally.rejected {
@@ -139,13 +157,14 @@ impl Ledger {
         }
         let mut entries = self.entries();
         entries.rows_in += tally.rows_in as u64;
-        entries.rows_out += batch.num_rows() as u64;
         entries.rejected += rejections.len() as u64;
         for (total, counts) in entries.steps.iter_mut().zip(tally.steps) {
             total.rows_in += counts.rows_in;
             total.dropped += counts.dropped;
             total.rejected += counts.rejected;
-            total.time += counts.time;
+            total.added += counts.added;
+total.merged += counts.merged;
+total.time += counts.time;
         }
         if self.job.run_folder.get().is_some() {
             let folder = &self.job.resources.temp_dir;
@@ -153,7 +172,7 @@ impl Ledger {
         }
         let room = QUOTED_REJECTIONS - entries.first_rejections.len();
         entries.first_rejections.extend(rejections.into_iter().take(room));
-        Ok(batch)
+ Ok(())
     }
 
     /// The row as it is reported, or the error that it is when rows are not to be skipped.

@@ -4,6 +4,7 @@
 //! batches to the pool and take the results back in order.
 
 mod accounts;
+pub mod arrange;
 pub mod chain;
 mod checkpoint;
 pub mod decontaminate;
@@ -11,7 +12,7 @@ pub mod dedup;
 pub mod device;
 pub mod export;
 pub mod job;
-mod ledger;
+pub mod ledger;
 pub mod operands;
 pub mod scan;
 pub mod shared;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
-use arrow::compute::{and, cast, prep_null_mask_filter};
+use arrow::compute::{and, cast, is_null, nullif, prep_null_mask_filter};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use dj_sql_core::Input;
 
+use crate::io::json;
 use crate::operators::Call;
 
 pub type Physical = Arc<dyn PhysicalExpr>;
@@ -66,13 +67,33 @@ impl Operands<Physical> {
         let known = self.known.as_ref().map(|known| evaluate(known, &None)).transpose()?;
         let second = self.second.as_ref().map(|second| evaluate(second, &mask)).transpose()?;
         Ok(Operands {
-            input: as_input(call.function.definition.input.kind, &evaluate(&self.input, &mask)?)?,
+            input: match call.function.definition.input.kind {
+                Input::Value => value_of(&self.input, batch, mask.as_ref())?,
+                kind => as_input(kind, &evaluate(&self.input, &mask)?)?,
+            },
             second: second.map(|second| as_input(Input::Text, &second)).transpose()?,
             guards: mask.map(|mask| Arc::new(mask) as ArrayRef).into_iter().collect(),
-            known: known.map(|known| cast(&known, value_type)).transpose()?,
+            known: known.map(|known| as_known(&known, value_type)).transpose()?,
             row_id: self.row_id.as_ref().map(|row_id| evaluate(row_id, &None)).transpose()?,
         })
     }
+}
+
+/// The value of `expr` as JSON, in the rows of `mask` or else in all.
+pub fn value_of(expr: &Physical, batch: &RecordBatch, mask: Option<&BooleanArray>) -> Result<ArrayRef> {
+    let values = mask.map_or_else(|| expr.evaluate(batch), |it| expr.evaluate_selection(batch, it))?;
+    let field = expr.return_field(batch.schema_ref())?;
+    Ok(Arc::new(json::as_json(&field, &values.into_array(batch.num_rows())?)?))
+}
+
+/// Results that are already known, in the type that the kernel gives. A struct is an analyzer's.
+pub fn as_known(known: &ArrayRef, value_type: &DataType) -> Result<ArrayRef> {
+    Ok(match (known.data_type(), value_type) {
+        (DataType::Struct(_), DataType::Utf8View) => {
+            nullif(&json::as_json(&json::field_of(known), known)?, &is_null(known)?)?
+        }
+        _ => cast(known, value_type)?,
+    })
 }
 
 /// A predicate's values, with false for null.

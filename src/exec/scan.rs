@@ -27,6 +27,13 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// All the fields of `table`, outside any job.
+    pub fn of(table: &FileTable) -> Self {
+        let (schema, table) = (table.fields.clone(), table.clone());
+        let columns = (0..schema.fields().len()).map(ScanColumn::Field).collect();
+        Self { table, first_file: 0, columns, schema, pruning: None }
+    }
+
     /// The same rows, with only these of the columns.
     pub fn project(&self, indices: &[usize]) -> Result<Self> {
         let columns = indices.iter().map(|index| self.columns[*index]).collect();
@@ -108,7 +115,7 @@ impl fmt::Display for Scan {
         let names =
             self.reading.columns.iter().zip(self.reading.schema.fields()).map(|(column, field)| {
                 match column {
-                    ScanColumn::Field(_) => field.name().as_str(),
+                    ScanColumn::Field(_) | ScanColumn::Tag(_) => field.name().as_str(),
                     ScanColumn::RowId => "<row id>",
                     ScanColumn::Record => "<record>",
                 }

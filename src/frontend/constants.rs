@@ -6,7 +6,7 @@ use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use datafusion::sql::sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArgExpr, Ident, UnaryOperator,
 };
-use dj_sql_core::Values;
+use dj_sql_core::{Values, did_you_mean};
 use serde_json::Value;
 
 use crate::operators::Function;
@@ -81,6 +81,22 @@ impl Arguments {
         constant(&expr).and_then(read).map(Some).ok_or_else(wrong)
     }
 
+    /// Removes the next argument, a text that is needed as in `example`.
+    pub fn take_text(&mut self, name: &str, example: &str) -> Result<String> {
+        match self.take_first(name).as_ref().and_then(constant) {
+            Some(Value::String(text)) => Ok(text),
+            _ => Err(self.error(format!("it needs a {name}, as in {example}"))),
+        }
+    }
+
+    /// Fails if any argument is left. `names` are those that there are.
+    pub fn finish(&self, names: &[&str]) -> Result<()> {
+        self.first_left().map_or(Ok(()), |left| {
+            let advice = did_you_mean(&left, names.iter().copied());
+            Err(self.error(format!("unknown argument `{left}`.{advice}")))
+        })
+    }
+
     pub fn take_flag(&mut self, name: &str) -> Result<bool> {
         Ok(self.take_constant(name, "true or false", |value| value.as_bool())?.unwrap_or(false))
     }
@@ -118,6 +134,14 @@ impl Arguments {
             }
         }
         Ok(values)
+    }
+}
+
+/// A text, or a list of texts.
+pub fn texts(value: Value) -> Option<Vec<String>> {
+    match value {
+        Value::String(text) => Some(vec![text]),
+        list => serde_json::from_value(list).ok(),
     }
 }
 

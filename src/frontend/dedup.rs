@@ -8,7 +8,8 @@ use datafusion::functions::encoding::expr_fn::encode;
 use datafusion::logical_expr::{Expr, LogicalPlan, ScalarUDF, cast, lit};
 use dj_sql_core::{Method, Operand};
 
-use super::relations::{find_column, with_columns};
+use super::path::FieldPath;
+use super::relations::with_columns;
 use crate::exec::dedup::{Columns, is_rankable};
 use crate::io::json::holds_json;
 use crate::operators::Call;
@@ -37,7 +38,7 @@ impl DedupCall {
             return Err(function.error("argument `keep_hashes`: it has no hash to keep. For MinHash, select minhash(text)."));
         }
         let find =
-            |name, argument| find_column(&input, name, argument).map_err(|it| function.error(it));
+            |name, argument| FieldPath::find(&input, name, argument).map_err(|it| function.error(it.message()));
         let (text, field) = find(&self.text_key, "text_key")?;
         function.check_input(&Operand::TEXT, &field)?;
 
@@ -46,11 +47,17 @@ impl DedupCall {
         let least = selection.keep_min.as_deref().or(function.definition.keep_min);
         let best = selection.keep_max.as_deref().map(|name| (name, "keep_max"));
         if let Some(Method::Lines { .. }) = method {
-            subject = Some(text.clone());
+            if text.try_as_col().is_none() {
+return Err(function.error("argument `text_key`: it must be a column, and not a part of one"));
+}
+subject = Some(text.clone());
             added.push(Field::new(&self.text_key, DataType::Utf8View, true));
         } else if let Some((name, argument)) = best.or(least.map(|name| (name, "keep_min"))) {
             let (column, field) = find(name, argument)?;
-            if holds_json(&field) || !is_rankable(field.data_type()) {
+            if column.try_as_col().is_none() {
+return Err(function.error(format!("argument `{argument}`: it must be a column, and not a part of one")));
+}
+if holds_json(&field) || !is_rankable(field.data_type()) {
                 let found =
                     if holds_json(&field) { "JSON".into() } else { field.data_type().to_string() };
                 return Err(function.error(format!(

@@ -1,9 +1,13 @@
 //! SQL and recipes, into one logical plan. A recipe is first written as SQL.
 
+mod arrange;
 mod constants;
 mod copy;
 pub mod decontaminate;
 mod dedup;
+mod lambda;
+mod outputs;
+mod path;
 pub mod recipe;
 mod relations;
 mod replace;
@@ -14,19 +18,22 @@ mod table_call;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use datafusion::common::Result;
+use datafusion::common::{Result, internal_datafusion_err, plan_err};
+use futures::FutureExt;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::execution::{FunctionRegistry, SessionState};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 
 use copy::Target;
-use relations::{Relation, Relations};
+use recipe::RecipeCall;
+use relations::{Relation, Relations, TableCall};
 use replace::Replaced;
-use rewrite::{Rewriter, Wanted};
+use rewrite::Rewriter;
 
+use crate::io::files::Files;
 use crate::io::{FileTable, Sampling};
 use crate::operators::Registry;
 use crate::resources::Resources;
@@ -38,20 +45,26 @@ pub fn parse(sql: &str) -> Result<VecDeque<Statement>> {
     DFParserBuilder::new(sql).with_dialect(&GenericDialect).build()?.parse_statements()
 }
 
+/// A statement that dj-sql has written itself.
+pub fn parse_one(sql: &str) -> Result<Statement> {
+    parse(sql)?.pop_back().ok_or_else(|| internal_datafusion_err!("there is no statement"))
+}
+
 #[derive(Default)]
 pub struct Options {
     /// Whether a query should yield JSON lines, in which untouched fields stay as they were read.
     pub as_lines: bool,
-    /// A table that the caller has already opened.
-    pub opened: Option<FileTable>,
+    /// Tables that the caller has already opened.
+pub opened: Vec<FileTable>,
 }
 
-pub struct Frontend<'a> {
-    pub registry: &'a Registry,
-    pub resources: &'a Arc<Resources>,
+#[derive(Debug, Clone)]
+pub struct Frontend {
+pub registry: Arc<Registry>,
+pub resources: Arc<Resources>,
 }
 
-impl Frontend<'_> {
+impl Frontend {
     pub async fn plan(
         &self,
         mut state: SessionState,
@@ -78,49 +91,73 @@ impl Frontend<'_> {
         let relations = self.open(relations, &sampling, options.opened).await?;
 
         // `state` is this statement's own copy.
-        for function in functions {
-            state.register_udf(Arc::new(function))?;
-        }
-        state.register_relation_planner(Arc::new(relations))?;
+        self.equip(&mut state, functions, relations, takes_all_fields)?;
         if options.as_lines && is_query && !matches!(statement, Statement::Explain(_)) {
             target = Some(Target::lines());
         }
         replaced.check(&state).await?;
         let plan = state.statement_to_plan(statement).await?;
         saving::check(&plan)?;
-        match (target, &plan) {
-            (None, _) | (_, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_)) => Ok(plan),
+        let plan = match (target, &plan) {
+            (None, _) | (_, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_)) => plan,
             (Some(target), LogicalPlan::Explain(_) | LogicalPlan::Analyze(_)) => plan
                 .map_children(|query| target.export(query, takes_all_fields).map(Transformed::yes))
-                .data(),
-            (Some(target), _) => target.export(plan, takes_all_fields),
+                .data()?,
+            (Some(target), _) => target.export(plan, takes_all_fields)?,
+        };
+        outputs::check(&plan).map(|()| plan)
+    }
+
+    /// Lets `state` plan a statement that has been rewritten.
+    fn equip(
+        &self,
+        state: &mut SessionState,
+        functions: Vec<ScalarUDF>,
+        relations: Vec<Relation>,
+        takes_all_fields: bool,
+    ) -> Result<()> {
+        let has_recipe = relations.iter().any(|it| matches!(it, Relation::Call(TableCall::Recipe(_), _)));
+        let context = has_recipe.then(|| (self.clone(), state.clone()));
+        for function in functions {
+            state.register_udf(Arc::new(function))?;
         }
+        state.register_relation_planner(Arc::new(Relations { relations, takes_all_fields, context }))
+    }
+
+    /// The rows of `input` that `recipe` keeps. Its SQL depends on the columns, so it is written
+    /// and planned only now, in the middle of the statement that calls it.
+    fn plan_recipe(&self, mut state: SessionState, call: &RecipeCall, input: LogicalPlan) -> Result<LogicalPlan> {
+        let sql = call.sql(input.schema().as_arrow(), &relations::marker(0).value, &self.resources.listener)?;
+        let mut statement = parse_one(&sql)?;
+        let mut rewriter = Rewriter::new(self, &state);
+        rewriter.relations.push(Relation::Planned(input));
+        rewriter.statement(&mut statement)?;
+        let Rewriter { functions, relations, .. } = rewriter;
+        self.equip(&mut state, functions, relations, false)?;
+        // It names no table of the catalogue, so there is nothing to wait for.
+        let plan = state.statement_to_plan(statement).now_or_never();
+        plan.unwrap_or_else(|| plan_err!("recipe() cannot wait for this session's catalogue"))
     }
 
     async fn open(
         &self,
-        wanted: Vec<Wanted>,
+        mut relations: Vec<Relation>,
         sampling: &Sampling,
-        opened: Option<FileTable>,
-    ) -> Result<Relations> {
-        let (mut tables, mut relations) = (Vec::from_iter(opened), Vec::new());
-        for wanted in wanted {
-            relations.push(match wanted {
-                Wanted::Call(call, alias) => Relation::Call(call, alias),
-                Wanted::Files(location) => {
-                    let table = match tables.iter().find(|table| table.location == location) {
-                        Some(table) => table,
-                        None => tables.push_mut(self.open_files(&location, sampling).await?),
-                    };
-                    Relation::Files(table.clone())
-                }
-            });
+        mut tables: Vec<FileTable>,
+    ) -> Result<Vec<Relation>> {
+        for relation in &mut relations {
+            let Relation::Unopened(files) = relation else { continue };
+            let table = match tables.iter().find(|table| table.location == files.to_string()) {
+                Some(table) => table,
+                None => tables.push_mut(self.open_files(files, sampling).await?),
+            };
+            *relation = Relation::Files(table.clone());
         }
-        Ok(Relations(relations))
+        Ok(relations)
     }
 
-    async fn open_files(&self, location: &str, sampling: &Sampling) -> Result<FileTable> {
-        let Resources { pool, listener, .. } = &**self.resources;
+    async fn open_files(&self, location: &Files, sampling: &Sampling) -> Result<FileTable> {
+        let Resources { pool, listener, .. } = &*self.resources;
         let table = FileTable::open(location, sampling, pool, listener).await?;
         if let Some(bytes) = sampling.bytes.filter(|_| table.is_sampled()) {
             listener.notice(&format!(

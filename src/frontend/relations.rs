@@ -5,13 +5,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::datatypes::{Field, FieldRef};
 use datafusion::common::{Column, Result, TableReference, internal_err};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{Ident, TableAlias, TableFactor};
+use dj_sql_core::Input;
 use indexmap::IndexMap;
 
+use super::Frontend;
+use super::arrange::ArrangeCall;
+use super::copy::Target;
+use super::recipe::RecipeCall;
+use crate::io::files::Files;
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
 use crate::io::FileTable;
@@ -30,20 +37,45 @@ pub fn marker(index: usize) -> Ident {
 pub enum TableCall {
     Dedup(DedupCall),
     Decontaminate(DecontaminateCall),
+Arrange(ArrangeCall),
+Recipe(RecipeCall),
+Tee(Target),
 }
 
+impl TableCall {
+    /// The columns that it reads, and what it reads them as.
+    pub fn inputs(&self) -> Vec<(String, Input)> {
+        let texts = match self {
+            Self::Dedup(call) => vec![&call.text_key],
+            Self::Decontaminate(call) => vec![&call.text_key, &call.benchmark_key],
+            Self::Arrange(call) => call.split.iter().map(|(name, _)| name).collect(),
+            Self::Recipe(call) => return call.inputs(),
+            Self::Tee(_) => Vec::new(),
+        };
+        texts.into_iter().map(|name| (name.clone(), Input::Text)).collect()
+    }
+}
+
+/// A table that the statement reads, in place of which it now has a [`marker`].
 #[derive(Debug)]
 pub enum Relation {
+Unopened(Files),
+Planned(LogicalPlan),
     Files(FileTable),
     Call(TableCall, Box<TableAlias>),
 }
 
 #[derive(Debug)]
-pub struct Relations(pub Vec<Relation>);
+pub struct Relations {
+pub relations: Vec<Relation>,
+pub takes_all_fields: bool,
+/// What a recipe is planned with, if there is one.
+pub context: Option<(Frontend, SessionState)>,
+}
 
 impl Relations {
     fn marked(&self, name: &str) -> Option<&Relation> {
-        self.0.get(name.strip_prefix(MARKER)?.parse::<usize>().ok()?)
+        self.relations.get(name.strip_prefix(MARKER)?.parse::<usize>().ok()?)
     }
 }
 
@@ -62,7 +94,9 @@ impl RelationPlanner for Relations {
         };
         let planned = match marked {
             None => return Ok(RelationPlanning::Original(Box::new(factor))),
-            Some(Relation::Files(table)) => {
+            Some(Relation::Unopened(files)) => return internal_err!("{files} is not open"),
+Some(Relation::Planned(plan)) => PlannedRelation::new(plan.clone(), alias.take()),
+Some(Relation::Files(table)) => {
                 // Under its whole location, because DataFusion takes scans with one name for equal.
                 let name = TableReference::bare(table.location.as_str());
                 let scan = LogicalPlanBuilder::scan(name, Arc::new(table.clone()), None)?;
@@ -72,6 +106,11 @@ impl RelationPlanner for Relations {
                 alias.take();
                 let plan = match (call, factor) {
                     (TableCall::Dedup(call), factor) => call.plan(context.plan(factor)?)?,
+                    (TableCall::Arrange(call), factor) => call.plan(context.plan(factor)?)?,
+                    (TableCall::Tee(target), factor) => target.export(context.plan(factor)?, self.takes_all_fields)?,
+                    (TableCall::Recipe(call), factor) if let Some((frontend, state)) = &self.context => {
+                        frontend.plan_recipe(state.clone(), call, context.plan(factor)?)?
+                    }
                     (
                         TableCall::Decontaminate(call),
                         TableFactor::NestedJoin { table_with_joins: mut both, .. },
@@ -105,6 +144,12 @@ pub fn find_column(
     Ok((Expr::Column(found.into()), found.1.clone()))
 }
 
+/// For a column that a node adds. DataFusion holds predicates back by name, so no other may have it.
+pub fn unique_name(name: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    format!("{name}{NUMBERED}{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
 /// The plan of a `node` that adds the columns `added` to `input`, with `computed` after them. Each
 /// takes the place of any column that has its name.
 pub fn with_columns(
@@ -113,11 +158,9 @@ pub fn with_columns(
     computed: Option<(String, Expr)>,
     node: impl FnOnce(Vec<FieldRef>, LogicalPlan) -> Result<LogicalPlan>,
 ) -> Result<LogicalPlan> {
-    // DataFusion holds predicates back by name, so within the node no other column may have theirs.
-    static NEXT: AtomicUsize = AtomicUsize::new(0);
     let (columns, mut new) = (input.schema().columns(), IndexMap::new());
     let outputs = added.into_iter().map(|field| {
-        let name = format!("{}{NUMBERED}{}", field.name(), NEXT.fetch_add(1, Ordering::Relaxed));
+        let name = unique_name(field.name());
         new.insert(field.name().clone(), Expr::Column(Column::new_unqualified(&name)));
         Arc::new(field.with_name(name))
     });

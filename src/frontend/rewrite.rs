@@ -12,29 +12,26 @@ use datafusion::sql::sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Select,
     SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
 };
-use dj_sql_core::{Input, Kind, did_you_mean};
+use dj_sql_core::{Effect, Input, Kind, did_you_mean};
 
 use super::constants::{Arguments, normalise};
-use super::relations::{TableCall, marker};
+use super::copy::TEE;
+use super::recipe::RECIPE;
+use super::relations::{Relation, marker};
+use crate::io::files::{FILES, Files};
 use super::table_call::{self, Read};
-use super::{Frontend, select_all, table};
+use super::{Frontend, lambda, select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::listing;
 use crate::operators::{Function, Role};
 use crate::plan::{OperatorUdf, REQUIRE_TEXT};
 
-/// A table that the statement reads, in place of which it now has a [`marker`].
-pub enum Wanted {
-    Files(String),
-    Call(TableCall, Box<TableAlias>),
-}
-
 pub struct Rewriter<'a> {
-    frontend: &'a Frontend<'a>,
+    frontend: &'a Frontend,
     state: &'a SessionState,
     /// One for each call, with its arguments bound, under the name that the call now has.
     pub functions: Vec<ScalarUDF>,
-    pub relations: Vec<Wanted>,
+    pub relations: Vec<Relation>,
     /// The columns that operators read, and what they read them as.
     pub inputs: BTreeMap<String, Input>,
     pub takes_all_fields: bool,
@@ -57,7 +54,7 @@ fn alias(name: Ident) -> TableAlias {
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(frontend: &'a Frontend<'a>, state: &'a SessionState) -> Self {
+    pub fn new(frontend: &'a Frontend, state: &'a SessionState) -> Self {
         let (functions, relations, inputs) = Default::default();
         Self { frontend, state, functions, relations, inputs, takes_all_fields: true }
     }
@@ -107,7 +104,7 @@ impl<'a> Rewriter<'a> {
             }
             _ => None,
         };
-        self.inputs.extend(name.map(|name| (normalise(name), input)));
+        self.inputs.extend(name.filter(|_| input != Input::Value).map(|it| (normalise(it), input)));
     }
 
     fn scalar_call(&mut self, call: &mut ast::Function) -> Result<()> {
@@ -116,8 +113,16 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         };
         let Some(function) = function else {
+            let name = single_name(&call.name).map(normalise).unwrap_or_default();
+            for arg in &mut list.args {
+                if let FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) = arg
+                    && self.state.higher_order_functions().contains_key(&name)
+                {
+                    lambda::recover(arg);
+                }
+            }
             if let [FunctionArg::Unnamed(FunctionArgExpr::Expr(input))] = &list.args[..]
-                && single_name(&call.name).is_some_and(|name| normalise(name) == REQUIRE_TEXT)
+                && name == REQUIRE_TEXT
             {
                 self.note_input(input, Input::Text);
             }
@@ -144,7 +149,7 @@ impl<'a> Rewriter<'a> {
         }
         let known = if definition.kind == Kind::Filter { arguments.take("known") } else { None };
         let bound = function.call(arguments.values(function)?)?;
-        let udf = OperatorUdf::bound(bound.into(), self.frontend.resources);
+        let udf = OperatorUdf::bound(bound.into(), &self.frontend.resources);
         call.name = Ident::with_quote('"', udf.name()).into();
         list.args =
             inputs.into_iter().chain(known).map(|arg| FunctionArg::Unnamed(arg.into())).collect();
@@ -166,37 +171,41 @@ impl<'a> Rewriter<'a> {
             let file_name = location.trim_end_matches('/').rsplit('/').next().unwrap_or(location);
             let stem = file_name.split('.').find(|part| !part.is_empty()).unwrap_or("files");
             own_alias.get_or_insert_with(|| alias(Ident::with_quote('"', stem)));
-            self.relations.push(Wanted::Files(listing::expand_home(location)));
+            self.relations.push(Relation::Unopened(Files::at(listing::expand_home(location))));
             *name = marker(self.relations.len() - 1).into();
             return Ok(());
         }
-        let Some(args) = args else { return Ok(()) };
+        let Some(arguments) = args.as_ref().map(|args| args.args.clone()) else { return Ok(()) };
         let (function, place) = (self.operator(name), alias(marker(self.relations.len())));
+        let Frontend { registry, resources } = self.frontend;
+        let plain_name = single_name(name).map(normalise).unwrap_or_default();
         let Read { call, name, tables } = match function {
-            Some(function) if function.role == Role::Table => table_call::dedup(
-                function,
-                std::mem::take(&mut args.args),
-                place,
-                self.frontend.resources,
-            )?,
+            Some(function) if function.definition.kind == Kind::Deduplicator && function.role == Role::Table => {
+                table_call::dedup(function, arguments, place, resources)?
+            }
+            Some(function) if function.role == Role::Table || function.definition.effect == Some(Effect::Split) => {
+                table_call::arrange(function, arguments, place, resources)?
+            }
             Some(function) => {
                 let place = if function.role == Role::Verdict { "WHERE" } else { "SELECT" };
                 let (name, input) = (function.name, function.input_names());
                 return Err(function
                     .error(format!("it takes a value, not a table: {place} {name}({input})")));
             }
-            None if single_name(name).is_some_and(|name| normalise(name) == DECONTAMINATE) => {
-                table_call::decontaminate(std::mem::take(&mut args.args), place)?
+            None if plain_name == DECONTAMINATE => table_call::decontaminate(arguments, place)?,
+            None if plain_name == RECIPE => table_call::recipe(arguments, place, registry)?,
+            None if plain_name == TEE => table_call::tee(arguments, place)?,
+            None if plain_name == FILES => {
+                self.relations.push(Relation::Unopened(table_call::files(arguments)?));
+                own_alias.get_or_insert_with(|| alias(Ident::new(FILES)));
+                (*name, *args) = (place.name.into(), None);
+                return Ok(());
             }
             None => return self.check_table_function(name),
         };
-        let texts = match &call {
-            TableCall::Dedup(call) => vec![&call.text_key],
-            TableCall::Decontaminate(call) => vec![&call.text_key, &call.benchmark_key],
-        };
-        self.inputs.extend(texts.into_iter().map(|name| (name.clone(), Input::Text)));
+        self.inputs.extend(call.inputs());
         self.relations
-            .push(Wanted::Call(call, Box::new(own_alias.take().unwrap_or_else(|| alias(name)))));
+            .push(Relation::Call(call, Box::new(own_alias.take().unwrap_or_else(|| alias(name)))));
         *factor = tables;
         Ok(())
     }
@@ -216,7 +225,7 @@ impl<'a> Rewriter<'a> {
         let ours = ours.filter(|function| function.role == Role::Table);
         let names = ours
             .map(|function| function.name)
-            .chain([DECONTAMINATE])
+            .chain([DECONTAMINATE, FILES, RECIPE, TEE])
             .chain(stock.keys().map(String::as_str));
         plan_err!("unknown table function `{name}`.{}", did_you_mean(&name, names))
     }

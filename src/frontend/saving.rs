@@ -29,7 +29,7 @@ fn calls(plan: &LogicalPlan, is_benchmark: bool, found: &mut Vec<(Arc<Call>, boo
     plan.apply_with_subqueries(visit).map(drop)
 }
 
-fn resolve(path: &str) -> PathBuf {
+pub fn resolve(path: &str) -> PathBuf {
     let path = expand_home(path);
     fs::canonicalize(&path).or_else(|_| std::path::absolute(&path)).unwrap_or_else(|_| path.into())
 }

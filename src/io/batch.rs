@@ -30,7 +30,7 @@ fn value_lengths(column: &dyn Array) -> Option<Box<dyn Iterator<Item = usize> + 
 }
 
 /// The bytes of the column's own rows, whatever larger buffers it is a slice or a view of.
-fn column_bytes(column: &dyn Array) -> usize {
+pub fn column_bytes(column: &dyn Array) -> usize {
     if let Some(lengths) = value_lengths(column) {
         return lengths.sum::<usize>() + 4 * column.len();
     }

@@ -9,6 +9,7 @@ use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use dj_sql_core::closest;
 
+use super::files::Files;
 use super::read_error;
 use crate::report::Listener;
 
@@ -51,6 +52,8 @@ impl Format {
 pub struct InputFile {
     pub path: PathBuf,
     pub bytes: u64,
+/// The index of its location among those of its table.
+pub source: usize,
     format: Format,
     compression: FileCompressionType,
 }
@@ -78,7 +81,14 @@ impl InputFile {
             // Its start would be used up in finding the columns, and those rows lost.
             return Err(read_error(path, "it is not a regular file"));
         }
-        Ok(Some(Self { path: path.to_owned(), bytes: metadata.len(), format, compression }))
+        Ok(Some(Self { path: path.to_owned(), bytes: metadata.len(), source: 0, format, compression }))
+    }
+
+    /// As Data-Juicer has it: in lower case, and with that of the compression.
+    pub fn suffix(&self) -> String {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let dot = name.rmatch_indices('.').nth(self.is_compressed().into());
+        name[dot.map_or(0, |(at, _)| at)..].to_owned()
     }
 
     pub fn open(&self) -> Result<File> {
@@ -103,9 +113,31 @@ pub fn expand_home(path: &str) -> String {
     }
 }
 
-/// The files that `location` names, sorted by path, and their format.
-pub fn list(location: &str, listener: &Listener) -> Result<(Format, Vec<InputFile>)> {
-    let path = Path::new(location);
+/// Whether `location` names anything.
+pub fn exists(location: &str) -> bool {
+    Path::new(location).exists() || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
+}
+
+/// The files of a table, and their format.
+pub fn list(wanted: &Files, listener: &Listener) -> Result<(Format, Vec<InputFile>)> {
+    let mut all: Vec<InputFile> = Vec::new();
+    for (source, location) in wanted.locations.iter().enumerate() {
+        let files = list_one(location, &wanted.suffixes, listener)?;
+        all.extend(files.into_iter().map(|file| InputFile { source, ..file }));
+    }
+    let first = all.first().ok_or_else(|| plan_datafusion_err!("{wanted} names no files"))?;
+    if let Some(odd) = all.iter().find(|file| file.format != first.format) {
+        let (first, odd) = (first.path.display(), odd.path.display());
+        return plan_err!(
+            "{wanted} holds two formats ({first} and {odd}). Choose one with a glob or `suffixes`."
+        );
+    }
+    Ok((first.format, all))
+}
+
+/// The files that `location` names, sorted by path.
+fn list_one(location: &str, suffixes: &[String], listener: &Listener) -> Result<Vec<InputFile>> {
+ let path = Path::new(location);
     let mut walk = Walk::default();
     if path.exists() {
         walk.add(path)?;
@@ -116,20 +148,21 @@ pub fn list(location: &str, listener: &Listener) -> Result<(Format, Vec<InputFil
     } else {
         return plan_err!("no such file or folder: {location}.{}", similar_name(path));
     }
-    let Walk { mut files, others, .. } = walk;
+    let Walk { mut files, mut others, .. } = walk;
     files.sort_by(|a, b| a.path.cmp(&b.path));
+    if !suffixes.is_empty() {
+        let wanted: Vec<String> =
+            suffixes.iter().map(|it| format!(".{}", it.trim_start_matches('.').to_lowercase())).collect();
+        files.retain(|file| wanted.contains(&file.suffix()));
+        others.retain(|path| wanted.iter().any(|it| path.to_string_lossy().to_lowercase().ends_with(it)));
+    }
     let Some(first) = files.first() else {
-        return match others.first() {
-            Some(other) => plan_err!("cannot read {}: the formats are {KNOWN}", other.display()),
-            None => plan_err!("there are no files to read in {location}"),
+        return match (others.first(), suffixes.join(" or ")) {
+            (Some(other), _) => plan_err!("cannot read {}: the formats are {KNOWN}", other.display()),
+            (None, none) if none.is_empty() => plan_err!("there are no files to read in {location}"),
+            (None, suffixes) => plan_err!("no file in {location} has the suffix {suffixes}"),
         };
     };
-    if let Some(odd) = files.iter().find(|file| file.format != first.format) {
-        let (first, odd) = (first.path.display(), odd.path.display());
-        return plan_err!(
-            "{location} holds two formats ({first} and {odd}). Choose one with a glob."
-        );
-    }
     if !others.is_empty() {
         let names: Vec<_> = others.iter().take(10).map(|path| path.display().to_string()).collect();
         let more = match others.len() - names.len() {
@@ -146,7 +179,7 @@ pub fn list(location: &str, listener: &Listener) -> Result<(Format, Vec<InputFil
         listener
             .notice(&format!("folder names such as {} do not become columns", folder.display()));
     }
-    Ok((first.format, files))
+    Ok(files)
 }
 
 fn similar_name(path: &Path) -> String {

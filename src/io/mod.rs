@@ -1,6 +1,7 @@
 //! Sources, sinks and row ids.
 
 pub mod batch;
+pub mod files;
 pub mod json;
 pub mod jsonl;
 pub mod listing;
@@ -31,6 +32,7 @@ pub enum ScanColumn {
     RowId,
     /// The line of JSONL, as it is in the file.
     Record,
+Tag(files::Tag),
 }
 
 pub fn read_error(path: &Path, error: impl Display) -> DataFusionError {

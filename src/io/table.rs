@@ -9,6 +9,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
 use dj_sql_core::Input;
 
+use super::files::{Files, Tag};
 use super::jsonl::JsonlSchema;
 use super::listing::{self, Format, InputFile};
 use super::row_id::RowId;
@@ -34,40 +35,42 @@ pub enum Source {
 /// The files of one `FROM 'location'`, fixed when the query is planned.
 #[derive(Debug, Clone)]
 pub struct FileTable {
-    pub location: String,
+    pub wanted: Files,
+/// A name that no other table has.
+pub location: String,
     pub files: Arc<[InputFile]>,
     pub source: Source,
     /// The columns that are in the files.
     pub fields: SchemaRef,
-    /// Those, followed by the row id and the record once a plan has asked for them.
+    tags: Vec<Tag>,
+/// Those and the tags, followed by the row id and the record once a plan has asked for them.
     schema: SchemaRef,
 }
 
 impl FileTable {
     pub async fn open(
-        location: &str,
+        wanted: &Files,
         sampling: &Sampling,
         pool: &Arc<Pool>,
         listener: &Listener,
     ) -> Result<Self> {
-        let (owned, notified) = (location.to_owned(), listener.clone());
+        let (owned, notified) = (wanted.clone(), listener.clone());
         let (format, files) = pool.run(move || listing::list(&owned, &notified)).await?;
         let files: Arc<[InputFile]> = files.into();
-        Ok(match format {
+        let (source, fields) = match format {
             Format::Jsonl => {
-                let table = Self::of_jsonl(location, files, sampling, pool).await?;
-                if matches!(&table.source, Source::Jsonl(schema) if schema.is_empty) {
+                let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
+                if schema.is_empty {
                     listener.notice(&format!(
-                        "{location} has no JSON rows, so its columns are unknown"
+                        "{wanted} has no JSON rows, so its columns are unknown"
                     ));
                 }
-                table
+                let fields = schema.to_arrow();
+                (Source::Jsonl(Arc::new(schema)), fields)
             }
-            Format::Parquet => {
-                let fields = parquet::merged_schema(files.clone(), pool).await?;
-                Self::new(location, files, Source::Parquet, fields)
-            }
-        })
+            Format::Parquet => (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?),
+        };
+        Ok(Self::new(wanted.clone(), files, source, fields))
     }
 
     /// The same files, with the columns of all their rows.
@@ -76,22 +79,24 @@ impl FileTable {
             return Ok(self);
         }
         let sampling = Sampling { bytes: None, ..sampling.clone() };
-        Self::of_jsonl(&self.location, self.files.clone(), &sampling, pool).await
-    }
-
-    async fn of_jsonl(
-        location: &str,
-        files: Arc<[InputFile]>,
-        sampling: &Sampling,
-        pool: &Arc<Pool>,
-    ) -> Result<Self> {
-        let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
+        let schema = JsonlSchema::infer(self.files.clone(), &sampling, pool).await?;
         let fields = schema.to_arrow();
-        Ok(Self::new(location, files, Source::Jsonl(Arc::new(schema)), fields))
+        Ok(Self::new(self.wanted, self.files, Source::Jsonl(Arc::new(schema)), fields))
     }
 
-    fn new(location: &str, files: Arc<[InputFile]>, source: Source, fields: SchemaRef) -> Self {
-        Self { location: location.to_owned(), files, source, schema: fields.clone(), fields }
+    pub fn with_tag(mut self, tag: Tag) -> Self {
+        self.wanted.tags.retain(|other| *other != tag);
+        self.wanted.tags.push(tag);
+        Self::new(self.wanted, self.files, self.source, self.fields)
+    }
+
+    fn new(wanted: Files, files: Arc<[InputFile]>, source: Source, fields: SchemaRef) -> Self {
+let (location, mut tags) = (wanted.to_string(), wanted.tags.clone());
+        // The rows' own column comes first, as in Data-Juicer.
+        tags.retain(|tag| fields.index_of(tag.column()).is_err());
+        let all = fields.fields().iter().cloned().chain(tags.iter().map(|tag| tag.field().into()));
+        let schema = Schema::new_with_metadata(all.collect::<Vec<_>>(), fields.metadata().clone());
+        Self { wanted, location, files, source, fields, tags, schema: Arc::new(schema) }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -105,7 +110,7 @@ impl FileTable {
 
     /// The table with two more columns of these names: the row id and, for JSONL, the record.
     pub fn with_origin(&self, row_id: &str, record: &str) -> Self {
-        let mut fields = self.fields.fields().to_vec();
+        let mut fields = self.schema.fields().to_vec();
         fields.push(Arc::new(Field::new(row_id, RowId::data_type(), true)));
         if matches!(self.source, Source::Jsonl(_)) {
             fields.push(Arc::new(Field::new(record, DataType::BinaryView, true)));
@@ -118,7 +123,8 @@ impl FileTable {
     pub fn column(&self, index: usize) -> ScanColumn {
         match index.checked_sub(self.fields.fields().len()) {
             None => ScanColumn::Field(index),
-            Some(0) => ScanColumn::RowId,
+            Some(tag) if tag < self.tags.len() => ScanColumn::Tag(self.tags[tag]),
+Some(next) if next == self.tags.len() => ScanColumn::RowId,
             Some(_) => ScanColumn::Record,
         }
     }

@@ -5,15 +5,19 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use dj_sql_core::{
-    Accelerator, Bounds, Definition, Input, Kernel, Kind, Operand, Selection, Signer, Values,
+    Accelerator, Bounds, Definition, Input, Kernel, Kind, Operand, Rule, Selection, Signer, Values,
     closest,
 };
 use dj_sql_wire::find_worker;
 use serde_json::Value;
 
-use super::Tuning;
+use super::analysis::Analysis;
+use super::{Tuning, turns};
 use crate::io::json::holds_json;
 use crate::quoting;
+
+/// The argument in which a recipe tells an operator which of several fields it is given.
+pub const FIELD: &str = "field";
 
 /// What a SQL function gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,7 +26,9 @@ pub enum Role {
     Value,
     /// Whether a filter keeps the row.
     Verdict,
-    /// A deduplicator's table. As a function of a text, within a plan, it gives the signature.
+    /// The one of an analyzer's statistics that has the function's name.
+Member,
+/// A table. A deduplicator, as a function of a text within a plan, gives the signature.
     Table,
 }
 
@@ -39,7 +45,10 @@ impl Function {
     pub fn call(&self, values: Values) -> Result<Call> {
         let definition = &self.definition;
         let is_own = |name: &str| definition.arguments.iter().any(|own| own.name == name);
-        let (tuning, own) = Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
+        let (tuning, mut own) = Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
+        if let Some((flag, _)) = definition.other_key.filter(|(_, key)| *key == self.name) {
+            own.insert(flag.to_owned(), true.into());
+        }
         let known = self.parameters();
         for name in own.keys().filter(|name| closest(name, known.iter().map(|it| &**it)).is_none())
         {
@@ -110,6 +119,12 @@ impl Function {
         self.definition.operands().map(|operand| operand.name).collect::<Vec<_>>().join(", ")
     }
 
+    /// Whether it gives a new text in the place of its input.
+    pub fn rewrites_text(&self) -> bool {
+        let Definition { kind, effect, accelerator, .. } = *self.definition;
+        (kind, effect, accelerator) == (Kind::Mapper, None, Accelerator::Cpu)
+    }
+
     /// Whether it gives one value, and not a list, for an input of this type: a single image.
     pub fn unwraps(&self, input: &DataType) -> bool {
         use DataType::{FixedSizeList, LargeList, List};
@@ -151,13 +166,19 @@ impl Function {
             Some(_) => format!("its input `{}`", operand.name),
             None => "its input".to_owned(),
         };
-        if holds_json(field) {
+        if holds_json(field) && operand.kind != Input::Value {
             return Err(self.error(format!("{name} is JSON of several kinds. Cast it, or pass the file's column by its own name.")));
         }
         let (expected, found) = (operand.kind.description(), field.data_type());
         match operand.kind.accepts(found) {
             true => Ok(()),
-            false => Err(self.error(format!("{name} must be {expected}, but is of type {found}"))),
+            false => {
+                let advice = turns::advice(self, field).filter(|_| operand.kind == Input::Text);
+                Err(self.error(match advice {
+                    Some(advice) => format!("{name} must be text, but `{}` is a list. {advice}", field.name()),
+                    None => format!("{name} must be {expected}, but is of type {found}"),
+                }))
+            }
         }
     }
 
@@ -193,6 +214,7 @@ impl Call {
         Ok(match &self.kernel {
             Kernel::Map(_) | Kernel::Analyze(_) => DataType::Utf8View,
             Kernel::Measure(kernel) => kernel.output_type(),
+Kernel::Arrange(_) => DataType::Null,
             Kernel::Sign(signer) => signer.method().signature_type(),
             Kernel::Device(kernel) => {
                 // First, so that nothing is downloaded for a model that cannot run.
@@ -202,6 +224,22 @@ impl Call {
                 kernel.output_type().map_err(|error| self.function.error(error))?
             }
         })
+    }
+
+    pub fn analysis(&self) -> Option<Analysis<'_>> {
+        let Kernel::Analyze(kernel) = &self.kernel else { return None };
+        Some(Analysis { function: &self.function, kernel: &**kernel })
+    }
+
+    pub fn rule(&self) -> Option<&Rule> {
+        if let Kernel::Arrange(arrangement) = &self.kernel { Some(&arrangement.rule) } else { None }
+    }
+
+    /// The key of a filter's statistic, if it has just one.
+    pub fn statistic(&self) -> Option<&'static str> {
+        let definition = &self.function.definition;
+        let is_set = |(flag, _): &(&str, _)| self.values.get(*flag) == Some(&Value::Bool(true));
+        definition.other_key.filter(is_set).map(|(_, key)| key).or(definition.output_key)
     }
 
     pub fn runs_on_device(&self) -> bool {
@@ -221,8 +259,7 @@ impl Call {
 
     /// The kernel's work as SQL: a filter appears as its statistic.
     pub fn value_sql(&self, input: impl fmt::Display) -> String {
-        let definition = &self.function.definition;
-        let (Role::Verdict, Some(statistic)) = (self.function.role, definition.output_key) else {
+        let (Role::Verdict, Some(statistic)) = (self.function.role, self.statistic()) else {
             return self.sql(input);
         };
         quoting::call(statistic, input, &self.measuring_values())

@@ -1,14 +1,19 @@
 //! The operators that an engine knows, under all their names.
 
+mod analysis;
+mod assets;
 mod call;
 mod tuning;
+mod turns;
 
 use std::sync::Arc;
 
 use datafusion::common::{Result, plan_err};
-use dj_sql_core::{BatchOperator, Definition, Filter, Kind, Mapper};
+use dj_sql_core::{BatchOperator, Definition, Effect, Filter, Kind, Mapper};
 
-pub use call::{Call, Function, Role};
+pub use analysis::{Analysis, keeps};
+pub use assets::{assets, load_assets};
+pub use call::{Call, FIELD, Function, Role};
 pub use tuning::Tuning;
 
 /// An operator of your own, ready for [`EngineBuilder::operator`](crate::EngineBuilder::operator).
@@ -41,9 +46,9 @@ pub struct Registry {
 impl Registry {
     /// The built-in operators and `own`.
     pub fn new(own: Vec<Operator>) -> Result<Self> {
-        let built_in = dj_sql_text::operators().into_iter().chain(dj_sql_models::operators());
+        let built_in = [dj_sql_text::operators(), dj_sql_select::operators(), dj_sql_models::operators()];
         let mut registry = Self::default();
-        for definition in built_in.chain(own.into_iter().map(|operator| operator.0)) {
+        for definition in built_in.into_iter().flatten().chain(own.into_iter().map(|operator| operator.0)) {
             registry.add(Arc::new(definition))?;
         }
         registry.definitions.sort_by_key(|definition| definition.name);
@@ -54,11 +59,14 @@ impl Registry {
         let (role, second_name) = match definition.kind {
             Kind::Filter => (Role::Verdict, definition.output_key),
             Kind::Deduplicator => (Role::Table, definition.signature),
-            _ => (Role::Value, None),
+            _ if definition.is_arranger => (Role::Table, None),
+_ => (Role::Value, None),
         };
-        let names =
-            [(Some(definition.name), role), (definition.alias, role), (second_name, Role::Value)];
-        for (name, role) in names.into_iter().filter_map(|(name, role)| Some((name?, role))) {
+        let values = [second_name, definition.other_key.map(|(_, key)| key)];
+        let members = if let Some(Effect::Filter { stats, .. }) = definition.effect { stats } else { &[] };
+        let names = [Some(definition.name), definition.alias].into_iter().flatten().map(|it| (it, role));
+        let names = names.chain(values.into_iter().flatten().map(|name| (name, Role::Value)));
+        for (name, role) in names.chain(members.iter().map(|name| (*name, Role::Member))) {
             if self.function(name).is_some() {
                 return plan_err!("there is already an operator or statistic called `{name}`");
             }

@@ -36,7 +36,7 @@ pub fn describe(expr: &Expr, lifted: &HashMap<String, String>) -> Result<String>
                     verbatim(match (OperatorUdf::of(function), Marker::of(&expr)) {
                         (Some(udf), _) => udf.describe(&args),
                         (_, Some((Marker::Verdict(call), _))) => call.sql(args.concat()),
-                        (_, Some((Marker::Only, _))) => args.concat(),
+                        (_, Some((Marker::Only | Marker::Analyzed(_), _))) => args[0].clone(),
                         _ => format!("{}({})", function.name(), args.join(", ")),
                     })
                 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array};
 use arrow::compute::{cast, is_not_null, take};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use datafusion::common::cast::as_list_array;
 use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use dj_sql_core::Bounds;
 
-use crate::operators::Call;
+use crate::operators::{Analysis, Call};
 
 pub const REQUIRE_TEXT: &str = "require_text";
 
@@ -24,6 +24,8 @@ pub enum Marker {
     RequireText,
     /// The one value in a list, for a function that was given one image.
     Only,
+/// What one of an analyzer's functions makes of its result, and of its input if it rewrites that.
+Analyzed(Arc<Call>),
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -43,8 +45,17 @@ impl Marker {
             Self::Verdict(call) => format!("keep {}", call.distinct_name()),
             Self::RequireText => REQUIRE_TEXT.to_owned(),
             Self::Only => "only".to_owned(),
+Self::Analyzed(call) => format!("read {}", call.distinct_name()),
         };
-        MarkerUdf { marker: self, name, signature: Signature::any(1, Volatility::Immutable) }.into()
+        let signature = match self {
+            Self::Analyzed(_) => Signature::variadic_any(Volatility::Immutable),
+            _ => Signature::any(1, Volatility::Immutable),
+        };
+        MarkerUdf { marker: self, name, signature }.into()
+    }
+
+    fn analysis(&self) -> Option<Analysis<'_>> {
+        if let Self::Verdict(call) | Self::Analyzed(call) = self { call.analysis() } else { None }
     }
 
     /// The marker that `expr` calls, and its argument.
@@ -67,12 +78,24 @@ impl ScalarUDFImpl for MarkerUdf {
         if self.marker == Marker::Only { item_type(&types[0]) } else { Ok(DataType::Boolean) }
     }
 
+    fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
+        let last = &args.arg_fields[args.arg_fields.len() - 1];
+        match self.marker.analysis() {
+            Some(analysis) => Ok(analysis.field(last)),
+            None => Ok(Field::new(&self.name, self.return_type(&[last.data_type().clone()])?, true).into()),
+        }
+    }
+
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let values = args.args[0].to_array(args.number_rows)?;
+        let (values, last) = (args.args[0].to_array(args.number_rows)?, args.args.len() - 1);
+        if let Some(analysis) = self.marker.analysis() {
+            let input = args.args[last].to_array(args.number_rows)?;
+            return analysis.values(&values, (&args.arg_fields[last], &input)).map(ColumnarValue::Array);
+        }
         Ok(ColumnarValue::Array(match &self.marker {
             Marker::RequireText => Arc::new(is_not_null(&values)?),
             Marker::Only => only_items(&values)?,
-            Marker::Verdict(call) => match &call.bounds {
+            Marker::Verdict(call) | Marker::Analyzed(call) => match &call.bounds {
                 Some(bounds) => verdicts(bounds, &values)?,
                 None => return internal_err!("{call:?} is not a filter"),
             },

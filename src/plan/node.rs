@@ -11,6 +11,7 @@ use arrow::datatypes::{FieldRef, Schema};
 use datafusion::common::{DFSchema, DFSchemaRef, Result, internal_datafusion_err};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 
+use crate::exec::arrange::Reads;
 use crate::exec::dedup::Columns;
 use crate::exec::export::Destination;
 use crate::exec::operands::Operands;
@@ -45,6 +46,7 @@ pub enum Op {
         outputs: Vec<FieldRef>,
     },
     Decontaminate(Box<Decontamination>),
+Arrange(Box<Rearrangement>),
     /// One use of a subquery that is used more than once.
     Shared {
         id: usize,
@@ -65,13 +67,34 @@ pub struct Decontamination {
     pub outputs: Vec<FieldRef>,
 }
 
+/// A selector, a grouper or a splitter.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Rearrangement {
+    pub call: Arc<Call>,
+    pub reads: Reads<Expr, Expr>,
+    /// What the reshaped columns become.
+    pub outputs: Vec<FieldRef>,
+    /// The name of the column that a splitter splits.
+    pub split: Option<String>,
+}
+
 impl Op {
-    /// The columns that it adds to its input's.
+    /// The columns of `input` that it passes on.
+    pub fn passed(&self, input: &DFSchema) -> Vec<usize> {
+        let reshaped = if let Self::Arrange(it) = self { &it.reads.reshaped[..] } else { &[] };
+        let reshaped = reshaped.iter().filter_map(|it| input.maybe_index_of_column(it.try_as_col()?));
+        let reshaped: HashSet<usize> = reshaped.collect();
+        (0..input.fields().len()).filter(|column| !reshaped.contains(column)).collect()
+    }
+
+    
+/// The columns that it adds after those.
     pub fn outputs(&self) -> &[FieldRef] {
         match self {
             Self::Apply { output, .. } => std::slice::from_ref(output),
             Self::Dedup { outputs, .. } => outputs,
             Self::Decontaminate(check) => &check.outputs,
+Self::Arrange(rearrangement) => &rearrangement.outputs,
             _ => &[],
         }
     }
@@ -90,6 +113,12 @@ pub struct Export {
     pub takes_all_fields: bool,
 }
 
+impl Export {
+    pub fn passes_rows(&self) -> bool {
+        self.destination.passes_rows()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Node {
     pub op: Op,
@@ -104,10 +133,17 @@ impl Node {
 
     fn new(op: Op, input: LogicalPlan) -> Result<Self> {
         let schema = match &op {
+            // Without the input's keys, which no longer hold.
+            Op::Arrange(_) => {
+                let passed = op.passed(input.schema()).into_iter().map(|it| input.schema().qualified_field(it));
+                let passed = passed.map(|(table, field)| (table.cloned(), field.clone()));
+                let fields = passed.chain(op.outputs().iter().map(|field| (None, field.clone())));
+                Arc::new(DFSchema::new_with_metadata(fields.collect(), input.schema().metadata().clone())?)
+            }
             _ if !op.outputs().is_empty() => Arc::new(
                 input.schema().join(&DFSchema::try_from(Schema::new(op.outputs().to_vec()))?)?,
             ),
-            Op::Export(export) => Arc::new(DFSchema::try_from(export.destination.schema())?),
+            Op::Export(export) if !export.passes_rows() => Arc::new(DFSchema::try_from(export.destination.schema())?),
             Op::Chain(links) => links.last().unwrap_or(&input).schema().clone(),
             _ => input.schema().clone(),
         };
@@ -122,7 +158,7 @@ impl Node {
     }
 
     pub fn writes_a_file(plan: &LogicalPlan) -> bool {
-        matches!(Self::of(plan), Some(Self { op: Op::Export(export), .. }) if export.destination != Destination::Lines)
+        matches!(Self::of(plan), Some(Self { op: Op::Export(export), .. }) if matches!(export.destination, Destination::File { run_folder: Some(_), .. }))
     }
 }
 
@@ -140,6 +176,7 @@ impl UserDefinedLogicalNodeCore for Node {
             Op::Require { .. } => "Require",
             Op::Dedup { .. } => "Dedup",
             Op::Decontaminate(_) => "Decontaminate",
+Op::Arrange(_) => "Arrange",
             Op::Shared { .. } => "Shared",
             Op::Export(_) => "Export",
             Op::Chain(_) => "Chain",
@@ -161,6 +198,7 @@ impl UserDefinedLogicalNodeCore for Node {
             Op::Keep { predicate, .. } => vec![predicate.clone()],
             Op::Dedup { columns, .. } => columns.iter().cloned().collect(),
             Op::Decontaminate(check) => vec![check.text.clone()],
+Op::Arrange(it) => it.reads.fields.iter().chain(it.reads.columns()).cloned().collect(),
             Op::Require { column, row_id, .. } => {
                 [column].into_iter().chain(row_id).cloned().collect()
             }
@@ -185,6 +223,10 @@ impl UserDefinedLogicalNodeCore for Node {
             Op::Keep { predicate, .. } => *predicate = next()?,
             Op::Dedup { columns, .. } => **columns = columns.try_map(|_| next())?,
             Op::Decontaminate(check) => check.text = next()?,
+            Op::Arrange(it) => {
+                it.reads = it.reads.try_map(|_| next(), |old| Ok(old.clone()))?;
+                it.reads = it.reads.try_map(|new| Ok(new.clone()), |_| next())?;
+            }
             Op::Require { column, row_id, .. } => {
                 [column]
                     .into_iter()
@@ -209,14 +251,12 @@ impl UserDefinedLogicalNodeCore for Node {
     }
 
     fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
-        let width = self.input.schema().fields().len();
-        match self.op {
+        let passed = self.op.passed(self.input.schema());
+        match &self.op {
             // All uses read one checkpoint, so they must have the same columns.
             Op::Shared { .. } | Op::Chain(_) => None,
-            Op::Export(_) => Some(vec![Vec::new()]),
-            _ => Some(vec![
-                output_columns.iter().copied().filter(|column| *column < width).collect(),
-            ]),
+            Op::Export(export) if !export.passes_rows() => Some(vec![Vec::new()]),
+            _ => Some(vec![output_columns.iter().filter_map(|it| passed.get(*it).copied()).collect()]),
         }
     }
 
@@ -235,7 +275,8 @@ impl UserDefinedLogicalNodeCore for Node {
                 write!(f, "{} on {}", call.operator(), columns.signature)
             }
             Op::Decontaminate(check) => write!(f, "{}-grams of {}", check.ngram, check.text),
-            Op::Export(export) => write!(f, "{}", export.destination),
+            Op::Arrange(it) => f.write_str(it.call.operator()),
+Op::Export(export) => write!(f, "{}", export.destination),
             Op::Chain(links) => write!(f, "{} nodes, fused", links.len()),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{cast, is_not_null};
+use arrow::compute::is_not_null;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::expr::ScalarFunction;
@@ -21,8 +21,8 @@ use serde_json::Value;
 use super::markers::{item_type, only_items, verdicts};
 use crate::exec::chain;
 use crate::exec::device::{self, Runner};
-use crate::exec::operands::{Operands, as_input};
-use crate::io::json::ValueEncoder;
+use crate::exec::operands::{Operands, as_input, as_known};
+use crate::io::json::{ValueEncoder, as_json};
 use crate::lock::lock;
 use crate::operators::{Call, Function, Role};
 use crate::resources::Resources;
@@ -93,7 +93,11 @@ impl OperatorUdf {
         function.func.inner().downcast_ref()
     }
 
-    /// Whether one bad row is to fail the job.
+    pub fn bound_call(&self) -> Option<&Arc<Call>> {
+self.bound.as_ref()
+}
+
+/// Whether one bad row is to fail the job.
     pub fn is_strict(&self) -> bool {
         self.bound.as_ref().is_some_and(|call| call.tuning.skip_op_error == Some(false))
     }
@@ -209,14 +213,15 @@ impl ScalarUDFImpl for OperatorUdf {
             self.function.check_input(operand, field)?;
         }
         let constants = args.scalar_arguments.iter().skip(operands().count()).copied();
-        // A struct of arguments is not yet folded. Only a model's or a signature's type can depend on it.
-
+        // A struct of arguments is not yet folded. The type of a text or a number cannot depend on it.
         let is_unfolded = constants.clone().any(|constant| constant.is_none());
-        let may_wait = is_unfolded
-            && (!(self.is_model() || self.function.definition.kind == Kind::Deduplicator)
-                || self.function.role == Role::Verdict);
+        let is_plain = !(self.is_model() || self.function.definition.kind == Kind::Deduplicator);
+        let may_wait = is_unfolded && (is_plain || self.function.role == Role::Verdict);
         let call = self.call(constants.filter(|_| !may_wait))?;
-        let data_type = match self.function.role {
+        if let Some(analysis) = call.analysis() {
+return Ok(analysis.field(input));
+}
+let data_type = match self.function.role {
             Role::Verdict => DataType::Boolean,
             _ if self.function.unwraps(input.data_type()) => item_type(&call.value_type()?)?,
             _ => call.value_type()?,
@@ -232,7 +237,11 @@ impl ScalarUDFImpl for OperatorUdf {
             ColumnarValue::Array(_) => None,
         }))?;
         let column = |kind, arg: &ColumnarValue| as_input(kind, &arg.to_array(args.number_rows)?);
-        let input = column(self.function.definition.input.kind, input)?;
+        let (field, original) = (&args.arg_fields[0], input.to_array(args.number_rows)?);
+        let input = match self.function.definition.input.kind {
+            Input::Value => Arc::new(as_json(field, &original)?),
+            kind => as_input(kind, &original)?,
+        };
         let mut values: ArrayRef = match call.runs_on_device() {
             true => {
                 let second = second.map(|second| column(Input::Text, second)).transpose()?;
@@ -246,11 +255,14 @@ impl ScalarUDFImpl for OperatorUdf {
             false => chain::evaluate(&call, input)?,
         };
         if let (Some(_), Some(known)) = (&self.bound, rest.first()) {
-            let known = cast(&known.to_array(args.number_rows)?, values.data_type())?;
+            let known = as_known(&known.to_array(args.number_rows)?, values.data_type())?;
             let is_known: BooleanArray = is_not_null(&known)?;
             values = zip(&is_known, &known, &values)?;
         }
-        Ok(ColumnarValue::Array(match (self.function.role, call.bounds) {
+        if let Some(analysis) = call.analysis() {
+return analysis.values(&values, (field, &original)).map(ColumnarValue::Array);
+}
+Ok(ColumnarValue::Array(match (self.function.role, call.bounds) {
             (Role::Verdict, Some(bounds)) => verdicts(&bounds, &values)?,
             _ if unwraps => only_items(&values)?,
             _ => values,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::physical_expr::expressions::Column;
-use dj_sql_core::Kernel;
+use dj_sql_core::{Input, Kernel};
 
 use super::program::{Instruction, Program, Test};
 use super::registers::Register;
@@ -96,8 +96,8 @@ impl Builder {
         let schema = Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()));
         let (input, row_id) =
             (column_index(&operands.input), operands.row_id.as_ref().map(column_index));
-        let (is_plain, call) =
-            (operands.guards.is_empty() && operands.known.is_none(), call.clone());
+        let is_text = call.function.definition.input.kind != Input::Value;
+        let (is_plain, call) = (is_text && operands.guards.is_empty() && operands.known.is_none(), call.clone());
         match (call.kernel.clone(), input, row_id) {
             (Kernel::Sign(signer), ..) => {
                 self.push(Segment::Sign(Signing {

@@ -7,25 +7,32 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::Result;
 use datafusion::logical_expr::Operator;
-use dj_sql_core::{Bounds, Kernel, OperatorError};
+use dj_sql_core::{AnalyzeKernel, Bounds, Kernel, OperatorError};
 
 use super::registers::{Cell, Register, Registers};
 use crate::exec::ledger::{Cause, Tally};
 use crate::exec::operands::{Operands, Physical};
 use crate::io::batch;
-use crate::operators::Call;
+use crate::operators::{Call, keeps};
 
 /// Whether a statistic passes.
-#[derive(Debug, Clone, Copy)]
 pub enum Test {
+/// By an analyzer, whose results are JSON.
+Judged(Arc<dyn AnalyzeKernel>),
     Within(Bounds),
     /// A SQL comparison with a constant.
     Compare(Operator, f64),
 }
 
 impl Test {
-    fn passes(self, value: f64) -> bool {
+    fn passes(&self, cell: Cell, registers: &Registers<'_>) -> bool {
+        let value = match (self, cell) {
+            (Self::Judged(kernel), Cell::Text(index)) => return keeps(&**kernel, registers.document(index).text()),
+            (_, Cell::Number(number)) => number.as_f64(),
+            _ => return false,
+        };
         match self {
+            Self::Judged(_) => false,
             Self::Within(bounds) => bounds.keeps(value),
             Self::Compare(operator, constant) => {
                 // SQL's order, in which NaN is the largest number and the two zeros are equal.
@@ -191,10 +198,7 @@ impl Instruction {
                 Some(*step)
             }
             Self::Keep { value, test, step } => {
-                live.retain(|&row| match registers.get(*value, row) {
-                    Cell::Number(number) => test.passes(number.as_f64()),
-                    _ => false,
-                });
+                live.retain(|&row| test.passes(registers.get(*value, row), registers));
                 Some(*step)
             }
             Self::Require { input, row_id, reason } => {
@@ -240,7 +244,7 @@ fn compute(
             let result = kernel.run(document)?.to_string();
             registers.add_document(result)
         }
-        Kernel::Sign(_) | Kernel::Device(_) => {
+        Kernel::Sign(_) | Kernel::Device(_) | Kernel::Arrange(_) => {
             return Err(OperatorError::new("it takes whole batches"));
         }
     })

@@ -8,8 +8,7 @@ mod reread;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::{FilterBuilder, FilterPredicate};
@@ -17,7 +16,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, internal_err};
 use datafusion::physical_plan::ExecutionPlan;
 use dj_sql_core::Method;
-use dj_sql_dedup::Workspace;
+
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use clusters::Clusters;
@@ -26,7 +25,7 @@ pub use rank::is_rankable;
 use reread::Reread;
 
 use super::checkpoint::Checkpoint;
-use super::job::Job;
+use super::job::{Cancel, Job};
 use super::ledger::{Ledger, Step, Tally};
 use super::stage::{Input, Stage};
 use crate::io::batch;
@@ -87,15 +86,6 @@ pub struct Dedup {
     ledger: Ledger,
 }
 
-/// Tells a decision that is under way on other threads that nobody waits for it any more.
-struct Cancel(Arc<AtomicBool>);
-
-impl Drop for Cancel {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 impl Dedup {
     /// A stage whose `schema` has the columns of `input` and those that `call` adds. Unless it
     /// `passes_signature`, that column comes out null.
@@ -118,12 +108,7 @@ impl Dedup {
 
     async fn collector(&self, cancel: &Cancel) -> Result<Arc<dyn Collector>> {
         let (job, columns) = (&self.ledger.job, self.columns.clone());
-        let workspace = Workspace {
-            folder: job.resources.temp_dir.0.clone(),
-            memory: job.resources.budget(DECIDING_BYTES, 3),
-            threads: job.resources.pool.threads(),
-            cancelled: cancel.0.clone(),
-        };
+        let workspace = job.workspace(DECIDING_BYTES, cancel);
         Ok(match self.call.signer.as_ref().map(|signer| signer.method()) {
             Some(Method::Lines { threshold }) => {
                 Arc::new(Lines::new(threshold, columns, workspace))
@@ -146,7 +131,7 @@ impl Dedup {
         });
         let (stage, adding) = (self.clone(), collector.clone());
         let add = move |(first_row, batch): (u64, RecordBatch)| {
-            stage.timed(|| adding.add(first_row, &batch)).map(|()| batch)
+            stage.ledger.timed(|| adding.add(first_row, &batch)).map(|()| batch)
         };
         let added = resources.pool.map(numbered.boxed(), |(_, batch)| batch::bytes(batch), add);
         let (stage, collector) = (self.clone(), collector.clone());
@@ -159,7 +144,7 @@ impl Dedup {
     }
 
     async fn decide(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
-        let (resources, cancel) = (self.ledger.job.resources.clone(), Cancel(Arc::default()));
+        let (resources, cancel) = (self.ledger.job.resources.clone(), Cancel::default());
         let stamps = self.reread.as_ref().map(Reread::stamps);
         let collector = self.collector(&cancel).await?;
         let checkpoint = Arc::new(self.keep(batches, &collector).await?);
@@ -167,7 +152,7 @@ impl Dedup {
             resources.listener.notice(&format!("{}: {notice}", self.call.function.name));
         }
         let (stage, rows) = (self.clone(), checkpoint.rows());
-        let judge = resources.pool.run(move || stage.timed(|| collector.decide(rows))).await?;
+        let judge = resources.pool.run(move || stage.ledger.timed(|| collector.decide(rows))).await?;
 
         let stage = self.clone();
         let apply =
@@ -215,11 +200,6 @@ impl Dedup {
         Ok((batch::release(batch, 4)?, Tally::dropping(rows, count)))
     }
 
-    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (started, result) = (Instant::now(), work());
-        self.ledger.entries().steps[0].time += started.elapsed();
-        result
-    }
 }
 
 impl Stage for Dedup {

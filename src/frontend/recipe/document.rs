@@ -47,6 +47,16 @@ impl Document {
         Ok(Self { keys, steps })
     }
 
+    /// What the variables `DJ_PROCESS_<KEY>` say of the keys that it leaves out.
+    pub fn environment(&self) -> Vec<Override> {
+        let open = keys::names().filter(|key| *key != "process" && !self.keys.contains_key(*key));
+        let read = |key: &str| {
+            let value = std::env::var(format!("DJ_PROCESS_{}", key.to_uppercase())).ok()?;
+            Some(Override { key: key.to_owned(), value })
+        };
+        open.filter_map(read).collect()
+    }
+
     /// Applies the overrides, each of which changes only what it names, and checks that every
     /// key is one of Data-Juicer's.
     pub fn with_overrides(mut self, overrides: &[Override], registry: &Registry) -> Result<Self> {
@@ -55,6 +65,11 @@ impl Document {
             let parsed = || yaml(value).unwrap_or_else(|_| text());
             match key.split_once('.').filter(|_| !keys::is_known(key)) {
                 None if key == "process" => self.steps = steps(parsed())?,
+                None if let Some(member) = key.strip_prefix("dataset.") => {
+                    let mut dataset = self.keys.get("dataset").and_then(Value::as_object).cloned().unwrap_or_default();
+                    dataset.insert(member.to_owned(), parsed());
+                    self.keys.insert("dataset".to_owned(), dataset.into());
+                }
                 None => {
                     _ = self.keys.insert(
                         key.clone(),

@@ -8,22 +8,22 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::as_boolean;
-use crate::io::listing::expand_home;
+use super::dataset::Dataset;
+use super::validators::Validator;
+use crate::frontend::constants::texts;
+use crate::io::listing::Format;
 
 /// Keys whose value is text, however it looks.
 const TEXT: &[&str] = &[
-    "dataset_path",
-    "export_path",
+    "audio_key", "dataset_path",
+ "export_path",
     "export_type",
     "image_key",
     "project_name",
-    "temp_dir",
-    "work_dir",
-];
+    "temp_dir", "video_key", "work_dir",];
 
 const OTHERS: &[&str] = &[
-    "process",
-    "np",
+    "process", "add_suffix", "dataset", "suffixes", "validators", "np",
     "text_keys",
     "skip_op_error",
     "load_jsonl_lenient",
@@ -34,7 +34,7 @@ const OTHERS: &[&str] = &[
 /// Keys that only tune or watch Data-Juicer's own runtime, or that no operator here reads.
 #[rustfmt::skip]
 const WITHOUT_EFFECT: &[&str] = &[
-    "adaptive_batch_size", "audio_key", "audio_special_token", "auto_num", "auto_op_parallelism",
+    "adaptive_batch_size", "audio_special_token", "auto_num", "auto_op_parallelism",
     "cache_compress", "checkpoint", "checkpoint_dir", "conflict_resolve_strategy",
     "data_probe_algo", "data_probe_ratio", "debug", "ds_cache_dir",
     "elastic_juicer_adaptive_batching", "elastic_juicer_profile_seed", "eoc_special_token",
@@ -44,17 +44,16 @@ const WITHOUT_EFFECT: &[&str] = &[
     "min_common_dep_num_to_combine", "op_fusion", "op_list_to_mine", "op_list_to_trace",
     "open_insight_mining", "open_monitor", "open_tracer", "override_num_blocks", "partition",
     "partition_dir", "partition_size", "percentiles", "ray_address", "resource_optimization",
-    "save_stats_in_one_file", "strict_preflight",  "trace_keys", "trace_num", "turbo",
-    "use_cache", "use_checkpoint", "use_dag", "video_key", "video_special_token",
+    "save_stats_in_one_file", "strict_preflight", "trace_keys", "trace_num", "turbo",
+    "use_cache", "use_checkpoint", "use_dag", "video_special_token",
 ];
 
 /// Keys that would change the result. They are refused unless they are empty, zero or false.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "add_suffix", "custom_operator_paths", "dataset", "decrypt_after_reading",
-    "encrypt_before_export", "encryption_key_path", "export_aws_credentials", "export_extra_args",
-    "export_shard_size", "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs",
-    "read_options", "resume", "suffixes", "validators",
+    "custom_operator_paths", "decrypt_after_reading", "encrypt_before_export",
+    "encryption_key_path", "export_aws_credentials", "export_extra_args", "export_shard_size",
+    "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs", "read_options", "resume",
 ];
 
 /// The markers in a multimodal text, with the only values that are supported.
@@ -72,18 +71,21 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> {
 /// Whether it is one of Data-Juicer's keys, or a part of one such as `checkpoint.enabled`.
 pub fn is_known(key: &str) -> bool {
     match key.split_once('.') {
-        Some((head, _)) => WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head),
+        Some((head, _)) => head == "dataset" || WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head),
         None => names().any(|name| name == key),
     }
 }
 
 /// Whether `value` on the command line is the key's value as it stands, and not YAML.
 pub fn is_text(key: &str, value: &str) -> bool {
-    TEXT.contains(&key) || (key == "text_keys" && !value.starts_with('['))
+    TEXT.contains(&key) || (matches!(key, "text_keys" | "suffixes") && !value.starts_with('['))
 }
 
 pub struct Keys {
-    pub dataset_path: String,
+    pub dataset: Dataset,
+pub suffixes: Vec<String>,
+pub add_suffix: bool,
+pub validators: Vec<Validator>,
     pub export_path: String,
     pub export_type: Option<String>,
     pub work_dir: Option<String>,
@@ -91,7 +93,8 @@ pub struct Keys {
     pub np: Option<NonZeroUsize>,
     /// Never empty. A row needs all of them, and steps read the first.
     pub text_keys: Vec<String>,
-    pub image_key: String,
+    /// The columns of images, videos and sounds.
+pub media_keys: [String; 3],
     /// A key that changes one of the [`MARKERS`].
     pub changed_marker: Option<&'static str>,
     pub skip_op_error: bool,
@@ -120,33 +123,46 @@ impl Keys {
         let flag = |key| {
             get::<bool>(values.get(key).cloned().map(as_boolean).as_ref(), key, "true or false")
         };
-        let text_keys = match values.get("text_keys") {
-            Some(Value::String(key)) => Some(vec![key.clone()]),
-            keys => get::<Vec<String>>(keys, "text_keys", "a name or a list of names")?,
+        let list = |key: &str| match values.get(key).filter(|value| !is_unset(value)) {
+            Some(value) => texts(value.clone()).ok_or_else(|| {
+                plan_datafusion_err!("`{key}`: expected a name or a list of names, found {value}")
+            }),
+            None => Ok(Vec::new()),
         };
-        let Some(dataset_path) = text("dataset_path")? else {
-            return plan_err!("the recipe has no `dataset_path`. Add it, or pass --dataset_path.");
+        let set = |key| values.get(key).filter(|value| !is_unset(value));
+        let dataset = match (text("dataset_path")?, set("dataset")) {
+            (Some(path), _) => Dataset::of_path(&path),
+            (None, Some(configs)) => Dataset::of_configs(configs, ignored)?,
+            (None, None) => Dataset::default(),
         };
+        let validators = set("validators").map(|it| serde_json::from_value(it.clone())).transpose();
+        let media = |key, usual: &str| text(key).map(|it| it.unwrap_or_else(|| usual.to_owned()));
         Ok(Self {
-            dataset_path: expand_home(&dataset_path),
+            dataset,
+            suffixes: list("suffixes")?,
+            add_suffix: flag("add_suffix")?.unwrap_or(false),
+            validators: validators.map_err(|error| plan_datafusion_err!("`validators`: {error}"))?.unwrap_or_default(),
             export_path: text("export_path")?
                 .unwrap_or_else(|| "./outputs/hello_world/hello_world.jsonl".to_owned()),
             export_type: text("export_type")?,
             work_dir: text("work_dir")?,
             temp_dir: text("temp_dir")?,
             np: get(values.get("np"), "np", "a positive integer")?,
-            text_keys: text_keys
-                .filter(|keys| !keys.is_empty())
+            text_keys: Some(list("text_keys")?).filter(|keys| !keys.is_empty())
                 .unwrap_or_else(|| vec!["text".to_owned()]),
             changed_marker: MARKERS.into_iter().find_map(|(key, usual)| {
                 values.get(key).filter(|it| !is_unset(it) && *it != usual).map(|_| key)
             }),
-            image_key: text("image_key")?.unwrap_or_else(|| "images".to_owned()),
+            media_keys: [media("image_key", "images")?, media("video_key", "videos")?, media("audio_key", "audios")?],
             skip_op_error: flag("skip_op_error")?.unwrap_or(true),
             load_jsonl_lenient: flag("load_jsonl_lenient")?.unwrap_or(false),
             keep_stats_in_res_ds: flag("keep_stats_in_res_ds")?.unwrap_or(false),
             keep_hashes_in_res_ds: flag("keep_hashes_in_res_ds")?.unwrap_or(false),
         })
+    }
+
+    pub fn export_format(&self) -> Option<Format> {
+        Format::of_output(self.export_path.as_ref(), self.export_type.as_deref())
     }
 }
 

@@ -1,33 +1,35 @@
 //! Data-Juicer's recipes.
 
+mod call;
+mod dataset;
 mod document;
 mod keys;
+mod opening;
+mod recorded;
 mod source;
 mod sql;
 mod step;
+mod validators;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use arrow::datatypes::Schema;
-use datafusion::common::{Result, plan_datafusion_err};
-use dj_sql_core::{Input, Operand, did_you_mean};
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use serde_json::Value;
 
+pub use call::{RECIPE, RecipeCall};
+use dataset::Part;
 pub use document::{Document, Override};
 use keys::Keys;
+use sql::Query;
 use step::Step;
 
-use crate::exec::export::RECORDED;
-use crate::io::listing::{Format, expand_home, stats_file};
-use crate::io::{FileTable, Sampling};
-use crate::operators::Registry;
+use crate::io::FileTable;
+use crate::io::files::{Files, Tag};
+use crate::io::listing::{expand_home, stats_file};
+use crate::operators::{Call, Registry};
 use crate::report::Listener;
 use crate::resources::Resources;
-use crate::settings::Settings;
-
-/// A recipe that writes JSONL copies what it does not touch, so it need only see its own fields.
-const SAMPLE_BYTES: u64 = 2 << 20;
 
 /// What is wanted of a recipe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,26 +44,48 @@ pub enum Goal {
 /// A recipe whose keys, operators and arguments have been checked.
 pub struct Recipe {
     keys: Keys,
-    steps: Vec<Step>,
+    parts: Vec<Part>,
+steps: Vec<Step>,
     notice: Option<String>,
 }
 
 impl Recipe {
     pub fn new(document: Document, registry: &Registry) -> Result<Self> {
+        let recipe = Self::read(document, registry)?;
+        if recipe.parts.is_empty() {
+            return plan_err!("the recipe has no `dataset_path`. Add it, or pass --dataset_path.");
+        }
+        Ok(recipe)
+    }
+
+    /// Its steps alone.
+    pub fn without_dataset(mut document: Document, registry: &Registry) -> Result<Self> {
+        document.keys.retain(|key, _| key != "dataset_path" && key != "dataset");
+        Self::read(document, registry)
+    }
+
+    fn read(document: Document, registry: &Registry) -> Result<Self> {
         let mut ignored = Vec::new();
         let keys = Keys::read(document.keys, &mut ignored)?;
-        let mut steps = Vec::new();
+        let mut steps: Vec<Step> = Vec::new();
         for (index, (name, arguments)) in document.steps.into_iter().enumerate() {
-            let step = Step::new(&name, arguments, &keys, registry, &mut ignored);
-            steps.push(step.map_err(|error| {
-                plan_datafusion_err!("step {}: {}", index + 1, error.message())
-            })?);
+            let failed = |error: datafusion::common::DataFusionError| plan_datafusion_err!("step {}: {}", index + 1, error.message());
+            let step = Step::new(&name, arguments, &keys, registry, &mut ignored).map_err(failed)?;
+            let sequel = step.sequel(registry).map_err(failed)?;
+            steps.extend([step].into_iter().chain(sequel));
         }
+        let has_suffix = keys.add_suffix || steps.iter().any(Step::is_suffix_filter);
+        let tags = Vec::from_iter(has_suffix.then_some(Tag::Suffix));
+        let parts = keys.dataset.parts(&Files { suffixes: keys.suffixes.clone(), tags, ..Files::default() });
         let ignored: indexmap::IndexSet<String> = ignored.into_iter().collect();
         let ignored = Vec::from_iter(ignored).join(", ");
         let notice = (!ignored.is_empty())
             .then(|| format!("these keys have no effect in dj-sql: {ignored}"));
-        Ok(Self { keys, steps, notice })
+        Ok(Self { keys, parts, steps, notice })
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.steps.iter().map(|step| &step.call)
     }
 
     /// Its `np`.
@@ -79,89 +103,22 @@ impl Recipe {
         self.keys.skip_op_error || self.keys.load_jsonl_lenient
     }
 
-    fn sampling(&self, bytes: u64) -> Sampling {
-        let texts = self.keys.text_keys.iter().map(|key| (key.clone(), Input::Text));
-        let sources = self.steps.iter().flat_map(|step| &step.sources);
-        let steps =
-            sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind)));
-        Sampling { bytes: Some(bytes), inputs: texts.chain(steps).collect() }
-    }
-
-    /// Opens the data set, and checks that it has what the steps read.
-    pub async fn open(&self, resources: &Resources, goal: Goal) -> Result<FileTable> {
-        let (Resources { pool, listener, .. }, sampling) = (resources, self.sampling(SAMPLE_BYTES));
-        let mut table = FileTable::open(&self.keys.dataset_path, &sampling, pool, listener).await?;
-        let is_enough = goal == Goal::Export { may_sample: true }
-            && self.export_format() == Some(Format::Jsonl)
-            && sampling.inputs.values().all(|input| *input == Input::Text)
-            && RECORDED.iter().all(|name| table.fields.index_of(name).is_err())
-            && self.check_columns(&table.fields).is_ok();
-        if !is_enough {
-            table = table.unsampled(&sampling, pool).await?;
-        }
-        self.check_columns(&table.fields)?;
-        Ok(table)
-    }
-
-    /// The script that does what the recipe does. It needs no data set, but looks at the start of
-    /// one that is there, for the statistics that come with it.
+    /// The script that does what the recipe does. It needs no data set.
     pub async fn script(&self, resources: &Resources) -> Result<String> {
-        let (Resources { pool, listener, .. }, location) = (resources, &self.keys.dataset_path);
-        let mut schema = Arc::new(Schema::empty());
-        if Path::new(location).exists()
-            || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
-        {
-            let sampling = self.sampling(Settings::default().schema_sample);
-            schema = FileTable::open(location, &sampling, pool, listener).await?.fields;
-        }
+        let goal = Goal::Export { may_sample: false };
+        let sql = self.sql(&self.glance(resources, goal).await?, goal, &resources.listener);
         let setting = if self.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };
-        Ok(format!(
-            "{setting}{};\n",
-            self.sql(&schema, Goal::Export { may_sample: false }, listener)
-        ))
+        Ok(format!("{setting}{sql};\n"))
     }
 
-    fn export_format(&self) -> Option<Format> {
-        Format::of_output(Path::new(&self.keys.export_path), self.keys.export_type.as_deref())
-    }
-
-    fn check_columns(&self, schema: &Schema) -> Result<()> {
-        let find = |name: &str, key: &str| {
-            schema.field_with_name(name).map_err(|_| {
-                let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
-                let (dataset, listed) = (&self.keys.dataset_path, names[..names.len().min(20)].join(", "));
-                let advice = did_you_mean(name, names);
-                plan_datafusion_err!("{dataset} has no column `{name}`, only {listed}.{advice} Set `{key}` to the right one.")
-            })
+    /// The statement that reaches `goal`, given the data set's tables if it is there.
+    pub fn sql(&self, tables: &[FileTable], goal: Goal, listener: &Listener) -> String {
+        let schema = match (tables, self.parts.first()) {
+            ([], Some(part)) => Schema::new(part.files.tags.iter().map(|tag| tag.field()).collect::<Vec<_>>()),
+            _ => opening::columns(tables),
         };
-        for name in &self.keys.text_keys {
-            find(name, "text_keys")?;
-        }
-        for step in &self.steps {
-            for source in step.sources_in(schema) {
-                for name in source.columns() {
-                    let field = find(name, source.argument)?;
-                    // A number in a template is written out.
-                    if source.as_column().is_some() || !field.data_type().is_numeric() {
-                        let kind = source.as_column().map_or(Input::Text, |_| source.operand.kind);
-                        let checked = step
-                            .call
-                            .function
-                            .check_input(&Operand { kind, ..source.operand }, field);
-                        checked.map_err(|error| {
-                            plan_datafusion_err!("column `{name}`: {}", error.message())
-                        })?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The statement that reaches `goal`, given the data set's columns.
-    pub fn sql(&self, schema: &Schema, goal: Goal, listener: &Listener) -> String {
-        let query = sql::Query::new(self, schema);
-        self.notice.iter().chain(&query.notices).for_each(|notice| listener.notice(notice));
+        let query = Query::new(self, &schema, sql::source(self, tables));
+        self.tell(&query, listener);
         if goal == Goal::Rows {
             return query.select(self.keys.keep_stats_in_res_ds);
         }
@@ -172,7 +129,11 @@ impl Recipe {
                 stats.display()
             ));
         }
-        query.copy(&self.keys)
+        query.copy()
+    }
+
+    fn tell(&self, query: &Query<'_>, listener: &Listener) {
+        self.notice.iter().chain(&query.notices).for_each(|notice| listener.notice(notice));
     }
 }
 

@@ -1,9 +1,11 @@
 //! Where a step finds one of its inputs: in a column, or in a template of several.
 
+use arrow::datatypes::Schema;
 use dj_sql_core::Operand;
 use serde_json::Value;
 
-use crate::quoting::{identifier, string};
+use crate::frontend::path::FieldPath;
+use crate::quoting::string;
 
 /// The column that Data-Juicer prefers to any template, for operators that read dialogues.
 pub const MESSAGES: &str = "messages";
@@ -76,10 +78,10 @@ impl Source {
         self.columns().next().filter(|_| self.pieces.len() == 1)
     }
 
-    pub fn sql(&self) -> String {
+    pub fn sql(&self, schema: &Schema) -> String {
         let pieces = self.pieces.iter().map(|piece| match piece {
             Piece::Text(text) => string(text),
-            Piece::Column(name) => identifier(name),
+            Piece::Column(name) => FieldPath::new(name, schema).sql(),
         });
         pieces.collect::<Vec<_>>().join(" || ")
     }
@@ -117,7 +119,7 @@ mod tests {
     #[test]
     fn a_template_s_own_text_stays_text() {
         let source = template("It's {{{Q}}}: {text}").unwrap();
-        assert_eq!(source.sql(), r#"'It''s {' || "Q" || '}: ' || text"#);
+        assert_eq!(source.sql(&Schema::empty()), r#"'It''s {' || "Q" || '}: ' || text"#);
         assert_eq!(source.fill(&json!({"Q": 1, "text": "a"})).unwrap(), "It's {1}: a");
         let dialogue = json!({"messages": [{"content": "q"}, {"content": "r"}]});
         assert_eq!(source.fill(&dialogue).unwrap(), "It's {q}: r");

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::{Result, plan_err};
-use dj_sql_core::{Accelerator, Input, Kernel, Kind, Operand, Values, did_you_mean};
+use dj_sql_core::{Accelerator, Effect, Fields, Input, Kernel, Kind, Method, Operand, Values, did_you_mean};
 use serde_json::Value;
 
 use super::keys::{Keys, is_unset};
@@ -14,37 +14,44 @@ use crate::operators::{Call, Registry, Tuning};
 #[rustfmt::skip]
 const WITHOUT_EFFECT: &[&str] = &[
     "adaptive_batching", "audio_key", "auto_op_parallelism", "batch_mode", "cpu_required",
-     "history_key", "image_key", "instruction_key", "num_cpus", 
+    "history_key", "image_key", "instruction_key", "num_cpus",
     "prompt_key", "query_key", "ray_execution_mode", "response_key", "runtime_env", "system_key",
     "text_key", "turbo", "video_key", "work_dir",
 ];
 
-const UNSUPPORTED: &[&str] = &["image_bytes_key", "index_key", "stats_export_path"];
+const UNSUPPORTED: &[&str] = &["image_bytes_key"];
 
 pub struct Step {
     pub call: Call,
     /// One for each input, but for an optional one that is left out.
     pub sources: Vec<Source>,
+/// Where a filter writes all rows that reach it.
+pub stats_path: Option<String>,
+/// A column that numbers the rows which reach it, unless they have it.
+pub index_key: Option<String>,
+}
+
+/// Takes the text called `name` out of `arguments`.
+fn take(arguments: &mut Values, name: &str) -> Result<Option<String>, String> {
+    match arguments.shift_remove(name).filter(|value| !is_unset(value)) {
+        Some(Value::String(text)) => Ok(Some(text)),
+        Some(value) => Err(format!("argument `{name}`: expected a name, found {value}")),
+        None => Ok(None),
+    }
 }
 
 /// Takes the arguments that say where `operand` comes from out of `arguments`.
 fn source(operand: Operand, arguments: &mut Values, keys: &Keys) -> Result<Option<Source>, String> {
-    let mut take = |name: Option<&'static str>| match name
-        .and_then(|it| Some((it, arguments.shift_remove(it)?)))
-    {
-        Some((name, Value::String(text))) if !text.is_empty() => Ok(Some((name, text))),
-        Some((name, value)) if !is_unset(&value) => {
-            Err(format!("argument `{name}`: expected a column's name, found {value}"))
-        }
-        _ => Ok(None),
+    let mut take = |name: Option<&'static str>| {
+        name.map_or(Ok(None), |name| take(arguments, name).map(|it| it.map(|text| (name, text))))
     };
     let source = match (take(operand.template)?, take(operand.key)?, operand.key) {
         (Some((name, text)), ..) => Source::template(operand, name, &text)
             .map_err(|error| format!("argument `{name}`: {error}"))?,
         (_, Some((name, column)), _) => Source::column(operand, name, &column),
         (.., Some(name @ "text_key")) => Source::column(operand, name, &keys.text_keys[0]),
-        (.., Some(name @ "image_key")) => Source::column(operand, name, &keys.image_key),
-        (.., Some(name @ "query_key")) => Source::column(operand, name, "query"),
+        (.., Some(name @ "image_key")) => Source::column(operand, name, &keys.media_keys[0]),
+        (.., Some(name @ ("query_key" | "url_key"))) => Source::column(operand, name, name.trim_end_matches("_key")),
         (.., Some(name)) => return Err(format!("argument `{name}` is missing: it names a column")),
         (.., None) => return Ok(None),
     };
@@ -80,9 +87,18 @@ impl Step {
         if definition.kind == Kind::Function {
             return Err(function.error("it is a SQL function, and cannot be a step"));
         }
-        let sources = definition.operands().map(|operand| source(*operand, &mut arguments, keys));
+        let operands = definition.operands().filter(|_| !definition.is_arranger);
+let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
         let sources: Result<Vec<_>, _> = sources.filter_map(Result::transpose).collect();
         let sources = sources.map_err(|error| function.error(error))?;
+        let index_key = take(&mut arguments, "index_key").map_err(|error| function.error(error))?;
+        let stats_path = match definition.kind {
+            Kind::Filter => take(&mut arguments, "stats_export_path").map_err(|it| function.error(it))?,
+            _ => None,
+        };
+        if keys.text_keys[0] != "text" && definition.arguments.iter().any(|own| own.name == "text_key") {
+            arguments.entry("text_key").or_insert(keys.text_keys[0].as_str().into());
+        }
         let reads_markers = definition.input.kind == Input::Images && definition.second.is_some();
         if let Some(key) = keys.changed_marker.filter(|_| reads_markers) {
             return Err(function.error(format!("the recipe key `{key}` is not supported yet")));
@@ -115,7 +131,49 @@ impl Step {
         if keys.load_jsonl_lenient && !keys.skip_op_error {
             values.entry("skip_op_error").or_insert(Value::Bool(false));
         }
-        Ok(Self { call: function.call(values)?, sources })
+        Ok(Self { call: function.call(values)?, sources, stats_path, index_key })
+    }
+
+    /// The mapper that goes with a filter which also rewrites the texts that it keeps.
+    pub fn sequel(&self, registry: &Registry) -> Result<Option<Self>> {
+        let Some(Effect::Filter { then: Some(name), .. }) = self.call.function.definition.effect else { return Ok(None) };
+        let step = |call| Self { call, sources: self.sources.clone(), stats_path: None, index_key: None };
+        registry.function(name).map(|mapper| mapper.call(self.call.measuring_values()).map(step)).transpose()
+    }
+
+    /// The fields that it reads as values of any type, other than through its sources.
+    pub fn fields(&self) -> Vec<String> {
+        match &self.call.kernel {
+            Kernel::Arrange(arrangement) => arrangement.fields.clone(),
+            Kernel::Analyze(kernel) if let Fields::Together(names) = kernel.fields() => names,
+            _ => Vec::new(),
+        }
+    }
+
+    /// The keys of the statistics that it measures.
+    pub fn statistics(&self) -> Vec<&'static str> {
+        match self.call.function.definition.effect {
+            Some(Effect::Filter { stats, .. }) => stats.to_vec(),
+            _ => Vec::from_iter(self.call.statistic()),
+        }
+    }
+
+    pub fn is_suffix_filter(&self) -> bool {
+        self.call.operator() == "suffix_filter"
+    }
+
+    /// Whether it is a table function that gives other texts than it takes.
+    pub fn changes_text(&self) -> bool {
+        let method = self.call.signer.as_ref().map(|signer| signer.method());
+        self.call.function.definition.effect == Some(Effect::Split) || matches!(method, Some(Method::Lines { .. }))
+    }
+
+    /// Whether a field that it has not heard of would be lost, or left as it should not be.
+    pub fn needs_all_columns(&self) -> bool {
+        let definition = &self.call.function.definition;
+        definition.kind == Kind::Grouper
+            || definition.effect == Some(Effect::Rewrite)
+            || self.stats_path.as_ref().is_some_and(|path| !path.ends_with(".jsonl"))
     }
 
     /// Its sources in a data set with these columns.
@@ -127,9 +185,12 @@ impl Step {
         self.sources.clone()
     }
 
-    /// The type of what a model gives. For one that can be a step, that takes no download.
-    pub fn model_type(&self) -> Option<DataType> {
-        let Kernel::Device(kernel) = &self.call.kernel else { return None };
-        kernel.output_type().ok()
+    /// The type of what a model or an analyzer gives. For a step, that takes no download.
+    pub fn value_type(&self) -> Option<DataType> {
+        match &self.call.kernel {
+            Kernel::Device(kernel) => kernel.output_type().ok(),
+            Kernel::Analyze(kernel) => Some(kernel.output_type()),
+            _ => None,
+        }
     }
 }

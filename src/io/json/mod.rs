@@ -6,12 +6,16 @@
 
 mod columns;
 mod encode;
+mod reconcile;
 mod scan;
 mod shape;
 mod string;
+mod values;
 
 pub use columns::column;
 pub use encode::ValueEncoder;
+pub use reconcile::reconcile;
+pub use values::{as_json, field_of, parsed, with_strings};
 pub use scan::{Member, Scanner};
 pub use shape::{Members, Shape, holds_json};
 pub use string::{escape, unescape};

@@ -56,6 +56,20 @@ impl Fits {
 }
 
 impl Shape {
+    /// The shape of an operator's results, which have this type.
+    pub fn of(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Boolean => Self::Boolean,
+            DataType::Int64 => Self::Number(Fits::of("-1")),
+            DataType::Float64 => Self::Number(Fits::of("0.5")),
+            DataType::List(item) => Self::List(Box::new(Self::of(item.data_type()))),
+            DataType::Struct(fields) => Self::Object(
+                fields.iter().map(|it| (it.name().clone(), Self::of(it.data_type()))).collect(),
+            ),
+            _ => Self::Text,
+        }
+    }
+
     /// Widens the shape to hold the members of one more record.
     pub fn observe_members(shapes: &mut Members, members: &[Member<'_>], depth: usize) {
         for member in members {
@@ -151,7 +165,7 @@ impl Shape {
         shapes.iter().map(|(name, shape)| shape.field(name)).collect()
     }
 
-    fn field(&self, name: &str) -> Field {
+    pub fn field(&self, name: &str) -> Field {
         match self.data_type() {
             Some(data_type) => Field::new(name, data_type, true),
             None => Field::new(name, DataType::Utf8View, true).with_metadata(HashMap::from([

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::array::{Array, AsArray, RecordBatch, StringViewArray};
 use datafusion::common::{Result, internal_datafusion_err};
 
-use crate::io::json::{Member, Scanner, ValueEncoder, escape, unescape};
+use crate::io::json::{Member, Scanner, ValueEncoder, escape, holds_json, reconcile, unescape};
 
 /// Where a value of the output comes from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -82,7 +82,7 @@ enum Fate {
 }
 
 enum Source<'a> {
-    Column { encoder: ValueEncoder<'a>, texts: Option<&'a StringViewArray> },
+    Column { encoder: ValueEncoder<'a>, texts: Option<&'a StringViewArray>, is_nested: bool },
     Untouched(&'a str),
 }
 
@@ -111,7 +111,8 @@ impl<'a> Writer<'a> {
                     let texts = array
                         .as_string_view_opt()
                         .filter(|_| field.extension_type_name().is_none());
-                    Source::Column { encoder: ValueEncoder::new(field, array)?, texts }
+                    let is_nested = field.data_type().is_nested() || holds_json(field);
+Source::Column { encoder: ValueEncoder::new(field, array)?, texts, is_nested }
                 }
             });
             escape(&column.name, keys.push_mut(Vec::new()));
@@ -196,7 +197,14 @@ impl<'a> Writer<'a> {
 
     fn value(&mut self, column: usize, row: usize, members: &[Member<'_>], out: &mut Vec<u8>) {
         match &mut self.sources[column] {
-            Source::Column { encoder, .. } => encoder.encode(row, out),
+            Source::Column { encoder, is_nested, .. } => {
+                let (name, start) = (&self.layout.columns[column].name, out.len());
+                encoder.encode(row, out);
+                if let Some(old) = members.iter().rfind(|member| *is_nested && member.key == *name) {
+                    let new = out.split_off(start);
+                    reconcile(old.value, String::from_utf8_lossy(&new).trim_start(), out);
+                }
+            }
             Source::Untouched(field) => {
                 let member = members.iter().rfind(|member| member.key == *field);
                 out.extend_from_slice(member.map_or("null", |member| member.value).as_bytes());

@@ -140,7 +140,8 @@ impl FileScan {
                 (ScanColumn::RowId, _) => {
                     RowId::column(self.ordinal, (first_row..).take(rows).collect(), vec![0; rows])
                 }
-                (_, Some(array)) => cast_with_options(array, field.data_type(), &exact)?,
+                (ScanColumn::Tag(tag), _) => tag.values(&self.file, rows),
+(_, Some(array)) => cast_with_options(array, field.data_type(), &exact)?,
                 (_, None) => new_null_array(field.data_type(), rows),
             })
         };

@@ -25,7 +25,7 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
             for column in &mut layout.columns {
                 let Value::Column(index) = column.value else { continue };
                 let field = lineage.untouched.get(&input.identify(&all[index], names)?);
-                needs_record |= field.is_some();
+                needs_record |= field.is_some() || lineage.fields.contains(&column.name);
                 column.value = field
                     .cloned()
                     .map_or_else(|| Value::Column(need(all[index].clone())), Value::Untouched);

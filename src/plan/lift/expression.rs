@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator};
 
-use super::relation::{Computed, Names, Relation, project};
+use super::relation::{Computed, Names, Relation};
 use crate::exec::operands::Operands;
 use crate::operators::Role;
 use crate::plan::describe::describe;
@@ -117,13 +117,7 @@ impl<'a> Rewriter<'a> {
         if !expr.is_volatile() || needs_join(&expr) {
             return Ok(expr);
         }
-        let name = self.names.column();
-        self.relation.extend(|plan| {
-            let columns = plan.schema().columns().into_iter().map(Expr::Column);
-            let exprs = columns.chain([expr.alias(&name)]).collect();
-            project(exprs, plan)
-        })?;
-        self.relation.column(&name)
+        self.relation.as_column(expr, self.names)
     }
 
     fn case(&mut self, case: Case, guards: &[Expr]) -> Result<Expr> {
@@ -203,6 +197,7 @@ impl<'a> Rewriter<'a> {
             || self.relation.hidden.results.iter().rev().filter(|computed| computed.key == key);
         let covering =
             earlier().find(|computed| computed.guards.iter().all(|id| guard_ids.contains(id)));
+        let rewritten = call.analysis().filter(|it| it.rewrites()).map(|_| input.clone());
         let column = match covering {
             Some(computed) => computed.column.clone(),
             None => {
@@ -235,7 +230,8 @@ impl<'a> Rewriter<'a> {
         let value = self.relation.column(&column)?;
         Ok(match call.function.role {
             Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
-            _ if unwraps => Marker::Only.udf().call(vec![value]),
+            _ if call.analysis().is_some() => Marker::Analyzed(call).udf().call([value].into_iter().chain(rewritten).collect()),
+_ if unwraps => Marker::Only.udf().call(vec![value]),
             _ => value,
         })
     }

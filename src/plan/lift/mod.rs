@@ -5,6 +5,7 @@
 //! that a rejected row can be named and an untouched field copied. Column pruning later removes
 //! those that nothing reads.
 
+mod arrange;
 mod combine;
 mod export;
 mod expression;
@@ -127,12 +128,14 @@ impl Lifter {
             }
             (LogicalPlan::Join(join), _) => self.join(join),
             (LogicalPlan::Union(union), _) => self.union(union),
+            (_, Some(Op::Arrange(rearrangement))) => self.arrange(&plan, rearrangement),
             (_, Some(Op::Export(export))) => {
                 let input = self.lift_input(&plan)?;
-                Ok(Relation::opaque(
-                    export::copy_untouched(export, input, &mut self.names)?,
-                    &mut self.names,
-                ))
+                let plan = export::copy_untouched(export, input.clone(), &mut self.names)?;
+                Ok(match export.passes_rows() {
+                    true => Relation { plan, ..input },
+                    false => Relation::opaque(plan, &mut self.names),
+                })
             }
             _ => {
                 let plan = plan.map_children(|child| self.lift_apart(child)).data()?;
@@ -177,8 +180,7 @@ impl Lifter {
 
     fn scan(&mut self, scan: &TableScan) -> Result<Relation> {
         let mut relation = Relation::opaque(LogicalPlan::TableScan(scan.clone()), &mut self.names);
-        let is_as_written =
-            scan.projection.is_none() && scan.filters.is_empty() && scan.fetch.is_none();
+        let is_as_written = scan.projection.is_none() && scan.filters.is_empty() && scan.fetch.is_none();
         let Some(table) = scan.source.downcast_ref::<FileTable>().filter(|_| is_as_written) else {
             return Ok(relation);
         };

@@ -47,10 +47,10 @@ pub fn apply(conjuncts: Vec<Expr>, relation: &mut Relation, names: &mut Names) -
             stock_filter(vec![predicate], relation)?;
         } else {
             let op = match Marker::of(&predicate) {
-                Some((Marker::RequireText, column @ Expr::Column(named))) => Op::Require {
-                    column: column.clone(),
+                Some((Marker::RequireText, value)) => Op::Require {
+                    name: describe(value, &HashMap::new())?,
+                    column: relation.as_column(value.clone(), names)?,
                     row_id: relation.row_id()?,
-                    name: named.name.clone(),
                 },
                 _ => Op::Keep { predicate, sql },
             };

@@ -178,6 +178,19 @@ impl Relation {
         Ok(Expr::Column(self.plan.schema().qualified_field_with_unqualified_name(name)?.into()))
     }
 
+    /// A column that holds `expr`, which is added unless it is one.
+    pub fn as_column(&mut self, expr: Expr, names: &mut Names) -> Result<Expr> {
+        if expr.try_as_col().is_some() {
+            return Ok(expr);
+        }
+        let name = names.column();
+        self.extend(|plan| {
+            let columns = plan.schema().columns().into_iter().map(Expr::Column);
+            project(columns.chain([expr.alias(&name)]).collect(), plan)
+        })?;
+        self.column(&name)
+    }
+
     pub fn row_id(&self) -> Result<Option<Expr>> {
         self.hidden.row_id.as_ref().map(|name| self.column(name)).transpose()
     }

@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
-use dj_sql_core::Kind;
+use dj_sql_core::{Kernel, Kind};
 
 use super::{Compiler, column_index};
 use crate::exec::chain::{Builder, Predicate, Test};
@@ -25,7 +25,14 @@ struct Statistic<'a> {
 
 impl<'a> Statistic<'a> {
     fn of(plan: &'a LogicalPlan) -> Option<Self> {
-        let Op::Apply { call, operands, output, .. } = &Node::of(plan)?.op else { return None };
+        let Node { op, input, .. } = Node::of(plan)?;
+        let (call, operands, output) = match op {
+            Op::Apply { call, operands, output, .. } => (call, operands, output),
+            // The rows may be written out between a filter's measuring and its judging.
+            Op::Export(_) => return Self::of(input),
+            Op::Chain(links) => return Self::of(links.iter().rfind(|it| Node::of(it).is_some()).unwrap_or(input)),
+            _ => return None,
+        };
         let is_whole = call.function.definition.kind == Kind::Filter && operands.guards.is_empty();
         is_whole.then(|| Self { column: output.name(), filter: call.operator(), is_judged: false })
     }
@@ -100,7 +107,10 @@ impl Chain<'_> {
             latest.is_judged |= verdict.is_some();
         }
         let test = match verdict {
-            Some((call, statistic)) => call.bounds.map(|bounds| (statistic, Test::Within(bounds))),
+            Some((call, statistic)) => match &call.kernel {
+                Kernel::Analyze(kernel) => Some((statistic, Test::Judged(kernel.clone()))),
+                _ => call.bounds.map(|bounds| (statistic, Test::Within(bounds))),
+            },
             None => comparison(predicate),
         };
         self.builder.filter(Predicate {

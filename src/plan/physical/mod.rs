@@ -21,13 +21,16 @@ use datafusion::physical_expr::create_physical_expr;
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
-use dj_sql_core::Input;
+use dj_sql_core::{Input, Rule};
 
-use survey::{find_wanted_signatures, load_models};
+use survey::{find_wanted_signatures, load_assets, load_models};
 
 use super::fuse::fuse;
-use super::{Node, Op, edits_a_table};
+use super::{Node, Op, Rearrangement, edits_a_table};
 use crate::exec::StageExec;
+use crate::exec::arrange::{Arrange, Expand};
+use crate::exec::ledger::Step;
+use crate::io::listing::expand_home;
 use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
 use crate::exec::device::{self, DeviceStage, Folders, Runner};
@@ -61,7 +64,10 @@ impl QueryPlanner for Planner {
             LogicalPlan::Explain(explain) => &explain.plan,
             plan => plan,
         };
-        let (runners, shared, lifted) =
+        if !matches!(plan, LogicalPlan::Explain(_)) {
+load_assets(plan, &job).await?;
+}
+let (runners, shared, lifted) =
             (load_models(query, &job).await?, Mutex::default(), Mutex::default());
         let mut wanted_signatures = HashSet::new();
         find_wanted_signatures(query, &HashSet::new(), &mut wanted_signatures)?;
@@ -133,7 +139,8 @@ impl ExtensionPlanner for Stages {
         let (compiler, columns, job) =
             (Compiler { session, context }, node.input.schema(), &self.job);
         let (schema, input) = (inputs[0].schema(), Some(inputs[0].clone()));
-        let fields: Vec<_> = schema.fields().iter().chain(node.op.outputs()).cloned().collect();
+        let passed = node.op.passed(columns).into_iter().map(|column| &schema.fields()[column]);
+let fields: Vec<_> = passed.chain(node.op.outputs()).cloned().collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
         Ok(Some(match &node.op {
             Op::Chain(links) => {
@@ -201,6 +208,21 @@ impl ExtensionPlanner for Stages {
                     Decontaminate::new(job, text, benchmark, check.ngram, flags, schema.clone());
                 StageExec::plan(stage, input, schema)
             }
+            Op::Arrange(rearrangement) => {
+                let Rearrangement { call, reads, .. } = &**rearrangement;
+                let reads = reads.try_map(|it| compiler.compile(it, columns), |it| column_index(it, columns))?;
+                let (step, meta_path) = match call.rule() {
+                    Some(Rule::Ungroup { meta_path }) => (Step::of(call), meta_path.as_deref()),
+                    Some(rule) => {
+                        let stage = Arrange::new(job, call, rule.clone(), reads, inputs[0].schema(), schema.clone())?;
+                        return Ok(Some(StageExec::plan(stage, input, schema)));
+                    }
+                    // A splitter's step began with its call.
+                    None => (Step { continues: true, ..Step::of(call) }, None),
+                };
+                let meta_path = meta_path.map(|path| expand_home(path).into());
+                StageExec::plan(Expand::new(job, step, reads, meta_path, schema.clone()), input, schema)
+            }
             Op::Shared { id, name } => {
                 let rows = lock(&self.shared).entry(*id).or_default().clone();
                 StageExec::plan(Shared::new(job, name.clone(), rows), input, schema)
@@ -215,7 +237,8 @@ impl ExtensionPlanner for Stages {
                     export.stats.clone(),
                     needed.collect::<Result<_>>()?,
                 );
-                StageExec::plan(stage, input, export.destination.schema())
+                let schema = if export.passes_rows() { schema } else { export.destination.schema() };
+StageExec::plan(stage, input, schema)
             }
             Op::Keep { .. } | Op::Require { .. } => {
                 return internal_err!("a predicate is not in a chain");

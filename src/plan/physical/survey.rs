@@ -10,8 +10,8 @@ use indexmap::IndexMap;
 
 use crate::exec::device::Runner;
 use crate::exec::job::Job;
-use crate::operators::Call;
-use crate::plan::{Node, Op};
+use crate::operators::{self, Call};
+use crate::plan::{Node, Op, OperatorUdf};
 use crate::pool;
 
 /// The calls in `plan` that run on devices, by the name of their column.
@@ -25,6 +25,26 @@ fn models(plan: &LogicalPlan) -> Result<IndexMap<String, Arc<Call>>> {
     })?;
     calls.reverse();
     Ok(calls)
+}
+
+/// Before any row is read, so that a missing file does not end a job halfway.
+pub async fn load_assets(plan: &LogicalPlan, job: &Job) -> Result<()> {
+    let mut calls = Vec::new();
+    plan.apply_with_subqueries(|node| {
+        if let Some(Op::Apply { call, .. }) = Node::of(node).map(|node| &node.op) {
+            calls.push(call.clone());
+        }
+        node.apply_expressions(|expr| {
+            expr.apply(|part| {
+                if let Expr::ScalarFunction(function) = part {
+                    calls.extend(OperatorUdf::of(function).and_then(OperatorUdf::bound_call).cloned());
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    })?;
+    let listener = job.resources.listener.clone();
+    pool::wait_on(move || operators::load_assets(calls.iter().rev().map(AsRef::as_ref), &listener)).await
 }
 
 /// They are sized together, because they run together.

@@ -6,7 +6,7 @@ use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
-    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Asset, BatchOperator, Bounds,
+    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Arrangement, Arranger, Asset, BatchOperator, Bounds,
     Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper, MeasureKernel, Model, Operand,
     OperatorError, Selection, Signer, Values, did_you_mean,
 };
@@ -20,7 +20,11 @@ pub enum Kind {
     Filter,
     /// Drops rows that repeat an earlier one.
     Deduplicator,
-    /// Computes a value. It exists in SQL only.
+    /// Chooses rows by comparing them, and may reorder them.
+Selector,
+/// Makes one row of several, or the reverse.
+Grouper,
+/// It exists in SQL only.
     Function,
 }
 
@@ -30,7 +34,9 @@ impl fmt::Display for Kind {
             Self::Mapper => "mapper",
             Self::Filter => "filter",
             Self::Deduplicator => "deduplicator",
-            Self::Function => "function",
+            Self::Selector => "selector",
+Self::Grouper => "grouper",
+Self::Function => "function",
         })
     }
 }
@@ -44,7 +50,9 @@ pub enum Kernel {
     Measure(Arc<dyn MeasureKernel>),
     /// Texts to the signatures by which they are deduplicated.
     Sign(Arc<dyn Signer>),
-    /// Text, or any value, to a value.
+    /// A table to a table.
+Arrange(Arc<Arrangement>),
+/// Text, or any value, to a value.
     Analyze(Arc<dyn AnalyzeKernel>),
     /// Batches, on the device executor.
     Device(Arc<dyn DeviceKernel>),
@@ -56,7 +64,8 @@ impl Kernel {
         match self {
             Self::Map(kernel) => kernel.assets(),
             Self::Measure(kernel) => kernel.assets(),
-            Self::Sign(signer) => signer.assets(),
+            Self::Arrange(_) => Vec::new(),
+Self::Sign(signer) => signer.assets(),
             Self::Analyze(kernel) => kernel.assets(),
             Self::Device(_) => Vec::new(),
         }
@@ -105,7 +114,9 @@ pub struct Definition {
     pub help: String,
     /// Its arguments.
     pub arguments: Vec<Argument>,
-    has_clusters: bool,
+    /// Whether it is an [`Arranger`].
+pub is_arranger: bool,
+has_clusters: bool,
     build: Build,
 }
 
@@ -122,7 +133,7 @@ impl Definition {
             signature: None,
             keep_min: None,
             notice: None,
-            has_clusters: false,
+            is_arranger: false, has_clusters: false,
             kind,
             accelerator,
             input,
@@ -170,6 +181,15 @@ impl Definition {
         });
         let alias = T::NAME.strip_suffix("_mapper");
         Self { alias, effect: Some(T::EFFECT), input: T::INPUT, ..definition }
+    }
+
+    /// The definition of a selector or a grouper.
+    pub fn arranger<T: Arranger>() -> Self {
+        let definition = Self::of::<T>(T::NAME, T::KIND, &[], |values, own| {
+            let kernel = Kernel::Arrange(Arc::new(parse::<T>(values, own)?.arrangement()?));
+            Ok(Instance { kernel, bounds: None })
+        });
+        Self { is_arranger: true, ..definition }
     }
 
     /// The definition of a deduplicator.

@@ -5,6 +5,7 @@
 
 mod analyzer;
 mod arguments;
+mod arrange;
 mod asset;
 mod bounds;
 mod dedup;
@@ -18,6 +19,7 @@ mod text;
 
 pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields};
 pub use arguments::{Argument, Arguments, Values};
+pub use arrange::{Arrangement, Arranger, Draw, Quota, Rule};
 pub use asset::Asset;
 pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};

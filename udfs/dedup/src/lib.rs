@@ -16,7 +16,7 @@ pub use cluster::{Clusterer, Decisions, Rank, signature_bytes};
 pub use lines::{LineCounter, Removals};
 pub use ngrams::NgramIndex;
 pub use saved::{SignatureReader, SignatureWriter, holds_signatures};
-pub use spill::Workspace;
+pub use spill::{Scratch, Table, TempFile, Workspace};
 
 /// The error for a call that breaks this crate's rules.
 fn misuse(message: &str) -> std::io::Error {

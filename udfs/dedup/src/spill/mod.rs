@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use buckets::{Buckets, Feed};
 pub use list::List;
-pub use scratch::{Scratch, Workspace};
+pub use scratch::{Scratch, TempFile, Workspace};
 pub use table::Table;
 
 /// A panic on another thread fails the job anyway, and a second one would only hide it.

@@ -27,11 +27,13 @@ pub struct Workspace {
 /// Every busy thread may have a few files open, and a process often gets only 1,024.
 const MOST_THREADS: usize = 64;
 
+/// A [`Workspace`] in use.
 #[derive(Clone)]
 pub struct Scratch(Arc<(Workspace, AtomicU64)>);
 
 impl Scratch {
-    pub fn new(workspace: Workspace) -> Self {
+    /// Takes it into use.
+pub fn new(workspace: Workspace) -> Self {
         Self(Arc::new((workspace, AtomicU64::new(0))))
     }
 
@@ -39,28 +41,29 @@ impl Scratch {
         &self.0.0
     }
 
-    pub fn memory(&self) -> usize {
+    /// See [`Workspace::memory`].
+pub fn memory(&self) -> usize {
         self.workspace().memory
     }
 
-    pub fn threads(&self) -> usize {
+    pub(crate) fn threads(&self) -> usize {
         self.workspace().threads.clamp(1, MOST_THREADS)
     }
 
-    pub fn spilled_bytes(&self) -> u64 {
+    pub(crate) fn spilled_bytes(&self) -> u64 {
         self.0.1.load(Relaxed)
     }
 
     /// Fails if the job is cancelled.
     pub fn proceed(&self) -> io::Result<()> {
         if self.workspace().cancelled.load(Relaxed) {
-            return Err(io::Error::new(io::ErrorKind::Interrupted, "Deduplication was cancelled."));
+            return Err(io::Error::new(io::ErrorKind::Interrupted, "The job was cancelled."));
         }
         Ok(())
     }
 
     /// Runs the tasks `0..count`, until one fails. One thread runs them in order.
-    pub fn run(
+    pub(crate) fn run(
         &self,
         threads: usize,
         count: usize,
@@ -85,7 +88,8 @@ impl Scratch {
         lock(&failure).take().map_or(Ok(()), Err)
     }
 
-    pub fn file(&self) -> TempFile {
+    /// A new temporary file.
+pub fn file(&self) -> TempFile {
         TempFile { scratch: self.clone(), file: OnceLock::new() }
     }
 }
@@ -97,12 +101,14 @@ pub struct TempFile {
 }
 
 impl TempFile {
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    /// Writes all of `bytes`.
+pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.scratch.0.1.fetch_add(bytes.len() as u64, Relaxed);
         self.with("write", |file| file.write_all_at(bytes, offset))
     }
 
-    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    /// Fills all of `bytes`.
+pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         self.with("read", |file| file.read_exact_at(bytes, offset))
     }
 

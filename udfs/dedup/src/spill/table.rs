@@ -19,12 +19,14 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(scratch: &Scratch, memory: usize) -> Self {
+    /// All zeros.
+pub fn new(scratch: &Scratch, memory: usize) -> Self {
         let (head, tail_len) = Default::default();
         Self { memory: memory as u64, head, tail: scratch.file(), tail_len }
     }
 
-    pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    /// Writes all of `bytes`.
+pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let (head, tail) = bytes.split_at(before(self.memory, offset, bytes.len()));
         if !head.is_empty() {
             let mut held = self.head.write().unwrap_or_else(PoisonError::into_inner);
@@ -42,7 +44,8 @@ impl Table {
         Ok(())
     }
 
-    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    /// Fills all of `bytes`.
+pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         bytes.fill(0);
         let (head, tail) = bytes.split_at_mut(before(self.memory, offset, bytes.len()));
         if !head.is_empty() {
@@ -58,11 +61,12 @@ impl Table {
         }
     }
 
-    pub fn write_numbers(&self, first: u64, numbers: &[u64]) -> io::Result<()> {
+    /// Writes numbers of eight bytes, from the one with the index `first`.
+pub fn write_numbers(&self, first: u64, numbers: &[u64]) -> io::Result<()> {
         self.write(first * 8, cast_slice(numbers))
     }
 
-    pub fn read_numbers(&self, range: Range<u64>) -> io::Result<Vec<u64>> {
+    pub(crate) fn read_numbers(&self, range: Range<u64>) -> io::Result<Vec<u64>> {
         let mut numbers = vec![0; range.end.saturating_sub(range.start) as usize];
         self.read(range.start * 8, cast_slice_mut(&mut numbers))?;
         Ok(numbers)

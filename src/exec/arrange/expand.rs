@@ -1,0 +1,207 @@
+//! Gives a row for each place in a row's lists: the chunks of a text, or the members of a group.
+
+use std::fmt;
+use std::io::{BufWriter, Write};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryViewArray, RecordBatch, StringViewBuilder, UInt64Array,
+};
+use arrow::compute::{cast, take};
+use arrow::datatypes::{DataType, Field, SchemaRef};
+use datafusion::common::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Reads;
+use crate::exec::job::Job;
+use crate::exec::ledger::{Cause, Ledger, Step, Tally};
+use crate::exec::operands::{Physical, value_of};
+use crate::exec::stage::{Input, Stage};
+use crate::io::json::{Scanner, holds_json};
+use crate::io::row_id::RowId;
+use crate::io::staged::Staged;
+use crate::io::{batch, write_error};
+use crate::pool::{BATCH_BYTES, Flow};
+
+pub struct Expand {
+    reads: Reads<Physical, usize>,
+    /// The file that gets each row's field as a line.
+    meta_path: Option<PathBuf>,
+    schema: SchemaRef,
+    ledger: Ledger,
+}
+
+/// What a column gives to the rows that one row becomes.
+#[derive(Clone)]
+enum Span {
+    Each(Range<usize>),
+    Same(Option<usize>),
+}
+
+/// A column's items, and each row's part of them.
+type Items = (ArrayRef, Vec<Span>);
+
+/// The rows that a batch becomes, which may be too many to make at once.
+struct Expanded {
+    columns: Vec<Items>,
+    /// For each, the batch's row and the place in its lists.
+    places: Vec<(usize, usize)>,
+}
+
+fn repeated(column: ArrayRef) -> Items {
+    let spans = (0..column.len()).map(|row| Span::Same(Some(row))).collect();
+    (column, spans)
+}
+
+fn items(field: &Field, column: &ArrayRef) -> Result<Items> {
+    use DataType::{FixedSizeList, LargeList, List};
+    if let List(item) | LargeList(item) | FixedSizeList(item, _) = column.data_type() {
+        let lists = cast(column, &List(item.clone()))?;
+        let lists = lists.as_list::<i32>();
+        let spans = lists.offsets().windows(2).enumerate().map(|(row, ends)| match lists.is_valid(row) {
+            true => Span::Each(ends[0] as usize..ends[1] as usize),
+            false => Span::Same(None),
+        });
+        return Ok((lists.values().clone(), spans.collect()));
+    }
+    if !holds_json(field) {
+        return Ok(repeated(column.clone()));
+    }
+    let (mut all, mut count, mut spans) = (StringViewBuilder::new(), 0, Vec::new());
+    for text in cast(column, &DataType::Utf8View)?.as_string_view() {
+        let (text, mut items) = (text.unwrap_or("null"), Vec::new());
+        if Scanner::new(text).elements(&mut items).is_ok() {
+            spans.push(Span::Each(count..count + items.len()));
+        } else {
+            spans.push(Span::Same(Some(count)));
+            items = vec![text];
+        }
+        count += items.len();
+        all.extend(items.into_iter().map(|item| (item != "null").then_some(item)));
+    }
+    Ok((cast(&all.finish(), column.data_type())?, spans))
+}
+
+/// The records with an empty `field`. Else each chunk of a text would carry the whole of it.
+fn emptied(records: &ArrayRef, field: &str) -> ArrayRef {
+    let mut members = Vec::new();
+    let records = records.as_binary_view().iter().map(|record| {
+        let text = simdutf8::basic::from_utf8(record?).ok()?;
+        Scanner::new(text).members(&mut members).ok()?;
+        Some(match members.iter().rfind(|it| it.key == field && it.value.starts_with('"')) {
+            Some(it) => [&text[..it.span.end - it.value.len()], "\"\"", &text[it.span.end..]].concat(),
+            None => text.to_owned(),
+        })
+    });
+    Arc::new(records.collect::<BinaryViewArray>())
+}
+
+impl Expand {
+    pub fn new(
+        job: &Arc<Job>,
+        step: Step,
+        reads: Reads<Physical, usize>,
+        meta_path: Option<PathBuf>,
+        schema: SchemaRef,
+    ) -> Self {
+        Self { reads, meta_path, schema, ledger: Ledger::new(job, vec![step]) }
+    }
+
+    fn expand(&self, batch: &RecordBatch) -> Result<(Expanded, Tally)> {
+        let column = |source: usize| match &self.reads.record {
+            Some((record, field)) if *record == source => Ok(repeated(emptied(batch.column(source), field))),
+            _ if self.reads.reshaped.contains(&source) => {
+                items(batch.schema_ref().field(source), batch.column(source))
+            }
+            _ => Ok(repeated(batch.column(source).clone())),
+        };
+        let columns = self.reads.sources(batch.num_columns()).into_iter().map(column);
+        let columns = columns.collect::<Result<Vec<Items>>>()?;
+        let (mut places, mut tally) = (Vec::new(), Tally::dropping(batch.num_rows(), batch.num_rows()));
+        for row in 0..batch.num_rows() {
+            let mut lengths = columns.iter().filter_map(|(_, spans)| match &spans[row] {
+                Span::Each(items) => Some(items.len()),
+                Span::Same(_) => None,
+            });
+            let length = lengths.next().unwrap_or(1);
+            if let Some(other) = lengths.find(|other| *other != length) {
+                let id = RowId::at(self.reads.row_id.map(|column| batch.column(column)), row);
+                let why = format!("its lists differ in length: one has {length} items, and one {other}");
+                tally.rejected.push((id, Cause::Step(0), why));
+                continue;
+            }
+            tally.steps[0].dropped += u64::from(length == 0);
+            tally.steps[0].added += length.saturating_sub(1) as u64;
+            places.extend((0..length).map(|place| (row, place)));
+        }
+        Ok((Expanded { columns, places }, tally))
+    }
+
+    /// The rows, in batches of a bounded size however much each repeats.
+    fn batches(self: Arc<Self>, expanded: Expanded) -> impl Iterator<Item = Result<RecordBatch>> {
+        let Expanded { columns, places } = expanded;
+        let sizes = columns.iter().map(|(items, _)| batch::column_bytes(items) / items.len().max(1));
+        let rows = (BATCH_BYTES / sizes.sum::<usize>().max(1)).max(1);
+        (0..places.len()).step_by(rows).map(move |start| {
+            let places = &places[start..places.len().min(start + rows)];
+            let columns = columns.iter().map(|(items, spans)| {
+                let indices = places.iter().map(|(row, place)| match &spans[*row] {
+                    Span::Each(items) => Some((items.start + place) as u64),
+                    Span::Same(item) => item.map(|item| item as u64),
+                });
+                take(items, &indices.collect::<UInt64Array>(), None)
+            });
+            let batch = batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, places.len())?;
+            self.ledger.record((batch, Tally::default()))
+        })
+    }
+
+    /// `batches`, whose fields go to [`Self::meta_path`] as they pass.
+    fn writing_meta(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
+        let Some(path) = self.meta_path.clone() else { return Ok(batches) };
+        let (staged, file) = Staged::create(&path)?;
+        self.ledger.job.commit_later(staged);
+        let mut file = BufWriter::new(file);
+        let write = move |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            for field in &self.reads.fields {
+                let lines = value_of(field, &batch, None)?;
+                let mut lines = lines.as_string_view().iter().flatten();
+                let written = lines.try_for_each(|line| writeln!(file, "{line}"));
+                written.and_then(|()| file.flush()).map_err(|error| write_error(&path, error))?;
+            }
+            Ok(batch)
+        };
+        Ok(batches.map(write).boxed())
+    }
+}
+
+impl Stage for Expand {
+    fn name(&self) -> &'static str {
+        "ExpandExec"
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        let (batches, stage) = (self.clone().writing_meta(input.small_batches()?)?, self.clone());
+        let expand = move |batch| stage.ledger.timed(|| stage.expand(&batch));
+        let expanded = self.ledger.job.resources.pool.map(batches, batch::bytes, expand);
+        let batches = expanded.map(move |expanded| -> Result<_> {
+            let (expanded, tally) = expanded?;
+            self.ledger.count(tally)?;
+            Ok(stream::iter(self.clone().batches(expanded)))
+        });
+        Ok(batches.try_flatten().boxed())
+    }
+}
+
+impl fmt::Display for Expand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.ledger.steps[0].op)
+    }
+}

@@ -1,0 +1,67 @@
+//! Selectors, groupers and splitters: the stages that reorder rows, or change their number.
+
+mod expand;
+mod sort;
+
+use arrow::array::{AsArray, RecordBatch};
+use datafusion::common::Result;
+use serde_json::Value;
+
+pub use expand::Expand;
+pub use sort::Arrange;
+
+use super::operands::{Physical, value_of};
+
+/// What such a stage reads, as expressions or as the indices of its input's columns.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Reads<Field, Column> {
+    /// What the operator goes by.
+    pub fields: Vec<Field>,
+    /// The columns that become lists, or cease to be. They move to the end, in this order.
+    pub reshaped: Vec<Column>,
+    pub row_id: Option<Column>,
+    /// The JSONL record, and the field of it that is being split.
+    pub record: Option<(Column, String)>,
+}
+
+impl<F, C> Reads<F, C> {
+    /// In the order in which [`Self::try_map`] visits them, after the fields.
+    pub fn columns(&self) -> impl Iterator<Item = &C> {
+        self.reshaped.iter().chain(&self.row_id).chain(self.record.iter().map(|it| &it.0))
+    }
+
+    pub fn try_map<G, D>(
+        &self,
+        field: impl FnMut(&F) -> Result<G>,
+        mut column: impl FnMut(&C) -> Result<D>,
+    ) -> Result<Reads<G, D>> {
+        Ok(Reads {
+            fields: self.fields.iter().map(field).collect::<Result<_>>()?,
+            reshaped: self.reshaped.iter().map(&mut column).collect::<Result<_>>()?,
+            row_id: self.row_id.as_ref().map(&mut column).transpose()?,
+            record: match &self.record {
+                Some((record, name)) => Some((column(record)?, name.clone())),
+                None => None,
+            },
+        })
+    }
+}
+
+impl Reads<Physical, usize> {
+    /// For each column of the output, the input's column that it is made of.
+    fn sources(&self, width: usize) -> Vec<usize> {
+        let passed = (0..width).filter(|column| !self.reshaped.contains(column));
+        passed.chain(self.reshaped.iter().copied()).collect()
+    }
+
+    /// Each row's fields, or why they cannot be read.
+    fn values(&self, batch: &RecordBatch) -> Result<Vec<Result<Vec<Value>, String>>> {
+        let columns = self.fields.iter().map(|field| value_of(field, batch, None));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let row = |row| {
+            let values = columns.iter().map(|it| serde_json::from_str(it.as_string_view().value(row)));
+            values.collect::<Result<_, _>>().map_err(|error| format!("cannot read a field: {error}"))
+        };
+        Ok((0..batch.num_rows()).map(row).collect())
+    }
+}

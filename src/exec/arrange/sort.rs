@@ -1,0 +1,169 @@
+//! Runs a selector or a grouper: all rows go in as bytes, and come back in their new order.
+
+use std::fmt;
+use std::iter::Peekable;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::{ArrayRef, ListArray, RecordBatch, UInt64Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{cast, take};
+use arrow::datatypes::{DataType, SchemaRef};
+use arrow::row::{RowConverter, Rows, SortField};
+use datafusion::common::{Result, exec_datafusion_err, exec_err};
+use dj_sql_core::Rule;
+use dj_sql_select::{Arranged, Arranging, Placed, key};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+
+use super::Reads;
+use crate::exec::job::{Cancel, Job};
+use crate::exec::ledger::{Cause, Ledger, Step, Tally};
+use crate::exec::operands::Physical;
+use crate::exec::stage::{Input, Stage};
+use crate::io::batch;
+use crate::io::row_id::RowId;
+use crate::operators::Call;
+use crate::pool::{BATCH_BYTES, Flow, Piece};
+
+/// What is held of the rows before they spill.
+const SORTING_BYTES: usize = 256 << 20;
+
+type Placing = Peekable<Box<dyn Iterator<Item = std::io::Result<Placed>> + Send>>;
+
+pub struct Arrange {
+    rule: Rule,
+    reads: Reads<Physical, usize>,
+    converter: RowConverter,
+    input: SchemaRef,
+    schema: SchemaRef,
+    ledger: Ledger,
+}
+
+/// A batch on its way in. A row that is rejected has no key.
+struct Keyed {
+    rows: Rows,
+    keys: Vec<Option<Vec<u8>>>,
+    tally: Tally,
+}
+
+fn failed(error: std::io::Error) -> datafusion::common::DataFusionError {
+    exec_datafusion_err!("{error} --temp-dir sets the folder.")
+}
+
+impl Arrange {
+    pub fn new(
+        job: &Arc<Job>,
+        call: &Call,
+        rule: Rule,
+        reads: Reads<Physical, usize>,
+        input: SchemaRef,
+        schema: SchemaRef,
+    ) -> Result<Self> {
+        let fields = input.fields().iter().map(|field| SortField::new(field.data_type().clone()));
+        let converter = RowConverter::new(fields.collect())?;
+        Ok(Self { rule, reads, converter, input, schema, ledger: Ledger::new(job, vec![Step::of(call)]) })
+    }
+
+    fn keyed(&self, batch: &RecordBatch) -> Result<Keyed> {
+        let (started, mut tally) = (Instant::now(), Tally::dropping(batch.num_rows(), batch.num_rows()));
+        let ids = self.reads.row_id.map(|column| batch.column(column));
+        let keys = self.reads.values(batch)?.into_iter().enumerate().map(|(row, fields)| {
+            let key = fields.and_then(|fields| key(&self.rule, &fields).map_err(|it| it.to_string()));
+            key.map_err(|why| tally.rejected.push((RowId::at(ids, row), Cause::Step(0), why))).ok()
+        });
+        let (keys, rows) = (keys.collect(), self.converter.convert_columns(batch.columns())?);
+        tally.steps[0].time = started.elapsed();
+        Ok(Keyed { rows, keys, tally })
+    }
+
+    async fn arrange(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
+        let (job, cancel, stage) = (&self.ledger.job, Cancel::default(), self.clone());
+        let pool = job.resources.pool.clone();
+        let mut arranging = Arranging::new(self.rule.clone(), job.workspace(SORTING_BYTES, &cancel));
+        let mut keyed = pool.map(batches, batch::bytes, move |batch| stage.keyed(&batch));
+        while let Some(Keyed { rows, keys, tally }) = keyed.try_next().await? {
+            self.ledger.count(tally)?;
+            let stage = self.clone();
+            let add = move || {
+                for (index, key) in keys.iter().enumerate() {
+                    // With no columns there are no bytes.
+                    let row = if rows.num_rows() > 0 { rows.row(index).data() } else { &[] };
+                    key.iter().try_for_each(|key| arranging.add(key, row)).map_err(failed)?;
+                }
+                Ok(arranging)
+            };
+            arranging = pool.run(move || stage.ledger.timed(add)).await?;
+        }
+        let stage = self.clone();
+        let finish = move || stage.ledger.timed(|| arranging.finish().map_err(failed));
+        let Arranged { rows, dropped, added, merged } = pool.run(finish).await?;
+        let mut tally = Tally::new(0, 1);
+        (tally.steps[0].dropped, tally.steps[0].added, tally.steps[0].merged) = (dropped, added, merged);
+        self.ledger.count(tally)?;
+
+        let (stage, mut rows) = (self.clone(), rows.peekable());
+        let next = move || stage.ledger.timed(|| stage.next_batch(&mut rows)).transpose();
+        let piece: Piece<RecordBatch> = Box::new(std::iter::from_fn(next));
+        let record = move |batch: Result<RecordBatch>| {
+            let _until_the_end = &cancel;
+            self.ledger.record((batch?, Tally::default()))
+        };
+        Ok(pool.read_ahead(stream::iter([Ok(piece)]).boxed(), 2).map(record).boxed())
+    }
+
+    fn next_batch(&self, placed: &mut Placing) -> Result<Option<RecordBatch>> {
+        let (mut rows, mut starts, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let goes_on = |next: &std::io::Result<Placed>| !matches!(next, Ok(it) if !it.is_merged);
+        while let Some(next) = placed.next_if(|next| bytes < BATCH_BYTES || goes_on(next)) {
+            let Placed { row, is_merged } = next.map_err(failed)?;
+            starts.extend((!is_merged).then_some(rows.len()));
+            bytes += row.len() + size_of::<Vec<u8>>();
+            if bytes > i32::MAX as usize {
+                let op = &self.ledger.steps[0].op;
+                return exec_err!("{op}: a group is over 2 GiB, too large for one row");
+            }
+            rows.push(row);
+        }
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let parser = self.converter.parser();
+        let columns = self.converter.convert_rows(rows.iter().map(|row| parser.parse(row)))?;
+        let firsts = UInt64Array::from_iter_values(starts.iter().map(|start| *start as u64));
+        let offsets = starts.iter().copied().chain([rows.len()]).map(|offset| offset as i32);
+        let offsets = OffsetBuffer::new(offsets.collect());
+        let sources = self.reads.sources(columns.len());
+        let output = sources.into_iter().zip(self.schema.fields()).map(|(source, field)| {
+            // A dictionary comes back as its values.
+            let column = cast(&columns[source], self.input.field(source).data_type())?;
+            Ok(match field.data_type() {
+                DataType::List(item) if self.reads.reshaped.contains(&source) => {
+                    Arc::new(ListArray::try_new(item.clone(), offsets.clone(), column, None)?) as ArrayRef
+                }
+                _ if starts.len() < rows.len() => take(&column, &firsts, None)?,
+                _ => column,
+            })
+        });
+        batch::assemble(self.schema.clone(), output.collect::<Result<_>>()?, starts.len()).map(Some)
+    }
+}
+
+impl Stage for Arrange {
+    fn name(&self) -> &'static str {
+        "ArrangeExec"
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        Ok(self.arrange(input.small_batches()?).try_flatten_stream().boxed())
+    }
+}
+
+impl fmt::Display for Arrange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.ledger.steps[0].op)
+    }
+}

@@ -1,0 +1,166 @@
+//! Opens a recipe's data set, and checks that it has what the steps read.
+
+use std::path::Path;
+
+use arrow::array::{ArrayRef, StructArray};
+use arrow::datatypes::Schema;
+use datafusion::common::{Result, plan_datafusion_err};
+use datafusion::logical_expr::TableSource;
+use dj_sql_core::{Input, Kind, Operand, did_you_mean};
+use futures::TryStreamExt;
+use serde_json::Value;
+
+use super::{Goal, Recipe};
+use crate::exec::export::RECORDED;
+use crate::exec::scan::Reading;
+use crate::frontend::path::FieldPath;
+use crate::io::files::{Files, Tag};
+use crate::io::listing::{self, Format};
+use crate::io::{FileTable, Sampling, json};
+use crate::operators::load_assets;
+use crate::report::Listener;
+use crate::resources::Resources;
+use crate::settings::Settings;
+
+/// A recipe that writes JSONL copies what it does not touch, so it need only see its own fields.
+const SAMPLE_BYTES: u64 = 2 << 20;
+
+/// The columns of all `tables`.
+pub fn columns(tables: &[FileTable]) -> Schema {
+    let mut fields = indexmap::IndexMap::new();
+    for field in tables.iter().flat_map(|table| table.schema().fields().to_vec()) {
+        fields.entry(field.name().clone()).or_insert(field);
+    }
+    Schema::new(fields.into_values().collect::<Vec<_>>())
+}
+
+impl Recipe {
+    /// The fields that its steps read, and what they read them as.
+    pub(super) fn sampling(&self, bytes: u64) -> Sampling {
+        let values = self.steps.iter().flat_map(|step| step.fields()).map(|name| (name, Input::Value));
+        let sources = self.steps.iter().flat_map(|step| &step.sources);
+        let sources = sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind)));
+        let texts = self.keys.text_keys.iter().map(|key| (key.clone(), Input::Text));
+        let mut inputs: Vec<_> = values.chain(texts).chain(sources).collect();
+        // Of two kinds for one field, the last counts.
+        inputs.sort_by_key(|(_, input)| *input != Input::Value);
+        inputs.retain(|(name, _)| !self.is_made(name) && name != Tag::Suffix.column());
+        Sampling { bytes: Some(bytes), inputs: inputs.into_iter().collect() }
+    }
+
+    /// Whether the field called `name` is one that the steps make.
+    fn is_made(&self, name: &str) -> bool {
+        let column = name.split('.').next().unwrap_or(name);
+        RECORDED.contains(&column) || self.steps.iter().any(|it| it.index_key.as_deref() == Some(name))
+    }
+
+    /// Its assets are read first, because looking at a large data set can take a while.
+    pub async fn open(&self, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
+        load_assets(self.calls(), &resources.listener)?;
+        let sampling = self.sampling(SAMPLE_BYTES);
+        let mut tables = self.open_parts(&sampling, resources, goal).await?;
+        let schema = columns(&tables);
+        let is_enough = goal == Goal::Export { may_sample: true }
+            && self.keys.export_format() == Some(Format::Jsonl)
+            && tables.len() == 1
+            && sampling.inputs.iter().all(|(name, it)| *it == Input::Text && schema.index_of(name).is_ok())
+            && self.steps.iter().all(|step| !step.needs_all_columns())
+            && RECORDED.iter().chain([&Tag::Folder.column()]).all(|name| schema.index_of(name).is_err())
+            && self.check_columns(&schema).is_ok();
+        for table in tables.iter_mut().filter(|_| !is_enough) {
+            *table = self.tagged(table.clone().unsampled(&sampling, &resources.pool).await?, goal);
+        }
+        self.check_columns(&columns(&tables))?;
+        for location in self.keys.dataset.locations.iter().filter(|_| !self.keys.validators.is_empty()) {
+            self.validate(location, resources).await?;
+        }
+        Ok(tables)
+    }
+
+    /// Looks at the start of the data set, if it is there, for the statistics that come with it.
+    pub(super) async fn glance(&self, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
+        match self.keys.dataset.locations.iter().all(|location| listing::exists(location)) {
+            true => self.open_parts(&self.sampling(Settings::default().schema_sample), resources, goal).await,
+            false => Ok(Vec::new()),
+        }
+    }
+
+    async fn open_parts(&self, sampling: &Sampling, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
+        let mut tables = Vec::new();
+        for part in &self.parts {
+            let table = FileTable::open(&part.files, sampling, &resources.pool, &resources.listener);
+            tables.push(self.tagged(table.await?, goal));
+        }
+        Ok(tables)
+    }
+
+    /// `table`, with each row's folder if it has media paths that the output's folder would break.
+    fn tagged(&self, table: FileTable, goal: Goal) -> FileTable {
+        let folder = |file: &Path| std::path::absolute(file).ok()?.parent().map(Path::to_owned);
+        let output = folder(listing::expand_home(&self.keys.export_path).as_ref());
+        let moves = goal != Goal::Rows
+            && self.keys.media_keys.iter().any(|key| table.fields.index_of(key).is_ok())
+            && table.files.iter().any(|file| folder(&file.path) != output);
+        if moves { table.with_tag(Tag::Folder) } else { table }
+    }
+
+    async fn validate(&self, location: &str, resources: &Resources) -> Result<()> {
+        let files = Files { suffixes: self.keys.suffixes.clone(), ..Files::at(location.to_owned()) };
+        let sampling = Sampling { bytes: None, ..self.sampling(0) };
+        let table = FileTable::open(&files, &sampling, &resources.pool, &Listener::default()).await?;
+        let wanted = self.keys.validators.iter().map(|it| it.sample_size).max().unwrap_or(0);
+        let (mut batches, mut rows) = (Reading::of(&table).start(&resources.pool), Vec::new());
+        while rows.len() < wanted && let Some(scanned) = batches.try_next().await? {
+            let batch: ArrayRef = std::sync::Arc::new(StructArray::from(scanned.batch));
+            let has_text = |row: &Value| self.keys.text_keys.iter().all(|key| row.get(key).is_none_or(|it| !it.is_null()));
+            rows.extend(json::parsed(&json::as_json(&json::field_of(&batch), &batch)?).into_iter().filter(has_text));
+        }
+        let failed = |why| plan_datafusion_err!("{location} fails a validator: {why}");
+        self.keys.validators.iter().try_for_each(|it| it.check(&rows, &table.fields)).map_err(failed)
+    }
+
+    pub(super) fn check_columns(&self, schema: &Schema) -> Result<()> {
+        let find = |name: &str, key: &str| {
+            let path = FieldPath::new(name, schema);
+            let column = schema.field_with_name(path.column).map_err(|_| {
+                let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+                let (name, listed) = (path.column, names[..names.len().min(20)].join(", "));
+                let (dataset, advice) = (self.dataset_name(), did_you_mean(name, names));
+                plan_datafusion_err!("{dataset} has no column `{name}`, only {listed}.{advice} Set `{key}` to the right one.")
+            });
+            path.field(column?).map_err(|error| plan_datafusion_err!("`{key}`: {}", error.message()))
+        };
+        for name in &self.keys.text_keys {
+            find(name, "text_keys")?;
+        }
+        for step in &self.steps {
+            let function = &step.call.function;
+            for name in step.fields().iter().filter(|name| !self.is_made(name)) {
+                find(name, function.name)?;
+            }
+            for source in step.sources_in(schema) {
+                for name in source.columns().filter(|name| !self.is_made(name)) {
+                    let field = find(name, source.argument)?;
+                    // A number in a template is written out.
+                    if source.as_column().is_some() || !field.data_type().is_numeric() {
+                        let kind = source.as_column().map_or(Input::Text, |_| source.operand.kind);
+                        let checked = function.check_input(&Operand { kind, ..source.operand }, &field);
+                        checked.map_err(|error| plan_datafusion_err!("column `{name}`: {}", error.message()))?;
+                    }
+                }
+            }
+            // The columns have other types from here on, which the planner checks.
+            if function.definition.kind == Kind::Grouper {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn dataset_name(&self) -> String {
+        match &self.keys.dataset.locations[..] {
+            [] => "the table".to_owned(),
+            locations => locations.join(" with "),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The CTEs for a filter: its statistics, and its predicate.
+
+use dj_sql_core::{Effect, Fields};
+
+use super::Query;
+use crate::frontend::copy::TEE;
+use crate::frontend::path::FieldPath;
+use crate::frontend::recipe::recorded::stored;
+use crate::frontend::recipe::source::Source;
+use crate::frontend::recipe::step::Step;
+use crate::io::listing::Format;
+use crate::plan::WITH_MEMBERS;
+use crate::quoting::{self, string};
+
+/// The statistic of a filter that reads several fields.
+const CONDITION: &str = "general_field_filter_condition";
+
+impl Query<'_> {
+    pub(super) fn filter(&mut self, step: &Step, sources: &[Source], mut inputs: String, from: &str) -> String {
+        let fields: Vec<&str> = sources.iter().flat_map(Source::columns).collect();
+        if let Some(Fields::Together(names)) = step.call.analysis().map(|it| it.kernel.fields()) {
+            inputs = self.together(&names);
+        }
+        let with = |known: Option<String>| known.map_or(inputs.clone(), |it| format!("{inputs}, known => {it}"));
+        let known = self.given.known(step, &fields, &inputs);
+        let mut list = "*".to_owned();
+        for (key, value) in self.statistics(step, &fields, &with(known.clone())) {
+            let name = self.scratch_column(&key);
+            list += &format!(", {value} AS {name}");
+            self.recorded[0].pending.insert(key, name);
+        }
+        let Some(path) = &step.stats_path else {
+            return format!("SELECT {list} FROM {from}\n      WHERE {}", predicate(step, &with(known)));
+        };
+        self.ctes.push(format!("SELECT {list} FROM {from}"));
+        self.settle();
+        // Data-Juicer writes it in the format of the output, whatever its name.
+        let format = match (Format::of_output(path.as_ref(), None), self.keys.export_format()) {
+            (None, Some(Format::Parquet)) => ", format => 'parquet'",
+            (None, _) => ", format => 'jsonl'",
+            _ => "",
+        };
+        let (last, inputs) = (self.last(), with(known.map(|_| stored(step, Vec::new()))));
+        format!("SELECT * FROM {TEE}({last}, {}{format})\n      WHERE {}", string(path), predicate(step, &inputs))
+    }
+
+    /// The fields as one value.
+    fn together(&self, names: &[String]) -> String {
+        let path = |name| FieldPath::new(name, self.schema).sql();
+        match names {
+            [] => "NULL".to_owned(),
+            _ => {
+                let members = names.iter().map(|name| format!(", {}, {}", string(name), path(name)));
+                format!("{WITH_MEMBERS}(NULL{})", members.collect::<String>())
+            }
+        }
+    }
+
+    /// The key and the expression of each.
+    fn statistics(&mut self, step: &Step, fields: &[&str], inputs: &str) -> Vec<(String, String)> {
+        let (definition, measuring) = (&step.call.function.definition, step.call.measuring_values());
+        if definition.effect == Some(Effect::FieldFilter) {
+            self.recorded[0].has_json |= !fields.is_empty();
+            return match fields {
+                [field] => vec![((*field).to_owned(), inputs.to_owned())],
+                _ if step.is_suffix_filter() => Vec::new(),
+                _ => vec![(CONDITION.to_owned(), quoting::call(definition.name, inputs, &measuring))],
+            };
+        }
+        let values = step.statistics().into_iter().map(|key| {
+            let value = quoting::call(key, inputs, &measuring);
+            // A row without images has no scores.
+            (key.to_owned(), if definition.input.may_be_absent { format!("coalesce({value}, [])") } else { value })
+        });
+        values.collect()
+    }
+}
+
+fn predicate(step: &Step, inputs: &str) -> String {
+    let (definition, call) = (&step.call.function.definition, step.call.sql(inputs));
+    // A row without images is kept.
+    if definition.input.may_be_absent && definition.effect.is_none() { format!("{call} IS NOT FALSE") } else { call }
+}

@@ -1,0 +1,120 @@
+//! The CTE for each kind of step.
+
+use arrow::datatypes::{DataType, Field};
+use dj_sql_core::{Effect, Fields, Kind};
+use serde_json::Value;
+
+use super::{Query, require};
+use crate::exec::export::{META, RECORDED};
+use crate::frontend::path::FieldPath;
+use crate::frontend::recipe::recorded::member;
+use crate::frontend::recipe::source::Source;
+use crate::frontend::recipe::step::Step;
+use crate::io::json::holds_json;
+use crate::operators::FIELD;
+use crate::quoting::{self, identifier};
+
+fn holds_objects(field: &Field) -> bool {
+    match field.data_type() {
+        DataType::Struct(_) | DataType::Map(..) => true,
+        DataType::List(item) | DataType::LargeList(item) => holds_objects(item),
+        _ => holds_json(field),
+    }
+}
+
+impl Query<'_> {
+    pub(super) fn step(&mut self, step: &Step) {
+        let (definition, sources) = (&step.call.function.definition, step.sources_in(self.schema));
+        if let Some(name) = step.index_key.as_ref().filter(|it| self.schema.index_of(it).is_err())
+            && self.present.insert(name.clone())
+        {
+            let (name, last) = (identifier(name), self.last());
+            self.ctes.push(format!("SELECT *, CAST(row_number() OVER () AS BIGINT) - 1 AS {name} FROM {last}"));
+        }
+        let fields = step.fields();
+        let mut read = sources.iter().flat_map(Source::columns).chain(fields.iter().map(String::as_str));
+        let is_recorded = |name| RECORDED.contains(&FieldPath::new(name, self.schema).column);
+        if definition.kind == Kind::Grouper || read.any(is_recorded) {
+            self.settle();
+        }
+        let mut from = self.last();
+        for source in sources.iter().filter(|source| !source.operand.may_be_absent) {
+            for name in source.columns().filter(|name| self.present.insert((*name).to_owned())) {
+                from = format!("(SELECT * FROM {from} WHERE {})", require(name, self.schema));
+            }
+        }
+        let inputs = sources.iter().map(|it| it.sql(self.schema)).collect::<Vec<_>>().join(", ");
+        let column = sources.first().and_then(Source::as_column).unwrap_or("text");
+        let cte = match (definition.kind, definition.effect, step.value_type()) {
+            (Kind::Filter, ..) => self.filter(step, &sources, inputs, &from),
+            (Kind::Deduplicator | Kind::Selector | Kind::Grouper, ..) | (_, Some(Effect::Split), _) => {
+                self.table(step, column, &from)
+            }
+            (_, Some(Effect::Rewrite), _) => self.rewrite_each(step, &from),
+            (.., Some(DataType::Struct(labels))) => {
+                let name = self.scratch_column(META);
+                let labels = labels.iter().map(|it| (it.name().clone(), member(&name, it.name())));
+                self.recorded[1].pending.extend(labels);
+                format!("SELECT *, {} AS {name} FROM {from}", step.call.sql(inputs))
+            }
+            _ => self.rewrite(vec![(column, step.call.sql(inputs))], &from),
+        };
+        self.ctes.push(cte);
+    }
+
+    fn table(&mut self, step: &Step, column: &str, from: &str) -> String {
+        let (definition, mut values) = (&step.call.function.definition, step.call.values.clone());
+        if column != "text" {
+            values.insert("text_key".to_owned(), column.into());
+        }
+        if self.keys.keep_hashes_in_res_ds && definition.output_key.is_some() {
+            values.insert("keep_hashes".to_owned(), Value::Bool(true));
+        }
+        
+        if definition.kind == Kind::Grouper {
+            self.given.field = None;
+            self.present.clear();
+            self.recorded.iter_mut().for_each(|it| it.is_open = true);
+        } else if step.changes_text() {
+            // The table function has no old text to compare with, so none counts as unchanged.
+            self.given.unchanged.insert(column.to_owned(), "false".to_owned());
+            
+        }
+        format!("SELECT * FROM {}", quoting::call(definition.name, from, &values))
+    }
+
+    /// For an operator that rewrites several fields, each with a call of its own.
+    fn rewrite_each(&mut self, step: &Step, from: &str) -> String {
+        let Some(Fields::Each(names)) = step.call.analysis().map(|it| it.kernel.fields()) else {
+            return format!("SELECT * FROM {from}");
+        };
+        let fields = self.schema.fields().iter().filter(|it| !it.name().starts_with("__dj__"));
+        let fields = fields.filter(|it| names.contains(it.name()) || holds_objects(it));
+        let texts = self.keys.text_keys.iter().filter(|it| names.contains(it) && !it.contains('.'));
+        let all: indexmap::IndexSet<&String> = texts.chain(fields.map(|it| it.name())).collect();
+        let calls = all.into_iter().map(|name| {
+            let mut values = step.call.values.clone();
+            values.insert(FIELD.to_owned(), name.as_str().into());
+            (name.as_str(), quoting::call(step.call.function.name, identifier(name), &values))
+        });
+        self.rewrite(calls.collect(), from)
+    }
+
+    /// Gives each field its new value.
+    fn rewrite(&mut self, values: Vec<(&str, String)>, from: &str) -> String {
+        let (mut replacements, mut originals) = (Vec::new(), String::new());
+        for (name, value) in values {
+            let path = FieldPath::new(name, self.schema);
+            if self.given.field.is_some() && !self.given.unchanged.contains_key(name) {
+                let (now, original) = (path.sql(), self.scratch_column(name));
+                originals += &format!(", {now} AS {original}");
+                self.given.unchanged.insert(name.to_owned(), format!("{now} = {original}"));
+            }
+            replacements.push(path.replacement(value));
+        }
+        match replacements.join(", ") {
+            none if none.is_empty() => format!("SELECT * FROM {from}"),
+            all => format!("SELECT * REPLACE ({all}){originals} FROM {from}"),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Which files make up a table, and what it says of each row's file.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, StringViewArray};
+use arrow::datatypes::{DataType, Field};
+use dj_sql_select::SOURCE;
+use serde_json::Value;
+
+use super::listing::InputFile;
+use crate::quoting;
+
+/// The name of the table function.
+pub const FILES: &str = "files";
+
+/// `'location'`, or `files(['location', ...], ...)`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Files {
+    /// Each is a file, a folder or a glob. They are read in this order.
+    pub locations: Vec<String>,
+    /// If there are any, only files with one of these are read.
+    pub suffixes: Vec<String>,
+    pub tags: Vec<Tag>,
+}
+
+/// A column that has one value for each file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tag {
+    Suffix,
+    /// The index of its location.
+    Source,
+    Folder,
+}
+
+impl Tag {
+    pub const ALL: [Self; 3] = [Self::Suffix, Self::Source, Self::Folder];
+
+    /// The argument that asks for it.
+    pub fn argument(self) -> &'static str {
+        ["add_suffix", "add_source", "add_folder"][self as usize]
+    }
+
+    pub fn column(self) -> &'static str {
+        ["__dj__suffix__", SOURCE, "__dj__folder__"][self as usize]
+    }
+
+    pub fn field(self) -> Field {
+        let data_type = if self == Self::Source { DataType::Int64 } else { DataType::Utf8View };
+        Field::new(self.column(), data_type, true)
+    }
+
+    pub fn values(self, file: &InputFile, rows: usize) -> ArrayRef {
+        let text = match self {
+            Self::Source => return Arc::new(Int64Array::from_value(file.source as i64, rows)),
+            Self::Suffix => file.suffix(),
+            Self::Folder => file.path.parent().map(|it| it.display().to_string()).unwrap_or_default(),
+        };
+        Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows)))
+    }
+}
+
+impl Files {
+    pub fn at(location: String) -> Self {
+        Self { locations: vec![location], ..Self::default() }
+    }
+
+    fn as_location(&self) -> Option<&str> {
+        let is_plain = self.locations.len() == 1 && self.suffixes.is_empty() && self.tags.is_empty();
+        is_plain.then(|| self.locations[0].as_str())
+    }
+
+    /// As it is written after `FROM`.
+    pub fn sql(&self) -> String {
+        if let Some(location) = self.as_location() {
+            return quoting::string(location);
+        }
+        let suffixes = (!self.suffixes.is_empty()).then(|| ("suffixes", self.suffixes.clone().into()));
+        let values = suffixes.into_iter().chain(self.tags.iter().map(|it| (it.argument(), Value::Bool(true))));
+        let locations = quoting::literal(&self.locations.clone().into());
+        quoting::call(FILES, locations, &values.map(|(name, it)| (name.to_owned(), it)).collect())
+    }
+}
+
+/// A name that no other table has.
+impl fmt::Display for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.as_location().map_or_else(|| self.sql(), str::to_owned))
+    }
+}

@@ -1,0 +1,43 @@
+//! What becomes of hidden columns where rows are reordered, grouped or split.
+
+use std::collections::HashMap;
+
+use datafusion::common::Result;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use dj_sql_core::{Effect, Rule};
+
+use super::Lifter;
+use super::relation::{Hidden, project};
+use crate::plan::{Node, Op, Rearrangement};
+
+impl Lifter {
+    /// The parts of a row keep its id, and a group takes that of its first row.
+    pub(super) fn arrange(&mut self, plan: &LogicalPlan, old: &Rearrangement) -> Result<super::Relation> {
+        let (mut input, mut new) = (self.lift_input(plan)?, old.clone());
+        let is_split = old.call.function.definition.effect == Some(Effect::Split);
+        if matches!(old.call.rule(), Some(Rule::Group | Rule::Ungroup { .. })) {
+            let Hidden { row_id, file_bytes, .. } = input.hidden;
+            input.hidden = Hidden { row_id, file_bytes, ..Hidden::default() };
+            let columns = input.visible_columns().into_iter().chain(input.hidden_columns()?);
+            input.plan = project(columns.collect(), input.plan)?;
+        }
+        new.reads.row_id = input.row_id()?;
+        if let Some(lineage) = input.hidden.lineage.clone().filter(|_| is_split) {
+            let field = old.split.clone().unwrap_or_default();
+            new.reads.record = Some((input.column(&lineage.record)?, field.clone()));
+            for lineage in &mut input.hidden.lineage {
+                lineage.untouched.retain(|_, name| *name != field);
+            }
+        }
+        let known: HashMap<Expr, _> = input.visible_columns().into_iter().zip(input.ids).collect();
+        let ids = plan.schema().columns().into_iter().map(|column| {
+            known.get(&Expr::Column(column)).copied().unwrap_or_else(|| self.names.fresh_id())
+        });
+        Ok(super::Relation {
+            ids: ids.collect(),
+            plan: Node::plan(Op::Arrange(Box::new(new)), input.plan)?,
+            visible: plan.schema().clone(),
+            hidden: input.hidden,
+        })
+    }
+}
