@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow::array::AsArray;
 use arrow::compute::cast;
@@ -25,13 +25,21 @@ pub fn relocate_udf() -> ScalarUDF {
     Relocate(Signature::any(3, Volatility::Stable)).into()
 }
 
+/// Where `path` will lead from `folder`, which the job may not have made yet.
+fn joined(folder: &Path, path: &Path) -> PathBuf {
+    match (folder.parent(), path.strip_prefix("..")) {
+        (Some(parent), Ok(rest)) if !folder.exists() => joined(parent, rest),
+        _ => folder.join(path),
+    }
+}
+
 /// Makes absolute each path in `value` that leads to a file from one folder, but not from the other.
 fn relocate(value: &mut Value, from: &Path, to: &Path) {
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, from, to)),
         Value::String(path) if !path.is_empty() && Path::new(path).is_relative() => {
-            let (old, new) = (from.join(&*path), to.join(&*path));
+            let (old, new) = (from.join(&*path), joined(to, path.as_ref()));
             if identity(&old).is_some_and(|file| identity(&new) != Some(file))
                 && let Some(absolute) = std::path::absolute(old).ok().as_deref().and_then(Path::to_str)
             {

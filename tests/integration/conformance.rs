@@ -1,10 +1,11 @@
 //! The cases recorded from Data-Juicer, through `dj-sql process`.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::scratch::{Scratch, column, parse_lines, repository};
+use crate::scratch::{Outcome, Scratch, column, parse_lines, repository};
 
 /// Equal by value, to Data-Juicer's ten decimals, with null the same as absent.
 fn agree(expected: &Value, found: &Value) -> bool {
@@ -38,15 +39,19 @@ fn check(name: &str, case: &Value) {
         "process": case["process"],
     });
     let scratch = Scratch::with("recipe.yaml", overlay(recipe, &case["config"]).to_string());
-    scratch.run(&["process", "--config", "recipe.yaml"]).ok();
+    symlink(repository("tests/conformance/inputs"), scratch.path("inputs")).unwrap();
+    let mut command = scratch.command(&["process", "--config", "recipe.yaml"]);
+    let outcome = Outcome::of(command.env("DATA_JUICER_EXTERNAL_MODELS_HOME", "inputs/assets"));
+    assert_eq!(outcome.code, Some(0), "{name}: {}", outcome.stderr);
 
     let (sources, found) =
         (parse_lines(&fs::read_to_string(input).unwrap()), scratch.rows("out.jsonl"));
     let changes = case["expected"].as_array().unwrap();
     assert_eq!(column(&found, "id"), column(changes, "id"), "{name}");
     for (changes, found) in changes.iter().zip(&found) {
-        let source = sources.iter().find(|source| source["id"] == changes["id"]).unwrap();
-        let expected = overlay(source.clone(), changes);
+        // A group, and a row that was in one, is recorded whole.
+        let source = sources.iter().find(|it| it["id"].is_number() && it["id"] == changes["id"]);
+        let expected = overlay(source.cloned().unwrap_or(json!({})), changes);
         assert!(agree(&expected, found), "{name}: expected {expected}, found {found}");
     }
 }
@@ -60,5 +65,5 @@ fn every_recorded_case_holds() {
             count += 1;
         }
     }
-    assert_eq!(count, 81);
+    assert_eq!(count, 213);
 }

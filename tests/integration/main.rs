@@ -1,6 +1,12 @@
 //! All tests of the program and the library, in one binary, because linking is slow.
 
+mod arranging;
+mod assets;
+mod chat;
 mod conformance;
+mod datasets;
+mod differences;
+mod fields;
 mod decontaminate;
 mod dedup;
 mod determinism;

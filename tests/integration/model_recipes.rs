@@ -56,7 +56,8 @@ fn recipes_keep_reject_and_record_what_data_juicer_does() {
         let scratch = scratch_with(&case["rows"]);
         let step = format!("{}: {}", case["operator"], case["arguments"])
             .replace("$CHECKPOINTS", "models");
-        scratch.recipe(&format!("process: [{step}]"), &[]).ok();
+        // Beside the input, so that the paths stay as they are.
+        scratch.recipe(&format!("export_path: o.jsonl\nprocess: [{step}]"), &[]).ok();
         let outcomes =
             case["rows"].as_array().unwrap().iter().zip(case["expected"].as_array().unwrap());
         let (rejected, mut kept): (Vec<_>, Vec<_>) =

@@ -17,6 +17,10 @@ pub fn parse_lines(text: &str) -> Vec<Value> {
     text.split_terminator('\n').map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+pub fn lines(rows: impl IntoIterator<Item = Value>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
+}
+
 /// One field of each row.
 pub fn column(rows: &[Value], field: &str) -> Value {
     rows.iter().map(|row| row[field].clone()).collect()
@@ -122,6 +126,9 @@ impl Scratch {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dj-sql"));
         command.current_dir(self.0.path()).args(args).stdin(Stdio::null());
+        // No test may use this machine's own assets, nor reach for the public ones.
+        command.env("DATA_JUICER_CACHE_HOME", self.path("cache"));
+        command.env("DJ_SQL_ASSET_MIRROR", "http://127.0.0.1:1");
         if !args.contains(&"--summary") {
             command.args(["--summary", "summary.json"]);
         }
@@ -148,6 +155,24 @@ impl Scratch {
             format!("dataset_path: in.jsonl\nexport_path: out/o.jsonl\n{yaml}\n"),
         );
         self.run(&[&["process", "--config", "recipe.yaml"], args].concat())
+    }
+
+    /// Runs a recipe, and then the SQL that it prints, which must write and count the same.
+    #[track_caller]
+    pub fn recipe_and_its_sql(&self, yaml: &str) -> Vec<Value> {
+        let written = || {
+            let files = self.names_in("out").into_iter().filter(|name| name.ends_with(".jsonl"));
+            let files: Vec<_> = files.map(|name| self.read(&format!("out/{name}"))).collect();
+            (files, self.steps(), self.totals())
+        };
+        let _ = fs::remove_dir_all(self.path("out"));
+        self.write("printed.sql", self.recipe(yaml, &["--print-sql"]).ok().stdout);
+        self.run(&["-f", "printed.sql"]).ok();
+        let by_sql = written();
+        fs::remove_dir_all(self.path("out")).unwrap();
+        self.recipe(yaml, &[]).ok();
+        assert_eq!(written(), by_sql);
+        self.rows("out/o.jsonl")
     }
 
     pub fn summary(&self) -> Value {

@@ -22,12 +22,11 @@ impl Lifter {
             input.plan = project(columns.collect(), input.plan)?;
         }
         new.reads.row_id = input.row_id()?;
-        if let Some(lineage) = input.hidden.lineage.clone().filter(|_| is_split) {
+        if let Some(mut lineage) = input.hidden.lineage.clone().filter(|_| is_split) {
             let field = old.split.clone().unwrap_or_default();
             new.reads.record = Some((input.column(&lineage.record)?, field.clone()));
-            for lineage in &mut input.hidden.lineage {
-                lineage.untouched.retain(|_, name| *name != field);
-            }
+            lineage.untouched.retain(|_, name| *name != field);
+            input.hidden.lineage = Some(lineage);
         }
         let known: HashMap<Expr, _> = input.visible_columns().into_iter().zip(input.ids).collect();
         let ids = plan.schema().columns().into_iter().map(|column| {
