@@ -13,7 +13,7 @@ use regex_automata::util::prefilter::Prefilter;
 use regex_automata::{Input, MatchKind};
 use regex_syntax::hir::{Capture, Class, Dot, Hir, Look, Repetition};
 
-use super::tree::{Anchor, Counts, Node};
+use super::tree::{Anchor, Counts, Node, Test};
 
 /// The memory that an NFA may take. Unicode classes under counted repeats need a lot.
 const NFA_BYTES: usize = 16 << 20;
@@ -33,9 +33,18 @@ impl Automaton {
     pub fn new(tree: &Node) -> Option<Self> {
         // Python lets an empty match touch another, and then looks for a longer one in its place.
         let mut is_exact = !tree.may_be_empty();
-        let hir = relax(tree, &mut is_exact);
+        let mut hir = relax(tree, &mut is_exact);
         if hir.properties().minimum_len() == Some(0) && hir.properties().look_set().is_empty() {
             return None;
+        }
+        // Of an inexact match only the start counts, so it may take in what must follow it.
+        if let Node::Sequence(nodes) = tree
+            && let Some(Node::If(Test::Ahead(ahead), branches)) = nodes.last()
+            && let [Node::Sequence(yes), Node::Choice(no)] = &**branches
+            && yes.is_empty()
+            && no.is_empty()
+        {
+            hir = Hir::concat(vec![hir, relax(ahead, &mut is_exact)]);
         }
         let build = |is_reverse, config| {
             let nfa = thompson::Config::new()
@@ -49,8 +58,7 @@ impl Automaton {
             .skip_cache_capacity_check(true)
             .minimum_cache_clear_count(Some(3))
             .minimum_bytes_per_state(Some(10));
-        let prefilter = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &hir)
-            .filter(|prefilter| prefilter.is_fast());
+        let prefilter = Prefilter::from_hir_prefix(MatchKind::LeftmostFirst, &hir);
         let forward = build(false, config.clone().prefilter(prefilter))?;
         let reverse = build(true, config.match_kind(MatchKind::All))?;
         let regex = Regex::builder().build_from_dfas(forward, reverse);
@@ -115,6 +123,12 @@ fn relax(node: &Node, is_exact: &mut bool) -> Hir {
             return repeat(relax(node, is_exact), *counts);
         }
         Node::Anchor(Anchor::LastLineEnd) => Hir::look(Look::EndLF),
+        // Whatever `\w` means, no boundary lies between two ASCII letters.
+        Node::Anchor(Anchor::Boundary(_) | Anchor::WordStart(_) | Anchor::WordEnd(_)) => {
+            Hir::alternation(
+                [Look::WordStartHalfAscii, Look::WordEndHalfAscii].map(Hir::look).into(),
+            )
+        }
         Node::Anchor(_) | Node::Restart => Hir::empty(),
         Node::If(_, branches) => alternation(each(&branches[..])),
         Node::Atomic(node) => relax(node, is_exact),

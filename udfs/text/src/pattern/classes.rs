@@ -87,6 +87,7 @@ pub fn property(name: &str) -> Option<ClassUnicode> {
         "blank" | "h" => parse(r"\t\p{Zs}"),
         "graph" => parse(r"^\s\p{Cc}\p{Cn}"),
         "print" => parse(r"[^\s\p{Cc}\p{Cn}]\p{Zs}"),
+        "l&" => parse(r"\p{LC}"),
         "cs" | "surrogate" => Some(ClassUnicode::empty()),
         _ => parse(&format!(r"\p{{{name}}}")),
     }

@@ -133,7 +133,7 @@ mod tests {
     fn neither_the_automaton_nor_the_memo_changes_a_match() {
         const PIECES: &[&str] = &[
             "a", "a", "b", "é", ".", "[ab]", "|", "|", "*", "+", "?", "*?", "{1,2}", "(a|ab)",
-            "(?:a*|b)", "^", "$", "(?m:^)", r"\b", "(?=a)", "(?<!b)", r"\1", r"\s",
+            "(?:a*|b)", "^", "$", "(?m:^)", r"\b", "(?=a)", "(?=.*b$)", "(?<!b)", r"\1", r"\s",
         ];
         for_texts(PIECES, 7, |pattern| {
             let Ok(engine) = Engine::new(pattern, Dialect::Regex) else { return };

@@ -1,3 +1,4 @@
+mod clues;
 mod rules;
 #[cfg(test)]
 mod tests;

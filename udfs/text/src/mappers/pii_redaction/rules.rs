@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use dj_sql_core::OperatorError;
 
+use super::clues::{self, Clue};
 use crate::pattern::{Dialect, Pattern, Substitution};
 
 /// A pattern to redact.
@@ -12,8 +13,7 @@ pub struct Kind {
     pattern: &'static str,
     /// What the replacement starts with.
     kept: &'static str,
-    /// Part of every match, for a pattern whose start is too common to search for quickly.
-    clue: Option<&'static str>,
+    clue: Option<Clue>,
 }
 
 impl Kind {
@@ -25,7 +25,7 @@ impl Kind {
         Self { kept: r"\1", ..self }
     }
 
-    const fn with_clue(self, clue: &'static str) -> Self {
+    const fn with_clue(self, clue: Clue) -> Self {
         Self { clue: Some(clue), ..self }
     }
 }
@@ -39,32 +39,35 @@ pub const IPS: &[Kind] = &[
         r"(?<![0-9.])(?:(?:25[0-5]|2[0-4]\d|[01]?\d\d?)\.){3}",
         r"(?:25[0-5]|2[0-4]\d|[01]?\d\d?)(?![0-9])",
     ))
-    .with_clue(r"\.\d{1,3}\.\d"),
+    .with_clue(clues::ipv4),
     Kind::new(r"\[[0-9a-fA-F:.]{3,}\](?::\d{1,5})?\b"),
 ];
 pub const MACS: &[Kind] =
     &[Kind::new(r"(?<![0-9A-Fa-f:])(?:[0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}\b")
-        .with_clue("(?:[:-][0-9A-Fa-f]{2}){5}")];
+        .with_clue(clues::mac)];
 pub const PATHS: &[Kind] = &[
     Kind::new(r#"(^|[\s"'(\[=])/(?:User|home|tmp|etc|var|opt|Applications)[^\s"')\]]*"#)
         .keeping_group_1()
-        .with_clue("/(?:User|home|tmp|etc|var|opt|Applications)"),
-    Kind::new(r#"(^|[\s"'(\[=])[A-Za-z]:\\[^\s"')\]]*"#).keeping_group_1().with_clue(r":\\"),
-    Kind::new(r#"(^|[\s"'(\[=])\\\\[^\s"')\]]+"#).keeping_group_1().with_clue(r"\\\\"),
+        .with_clue(clues::unix_path),
+    Kind::new(r#"(^|[\s"'(\[=])[A-Za-z]:\\[^\s"')\]]*"#)
+        .keeping_group_1()
+        .with_clue(clues::windows_path),
+    Kind::new(r#"(^|[\s"'(\[=])\\\\[^\s"')\]]+"#).keeping_group_1().with_clue(clues::network_path),
 ];
 pub const EMAILS: &[Kind] =
-    &[Kind::new(r"[a-zA-Z0-9][\w.+-]*@[\w.-]+\.(?:[a-zA-Z]{2,}|\w{2,})")
-        .with_clue(r"@[\w.-]+\.\w")];
+    &[Kind::new(r"[a-zA-Z0-9][\w.+-]*@[\w.-]+\.(?:[a-zA-Z]{2,}|\w{2,})").with_clue(clues::email)];
 pub const SECRETS: &[Kind] = &[Kind::new(concat!(
     r"(?i)(\b(?:api[_-]?key|apikey|secret|password|passwd|token|auth|authorization",
     r#"|credential|license[_-]?key)\s*[:=]\s*["']?)[^\s"',}\]]+"#,
 ))
-.keeping_group_1()];
+.keeping_group_1()
+.with_clue(clues::secret)];
 pub const IDS: &[Kind] = &[Kind::new(concat!(
     r"(?i)\b(session[_-]?id|user[_-]?id|request[_-]?id|trace[_-]?id)",
     r#"\s*[:=]\s*["']?[\w.-]+"#,
 ))
-.keeping_group_1()];
+.keeping_group_1()
+.with_clue(clues::id)];
 pub const CHANNELS: &[Kind] = &[Kind::new(concat!(
     r#"(?i)(\bchannel\s*[:=]\s*["']?|当前的\s*channel\s*[:：]\s*)"#,
     r"(?:feishu|dingtalk|wecom|wechat_work|email|mail|飞书|钉钉|企业微信|邮箱)\b",
@@ -78,19 +81,21 @@ pub const ID_CARDS: &[Kind] = &[Kind::new(concat!(
     r"\b[1-9]\d{5}(?:19|20)\d{2}(?:0[1-9]|1[0-2])",
     r"(?:0[1-9]|[12]\d|3[01])\d{3}[\dXx]\b",
 ))
-.with_clue(r"(?:19|20)\d{9}")];
+.with_clue(clues::id_card)];
 
 /// A compiled pattern, and what its matches become.
 pub struct Rule {
-    clue: Option<Pattern>,
+    clue: Option<Clue>,
     substitution: Substitution,
 }
 
 impl Rule {
     /// The rule for a kind. `name` is the argument that gave `replacement`.
     pub fn built_in(kind: Kind, name: &str, replacement: &str) -> Result<Self, OperatorError> {
-        let clue = kind.clue.map(|clue| Pattern::new(name, clue, Dialect::Re)).transpose()?;
-        Ok(Self { clue, ..Self::new(name, kind.pattern, &[kind.kept, replacement].concat())? })
+        Ok(Self {
+            clue: kind.clue,
+            ..Self::new(name, kind.pattern, &[kind.kept, replacement].concat())?
+        })
     }
 
     /// The rule that the argument `name` gives.
@@ -102,8 +107,8 @@ impl Rule {
 
     /// Replaces every match.
     pub fn apply<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, OperatorError> {
-        match &self.clue {
-            Some(clue) if clue.find_iter(text).next().is_none() => Ok(text.into()),
+        match self.clue {
+            Some(clue) if !clue(text) => Ok(text.into()),
             _ => self.substitution.apply(text),
         }
     }
@@ -133,8 +138,12 @@ mod tests {
             "é.",
             " 110101199003071234",
             "x",
+            " paſſwd",
+            " API_\u{212a}EY",
+            " userİd",
+            "=",
         ];
-        for kind in [IPS, MACS, PATHS, EMAILS, ID_CARDS].concat() {
+        for kind in [IPS, MACS, PATHS, EMAILS, SECRETS, IDS, ID_CARDS].concat() {
             let fast = Rule::built_in(kind, "", "-").unwrap();
             for_texts(PIECES, 30, |text| {
                 assert_eq!(fast.apply(text), fast.substitution.apply(text))

@@ -16,7 +16,10 @@ use memo::Memo;
 use stack::Frame;
 
 /// The steps that any text may take, a fraction of a second's worth.
-const BASE_STEPS: usize = if cfg!(test) { 1 << 20 } else { 1 << 26 };
+const BASE_STEPS: usize = if cfg!(test) { 1 << 20 } else { 1 << 24 };
+/// The most further steps, a few seconds' worth, for patterns that are quadratic by nature, such as
+/// one for repeated lines. They finish on texts of ordinary length.
+const QUADRATIC_STEPS: usize = if cfg!(test) { 0 } else { 1 << 29 };
 /// The frames that any text may take. It gets two more for each byte.
 const BASE_FRAMES: usize = 1 << 22;
 /// How often the limits are checked.
@@ -160,7 +163,7 @@ impl<'a> Machine<'a> {
         let (ops, len) = (self.program.ops.len(), self.text.len());
         // A long list of words takes many steps at every place, and is harmless.
         let steps_a_byte = 64 + 2 * ops.min(1000);
-        if self.steps > BASE_STEPS + steps_a_byte * len
+        if self.steps > BASE_STEPS + QUADRATIC_STEPS.min(4096 * len) + steps_a_byte * len
             || self.stack.len() + self.records.len() / 4 > BASE_FRAMES + 2 * len
         {
             return Err(OperatorError::new(

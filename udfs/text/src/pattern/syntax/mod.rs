@@ -188,6 +188,9 @@ impl Parser<'_> {
         if (min, max) == (1, Some(1)) && !self.is_re() {
             return node;
         }
+        // In `re`, each turn of a possessive repeat is final too.
+        let has_final_turns = is_possessive && self.is_re() && !matches!(node, Node::Set(_));
+        let node = if has_final_turns { Node::Atomic(Box::new(node)) } else { node };
         let repeat = Node::Repeat(Box::new(node), Counts { min, max, is_greedy });
         if is_possessive { Node::Atomic(Box::new(repeat)) } else { repeat }
     }
