@@ -61,6 +61,7 @@ pub fn operators() -> Vec<Definition> {
         Definition::analyzer::<web::fineweb_quality::FineWebQuality>(),
         Definition::analyzer::<web::gopher_quality::GopherQuality>(),
         Definition::analyzer::<web::gopher_repetition::GopherRepetition>(),
+        Definition::analyzer::<web::url::UrlFilter>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),

@@ -1,4 +1,4 @@
-//! The rules of Gopher, C4 and FineWeb for web text.
+//! The rules of Gopher, C4 and FineWeb for web text, and block lists for its URLs.
 //!
 //! They make the decisions of datatrove 0.10 (Apache-2.0), and take their arguments, defaults and
 //! reasons from it.
@@ -14,6 +14,7 @@ pub mod gopher_repetition;
 mod grams;
 mod reason;
 mod sketch;
+pub mod url;
 
 /// NaN for none of none, which fails no rule.
 fn ratio(part: usize, whole: usize) -> f64 {
