@@ -11,6 +11,7 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable
+from html.entities import html5
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -92,6 +93,13 @@ def write_special() -> None:
     write("special.rs", credit, [IMPORT_CHAR_SET, special])
 
 
+def mark(entity: str) -> str:
+    """The last column of a named reference, if it has one."""
+    if f"{entity};" not in html5:
+        return "\tftfy"
+    return "\tbare" if entity in html5 else ""
+
+
 def write_ftfy() -> None:
     chardata = importlib.import_module("ftfy.chardata")
     fixes = importlib.import_module("ftfy.fixes")
@@ -136,7 +144,7 @@ def write_ftfy() -> None:
     write("ftfy.rs", "The tables of ftfy 6.3.1 (Apache-2.0), by Robyn Speer.", items)
 
     lines = [
-        f"{entity[1:-1]}\t{' '.join(f'{ord(c):x}' for c in text)}\n"
+        f"{entity[1:-1]}\t{' '.join(f'{ord(c):x}' for c in text)}{mark(entity[1:-1])}\n"
         for entity, text in sorted(chardata.HTML_ENTITIES.items())
     ]
     (TABLES / "entities.tsv").write_text("".join(lines), encoding="utf-8")

@@ -6,8 +6,10 @@
 mod census;
 mod char_set;
 mod deduplicators;
+mod entities;
 mod fields;
 mod filters;
+mod html;
 mod lines;
 mod mappers;
 mod ngrams;
@@ -30,7 +32,9 @@ pub use fields::object::python_float;
 pub fn operators() -> Vec<Definition> {
     vec![
         Definition::mapper::<mappers::clean_email::CleanEmail>(),
+        Definition::mapper::<mappers::clean_html::CleanHtml>(),
         Definition::mapper::<mappers::clean_links::CleanLinks>(),
+        Definition::analyzer::<mappers::extract_tables_from_html::ExtractTablesFromHtml>(),
         Definition::mapper::<mappers::fix_unicode::FixUnicode>(),
         Definition::mapper::<mappers::punctuation_normalization::PunctuationNormalization>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),

@@ -1,21 +1,11 @@
 //! Decodes HTML character references that end in a semicolon.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use foldhash::HashMap;
-
-use super::code_pages;
+use crate::entities::{named, number, python_numbered};
 use crate::splice::Splice;
-use crate::tables::ENTITIES;
 
 const LONGEST_NAME: usize = 24;
-
-static NAMED: LazyLock<HashMap<&str, String>> = LazyLock::new(|| {
-    let character = |hex| char::from_u32(u32::from_str_radix(hex, 16).ok()?);
-    let entries = ENTITIES.lines().filter_map(|line| line.split_once('\t'));
-    entries.map(|(name, codes)| (name, codes.split(' ').filter_map(character).collect())).collect()
-});
 
 /// Decodes one layer of references.
 pub fn unescape(text: &str) -> Cow<'_, str> {
@@ -30,35 +20,18 @@ pub fn unescape(text: &str) -> Cow<'_, str> {
         }
         let name = &text[start..end];
         if !is_numeric {
-            if let Some(decoded) = NAMED.get(name) {
-                splice.cut(at..end + 1).push_str(decoded);
+            if let Some(entity) = named(name) {
+                splice.cut(at..end + 1).push_str(&entity.text);
             }
-        } else if let Some(code) = number(name)
+        } else if let Some((code, length)) = number(name)
+            && length == name.len()
             // ftfy takes a semicolon in the result for a reference that was decoded only in part.
             && code != u32::from(b';')
         {
-            splice.cut(at..end + 1).extend(numbered(code));
+            splice.cut(at..end + 1).extend(python_numbered(code));
         }
     }
     splice.finish()
-}
-
-fn number(name: &str) -> Option<u32> {
-    let (digits, radix) = name.strip_prefix(['x', 'X']).map_or((name, 10), |digits| (digits, 16));
-    // No name is long enough to overflow this.
-    let number = u128::from_str_radix(digits, radix).ok()?;
-    Some(number.try_into().unwrap_or(u32::MAX))
-}
-
-/// The character that Python's `html.unescape` gives for a number, if it gives one.
-fn numbered(code: u32) -> Option<char> {
-    match code {
-        0 | 0x11_0000.. => Some(char::REPLACEMENT_CHARACTER),
-        0x80..=0x9f => Some(code_pages::windows_1252(code as u8)),
-        0x01..=0x08 | 0x0b | 0x0e..=0x1f | 0x7f | 0xfdd0..=0xfdef => None,
-        _ if code & 0xfffe == 0xfffe => None,
-        _ => Some(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)),
-    }
 }
 
 #[cfg(test)]

@@ -10,5 +10,6 @@ pub mod special;
 pub mod unicode;
 
 /// The named references of HTML5, and the upper-case spellings that ftfy adds. Each line has a
-/// name, a tab, and code points in hexadecimal.
+/// name, a tab, and code points in hexadecimal. A third column says `ftfy` for those spellings, and
+/// `bare` for the names that need no semicolon.
 pub static ENTITIES: &str = include_str!("entities.tsv");
