@@ -5,6 +5,7 @@
 
 mod census;
 mod char_set;
+mod chinese;
 mod deduplicators;
 mod entities;
 mod fields;
@@ -14,6 +15,7 @@ mod lines;
 mod mappers;
 mod ngrams;
 mod pattern;
+mod punkt;
 mod python;
 mod repair;
 mod scan;
@@ -35,6 +37,7 @@ pub use fields::object::python_float;
 pub fn operators() -> Vec<Definition> {
     vec![
         Definition::mapper::<mappers::clean_copyright::CleanCopyright>(),
+        Definition::mapper::<mappers::chinese_convert::ChineseConvert>(),
         Definition::mapper::<mappers::clean_email::CleanEmail>(),
         Definition::mapper::<mappers::clean_html::CleanHtml>(),
         Definition::mapper::<mappers::clean_links::CleanLinks>(),
@@ -52,6 +55,7 @@ pub fn operators() -> Vec<Definition> {
         Definition::mapper::<mappers::remove_specific_chars::RemoveSpecificChars>(),
         Definition::mapper::<mappers::remove_table_text::RemoveTableText>(),
         Definition::mapper::<mappers::replace_content::ReplaceContent>(),
+        Definition::mapper::<mappers::sentence_split::SentenceSplit>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
         Definition::analyzer::<mappers::pii_redaction::PiiRedaction>(),
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),

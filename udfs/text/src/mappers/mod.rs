@@ -1,12 +1,13 @@
 //! Operators that rewrite a text.
 
+pub mod chinese_convert;
 pub mod clean_copyright;
 pub mod clean_email;
 pub mod clean_html;
-pub mod clean_links;
-pub mod extract_tables_from_html;
 pub mod clean_ip;
+pub mod clean_links;
 pub mod expand_macro;
+pub mod extract_tables_from_html;
 pub mod fix_unicode;
 pub mod pii_redaction;
 pub mod punctuation_normalization;
@@ -19,4 +20,5 @@ pub mod remove_repeat_sentences;
 pub mod remove_specific_chars;
 pub mod remove_table_text;
 pub mod replace_content;
+pub mod sentence_split;
 pub mod whitespace_normalization;
