@@ -5,14 +5,18 @@
 
 mod census;
 mod char_set;
+mod chinese;
 mod deduplicators;
+mod entities;
 mod fields;
 mod filters;
+mod html;
 mod lines;
 mod listed;
 mod mappers;
 mod ngrams;
 mod pattern;
+mod punkt;
 mod python;
 mod repair;
 mod scan;
@@ -35,9 +39,12 @@ pub use fields::object::python_float;
 pub fn operators() -> Vec<Definition> {
     vec![
         Definition::mapper::<mappers::clean_copyright::CleanCopyright>(),
+        Definition::mapper::<mappers::chinese_convert::ChineseConvert>(),
         Definition::mapper::<mappers::clean_email::CleanEmail>(),
-        Definition::mapper::<mappers::clean_ip::CleanIp>(),
+        Definition::mapper::<mappers::clean_html::CleanHtml>(),
         Definition::mapper::<mappers::clean_links::CleanLinks>(),
+        Definition::analyzer::<mappers::extract_tables_from_html::ExtractTablesFromHtml>(),
+        Definition::mapper::<mappers::clean_ip::CleanIp>(),
         Definition::mapper::<mappers::expand_macro::ExpandMacro>(),
         Definition::mapper::<mappers::fix_unicode::FixUnicode>(),
         Definition::mapper::<mappers::punctuation_normalization::PunctuationNormalization>(),
@@ -54,6 +61,7 @@ pub fn operators() -> Vec<Definition> {
             mappers::remove_words_with_incorrect_substrings::RemoveWordsWithIncorrectSubstrings,
         >(),
         Definition::analyzer::<mappers::text_chunk::TextChunk>(),
+        Definition::mapper::<mappers::sentence_split::SentenceSplit>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
         Definition::analyzer::<mappers::pii_redaction::PiiRedaction>(),
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),
