@@ -1,0 +1,90 @@
+//! Each thread's memory of the rows of recent words.
+//!
+//! It holds the rows' numbers and not their sum, so a result never depends on what is in it.
+
+use std::cell::RefCell;
+use std::num::NonZeroU128;
+use std::sync::{Arc, Weak};
+
+const SLOT_BITS: u32 = 15;
+
+/// The most rows that it holds before it starts afresh.
+const MAX_ROWS: usize = 1 << 20;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    word: Option<NonZeroU128>,
+    first: u32,
+    end: u32,
+    hash: Option<u32>,
+}
+
+pub struct Cache {
+    model: Weak<()>,
+    slots: Vec<Slot>,
+    rows: Vec<u32>,
+}
+
+thread_local! {
+    static CACHES: RefCell<Vec<Cache>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Cache {
+    /// Calls `work` with this thread's cache for the model.
+    pub fn with(model: &Arc<()>, work: impl FnOnce(&mut Self)) {
+        CACHES.with_borrow_mut(|caches| {
+            caches.retain(|cache| cache.model.strong_count() > 0);
+            let own = caches.iter().position(|cache| cache.model.as_ptr() == Arc::as_ptr(model));
+            let own = own.unwrap_or_else(|| {
+                let slots = vec![Slot::default(); 1 << SLOT_BITS];
+                caches.push(Self { model: Arc::downgrade(model), slots, rows: Vec::new() });
+                caches.len() - 1
+            });
+            work(&mut caches[own]);
+        });
+    }
+
+    /// A word's rows and hash. If it does not have them, `look_up` gives them.
+    #[inline(always)]
+    pub fn get(
+        &mut self,
+        word: NonZeroU128,
+        look_up: impl FnOnce(&mut dyn FnMut(&[u32])) -> Option<u32>,
+    ) -> (&[u32], Option<u32>) {
+        let folded = word.get() as u64 ^ ((word.get() >> 64) as u64).rotate_left(5);
+        let index = (folded.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
+        if self.slots[index].word != Some(word) {
+            if self.rows.len() > MAX_ROWS {
+                self.rows.clear();
+                self.slots.fill(Slot::default());
+            }
+            let first = self.rows.len() as u32;
+            let hash = look_up(&mut |rows| self.rows.extend_from_slice(rows));
+            self.slots[index] = Slot { word: Some(word), first, end: self.rows.len() as u32, hash };
+        }
+        let slot = &self.slots[index];
+        (&self.rows[slot.first as usize..slot.end as usize], slot.hash)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gives_each_word_its_own_rows_through_collisions_and_fresh_starts() {
+        for (model, salt) in [(Arc::new(()), 1), (Arc::new(()), 2)] {
+            Cache::with(&model, |cache| {
+                for word in (1..60_000_u32).flat_map(|word| [word, word / 2 + 1]) {
+                    let rows = [word * salt; 20];
+                    let found = cache.get(NonZeroU128::new(word.into()).unwrap(), |visit| {
+                        visit(&rows);
+                        Some(word)
+                    });
+                    assert_eq!(found, (&rows[..], Some(word)));
+                }
+                assert!(cache.rows.len() < MAX_ROWS / 2);
+            });
+        }
+    }
+}
