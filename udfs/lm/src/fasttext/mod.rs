@@ -107,3 +107,20 @@ impl Model {
         sum.mean()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_matrix_that_stays_in_its_file_gives_the_same_mean() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/reference/lm");
+        let text = "the tide turns, la marée tourne ".repeat(300);
+        for name in ["softmax.bin", "ns.ftz", "pruned.ftz"] {
+            let mut model = Model::open(&folder.join(name)).unwrap();
+            let unpacked = model.mean(text.as_bytes()).unwrap();
+            model.input.leave_in_file();
+            assert_eq!(model.mean(text.as_bytes()).unwrap(), unpacked, "{name}");
+        }
+    }
+}
