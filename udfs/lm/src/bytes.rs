@@ -29,10 +29,10 @@ pub fn zeroed(length: usize) -> Result<MmapMut> {
     Ok(memory)
 }
 
-/// Starts to bring the byte at `offset` into the cache.
+/// Starts to bring the item at `index`, if there is one, into the cache.
 #[inline(always)]
-pub fn prefetch(bytes: &[u8], offset: usize) {
-    let address = bytes.as_ptr().wrapping_add(offset);
+pub fn prefetch<T>(items: &[T], index: usize) {
+    let address = items.as_ptr().wrapping_add(index);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has the instruction, and it faults on no address.
     unsafe {

@@ -6,14 +6,14 @@ use super::matrix::Matrix;
 use crate::Result;
 use crate::bytes::{self, prefetch};
 
-/// A matrix up to this size is unpacked into memory of its own. There its rows are plain floats,
-/// start on cache lines and lie in large pages, none of which holds in the file.
+/// A quantised matrix up to this size is unpacked when it is read, and a larger one row by row.
 const MAX_UNPACKED_BYTES: usize = 256 << 20;
 
-/// The size of the rows that are fetched together.
-const BATCH_BYTES: usize = 16 << 10;
+/// The size of the rows that are added together. They stay in the cache from column to column.
+const BATCH_BYTES: usize = 128 << 10;
 
-const CACHE_LINE: usize = 64;
+/// How many rows before its turn a row is prefetched.
+const AHEAD: usize = 32;
 
 pub struct Input {
     matrix: Matrix,
@@ -22,27 +22,22 @@ pub struct Input {
 
 impl Input {
     pub fn new(bytes: &[u8], matrix: Matrix) -> Result<Self> {
-        if matrix.dense_bytes() > MAX_UNPACKED_BYTES {
+        if matrix.dense(bytes).is_some() || matrix.dense_bytes() > MAX_UNPACKED_BYTES {
             return Ok(Self { matrix, unpacked: None });
         }
         let mut unpacked = bytes::zeroed(matrix.dense_bytes())?;
-        if let Some(dense) = matrix.dense(bytes) {
-            unpacked.copy_from_slice(dense);
-        } else {
-            let mut vector = vec![0.0; matrix.dimension];
-            let rows = unpacked.as_chunks_mut().0.chunks_mut(matrix.dimension);
-            for (row, floats) in rows.enumerate() {
-                let factor = matrix.unpack(bytes, row, &mut vector);
-                for (float, value) in floats.iter_mut().zip(&vector) {
-                    *float = (factor * value).to_le_bytes();
-                }
+        let mut vector = vec![0.0; matrix.dimension];
+        for (row, floats) in unpacked.as_chunks_mut().0.chunks_mut(matrix.dimension).enumerate() {
+            let factor = matrix.unpack(bytes, row, &mut vector);
+            for (float, value) in floats.iter_mut().zip(&vector) {
+                *float = (factor * value).to_le_bytes();
             }
         }
         Ok(Self { matrix, unpacked: Some(unpacked) })
     }
 
     #[cfg(test)]
-    pub fn leave_in_file(&mut self) {
+    pub fn leave_packed(&mut self) {
         self.unpacked = None;
     }
 
@@ -59,12 +54,6 @@ impl Input {
 }
 
 fn add_dense(dense: &[u8], rows: &[u32], sum: &mut [f32]) {
-    let row_bytes = 4 * sum.len();
-    if row_bytes > CACHE_LINE {
-        for start in rows.iter().map(|row| *row as usize * row_bytes) {
-            (start..start + row_bytes).step_by(CACHE_LINE).for_each(|at| prefetch(dense, at));
-        }
-    }
     let done = add_columns::<16>(dense, rows, sum, 0);
     let done = add_columns::<4>(dense, rows, sum, done);
     add_columns::<1>(dense, rows, sum, done);
@@ -77,10 +66,15 @@ fn add_columns<const N: usize>(dense: &[u8], rows: &[u32], sum: &mut [f32], firs
     let (floats, dimension) = (dense.as_chunks().0, sum.len());
     let (blocks, left) = sum[first..].as_chunks_mut::<N>();
     for (index, block) in blocks.iter_mut().enumerate() {
+        let start = |row: &u32| *row as usize * dimension + first + index * N;
         let mut sums = *block;
-        for row in rows {
-            let start = *row as usize * dimension + first + index * N;
-            for (sum, value) in sums.iter_mut().zip(&floats[start..start + N]) {
+        for (at, row) in rows.iter().enumerate() {
+            // A file's floats can start at any byte, so a block lies on two cache lines.
+            if let Some(later) = rows.get(at + AHEAD) {
+                prefetch(dense, 4 * start(later));
+                prefetch(dense, 4 * (start(later) + N) - 1);
+            }
+            for (sum, value) in sums.iter_mut().zip(&floats[start(row)..start(row) + N]) {
                 *sum += f32::from_le_bytes(*value);
             }
         }

@@ -4,6 +4,7 @@
 //! matrix. The labels are scored from the mean of those rows. The rows are added in the library's
 //! order, one by one, because any other sum would round differently.
 
+mod buckets;
 mod cache;
 mod dictionary;
 mod header;
@@ -18,14 +19,20 @@ use std::sync::Arc;
 
 use memmap2::Mmap;
 
+use self::buckets::Visit;
 use self::cache::Cache;
+pub use self::dictionary::LABEL_PREFIX;
 use self::dictionary::{Dictionary, END};
 use self::header::Header;
 use self::input::{Input, Sum};
 use self::matrix::Matrix;
 use self::output::Output;
+use self::tokens::Token;
 use crate::bytes::{self, Cursor};
 use crate::{Result, require};
+
+/// The words whose look-ups wait for memory together.
+const GROUP: usize = 32;
 
 /// A label's score for a text.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,7 +54,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// Opens a dense or a quantised model, whatever its name. A large one is mapped, not copied.
+    /// Opens a dense or a quantised model, whatever its name. A dense one is mapped, not copied.
     pub fn open(path: &Path) -> Result<Self> {
         let bytes = bytes::map(path)?;
         let mut cursor = Cursor::new(&bytes);
@@ -83,28 +90,44 @@ impl Model {
 
     fn mean(&self, text: &[u8]) -> Option<Vec<f32>> {
         let mut sum = Sum::new(&self.input, &self.bytes);
-        let mut hashes = Vec::new();
-        let keeps_hashes = self.dictionary.has_word_ngrams();
-        let look_up = |word: &[u8], visit: &mut dyn FnMut(&[u32])| {
-            self.dictionary.rows_of_word(&self.bytes, word, visit)
-        };
+        let phrases = self.dictionary.buckets.as_ref().filter(|it| it.have_word_ngrams());
+        let words = tokens::split(text).take_while(|token| token.spelling != END);
+        let mut words = words.chain(tokens::split(END)).peekable();
+        let (mut group, mut hashes) = (Vec::with_capacity(GROUP), Vec::new());
         Cache::with(&self.identity, |cache| {
-            let words = tokens::split(text).take_while(|token| token.spelling != END);
-            for token in words.chain(tokens::split(END)) {
-                let hash = match token.packed {
-                    Some(packed) => {
-                        let (rows, hash) =
-                            cache.get(packed, |visit| look_up(token.spelling, visit));
-                        sum.extend(rows);
-                        hash
-                    }
-                    None => look_up(token.spelling, &mut |rows| sum.extend(rows)),
-                };
-                hashes.extend(hash.filter(|_| keeps_hashes));
+            while words.peek().is_some() {
+                group.extend(words.by_ref().take(GROUP));
+                self.prefetch(&group, cache);
+                for token in group.drain(..) {
+                    let hash = self.add(&token, cache, &mut sum);
+                    hashes.extend(phrases.and(hash));
+                }
             }
         });
-        self.dictionary.rows_of_word_ngrams(&hashes, |row| sum.extend(&[row]));
+        if let Some(buckets) = phrases {
+            buckets.word_ngrams(&hashes, &mut |rows| sum.extend(rows));
+        }
         sum.mean()
+    }
+
+    fn prefetch(&self, group: &[Token<'_>], cache: &Cache) {
+        group.iter().filter_map(|token| token.packed).for_each(|word| cache.prefetch_slot(word));
+        for token in group {
+            if !token.packed.is_some_and(|word| cache.prefetch_rows(word)) {
+                self.dictionary.prefetch(token.spelling);
+            }
+        }
+    }
+
+    /// Adds a word's rows to the sum, and returns its hash unless it is a label.
+    #[inline(always)]
+    fn add(&self, token: &Token<'_>, cache: &mut Cache, sum: &mut Sum<'_>) -> Option<u32> {
+        let look_up =
+            |visit: Visit<'_>| self.dictionary.rows_of(&self.bytes, token.spelling, visit);
+        let Some(word) = token.packed else { return look_up(&mut |rows| sum.extend(rows)) };
+        let (rows, hash) = cache.get(word, look_up);
+        sum.extend(rows);
+        hash
     }
 }
 
@@ -113,13 +136,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_matrix_that_stays_in_its_file_gives_the_same_mean() {
+    fn a_matrix_that_stays_packed_gives_the_same_mean() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/reference/lm");
         let text = "the tide turns, la marée tourne ".repeat(300);
-        for name in ["softmax.bin", "ns.ftz", "pruned.ftz"] {
+        for name in ["ns.ftz", "pruned.ftz"] {
             let mut model = Model::open(&folder.join(name)).unwrap();
             let unpacked = model.mean(text.as_bytes()).unwrap();
-            model.input.leave_in_file();
+            model.input.leave_packed();
             assert_eq!(model.mean(text.as_bytes()).unwrap(), unpacked, "{name}");
         }
     }
