@@ -7,6 +7,7 @@ mod atomic;
 mod client;
 mod download;
 mod hub;
+mod hub_file;
 mod hub_tokenizer;
 mod model_file;
 mod places;
@@ -18,6 +19,7 @@ pub mod testing;
 mod tokenizer;
 mod word_lists;
 
+pub use hub_file::HubFile;
 pub use hub_tokenizer::HubTokenizer;
 pub use model_file::ModelFile;
 pub use places::Place;
