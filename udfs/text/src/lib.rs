@@ -14,12 +14,15 @@ mod pattern;
 mod python;
 mod repair;
 mod scan;
+mod sieve;
 mod signing;
 mod splice;
 mod squeeze;
+mod strings;
 mod tables;
 #[cfg(test)]
 mod testing;
+mod web;
 mod words;
 
 use dj_sql_core::Definition;
@@ -27,11 +30,24 @@ use dj_sql_core::Definition;
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {
     vec![
+        Definition::mapper::<mappers::clean_copyright::CleanCopyright>(),
         Definition::mapper::<mappers::clean_email::CleanEmail>(),
+        Definition::mapper::<mappers::clean_ip::CleanIp>(),
         Definition::mapper::<mappers::clean_links::CleanLinks>(),
+        Definition::mapper::<mappers::expand_macro::ExpandMacro>(),
         Definition::mapper::<mappers::fix_unicode::FixUnicode>(),
         Definition::mapper::<mappers::punctuation_normalization::PunctuationNormalization>(),
+        Definition::mapper::<mappers::remove_bibliography::RemoveBibliography>(),
+        Definition::mapper::<mappers::remove_comments::RemoveComments>(),
+        Definition::mapper::<mappers::remove_header::RemoveHeader>(),
+        Definition::mapper::<mappers::remove_long_words::RemoveLongWords>(),
+        Definition::mapper::<mappers::remove_non_chinese_character::RemoveNonChineseCharacter>(),
+        Definition::mapper::<mappers::remove_repeat_sentences::RemoveRepeatSentences>(),
+        Definition::mapper::<mappers::remove_specific_chars::RemoveSpecificChars>(),
+        Definition::mapper::<mappers::remove_table_text::RemoveTableText>(),
+        Definition::mapper::<mappers::replace_content::ReplaceContent>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
+        Definition::analyzer::<mappers::pii_redaction::PiiRedaction>(),
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),
         Definition::filter::<filters::average_line_length::AverageLineLength>(),
         Definition::filter::<filters::character_repetition::CharacterRepetition>(),
@@ -40,6 +56,11 @@ pub fn operators() -> Vec<Definition> {
         Definition::filter::<filters::text_length::TextLength>(),
         Definition::filter::<filters::word_repetition::WordRepetition>(),
         Definition::filter::<filters::words_num::WordsNum>(),
+        Definition::analyzer::<web::c4_quality::C4Quality>(),
+        Definition::mapper::<web::c4_quality_mapper::C4QualityMapper>(),
+        Definition::analyzer::<web::fineweb_quality::FineWebQuality>(),
+        Definition::analyzer::<web::gopher_quality::GopherQuality>(),
+        Definition::analyzer::<web::gopher_repetition::GopherRepetition>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),
