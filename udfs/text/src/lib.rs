@@ -6,7 +6,9 @@
 mod census;
 mod char_set;
 mod deduplicators;
+mod fasttext_classify;
 mod filters;
+mod language_models;
 mod lines;
 mod mappers;
 mod ngrams;
@@ -51,7 +53,9 @@ pub fn operators() -> Vec<Definition> {
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),
         Definition::filter::<filters::average_line_length::AverageLineLength>(),
         Definition::filter::<filters::character_repetition::CharacterRepetition>(),
+        Definition::analyzer::<filters::language_id_score::LanguageIdScore>(),
         Definition::filter::<filters::maximum_line_length::MaximumLineLength>(),
+        Definition::filter::<filters::perplexity::Perplexity>(),
         Definition::filter::<filters::special_characters::SpecialCharacters>(),
         Definition::filter::<filters::text_length::TextLength>(),
         Definition::filter::<filters::word_repetition::WordRepetition>(),
@@ -61,6 +65,7 @@ pub fn operators() -> Vec<Definition> {
         Definition::analyzer::<web::fineweb_quality::FineWebQuality>(),
         Definition::analyzer::<web::gopher_quality::GopherQuality>(),
         Definition::analyzer::<web::gopher_repetition::GopherRepetition>(),
+        Definition::analyzer::<fasttext_classify::FastTextClassify>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),

@@ -60,6 +60,18 @@ pub const AWKWARD: &[&str] = &[
 pub const SAMPLE: &str = "İlk gün: the ΟΔΟΣ was  wet, cold — and long…\n\
     今天下雨，路很滑。 We walked on (slowly), for $5 a day!";
 
+/// A folder of tiny KenLM, SentencePiece and fastText models, some under Data-Juicer's names.
+pub const LANGUAGE_MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/reference/lm");
+
+/// Texts, and the statistics that Data-Juicer's filter gave them with [`LANGUAGE_MODELS`].
+pub fn recorded_stats(filter: &str) -> Vec<(String, Value)> {
+    let all: Value =
+        serde_json::from_str(include_str!("../../../tests/reference/lm.json")).unwrap();
+    let case = all["cases"].as_array().unwrap().iter().find(|case| case["operator"] == filter);
+    let texts: Vec<String> = serde_json::from_value(all["texts"].clone()).unwrap();
+    texts.into_iter().zip(case.unwrap()["stats"].as_array().unwrap().clone()).collect()
+}
+
 /// Calls `check` with the same few hundred texts on every run, each of up to `most` pieces.
 pub fn for_texts(pieces: &'static [&'static str], most: usize, check: impl Fn(&str)) {
     let config = Config { cases: 500, failure_persistence: None, ..Config::default() };

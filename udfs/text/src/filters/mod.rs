@@ -3,7 +3,9 @@
 pub mod alphanumeric;
 pub mod average_line_length;
 pub mod character_repetition;
+pub mod language_id_score;
 pub mod maximum_line_length;
+pub mod perplexity;
 pub mod special_characters;
 pub mod text_length;
 pub mod word_repetition;
