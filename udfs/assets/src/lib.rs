@@ -7,6 +7,7 @@ mod atomic;
 mod client;
 mod download;
 mod hub;
+mod hub_file;
 mod hub_tokenizer;
 mod model_file;
 mod places;
@@ -20,6 +21,7 @@ mod tokenizer;
 mod word_list;
 
 pub use dj_sql_pieces::{Pieces, SPACE_MARK};
+pub use hub_file::HubFile;
 pub use hub_tokenizer::HubTokenizer;
 pub use model_file::ModelFile;
 pub use places::Place;

@@ -11,6 +11,8 @@ mod entities;
 mod fields;
 mod filters;
 mod html;
+mod fasttext_classify;
+mod language_models;
 mod lines;
 mod listed;
 mod mappers;
@@ -68,7 +70,9 @@ pub fn operators() -> Vec<Definition> {
         Definition::filter::<filters::average_line_length::AverageLineLength>(),
         Definition::filter::<filters::character_repetition::CharacterRepetition>(),
         Definition::filter::<filters::flagged_words::FlaggedWords>(),
+        Definition::analyzer::<filters::language_id_score::LanguageIdScore>(),
         Definition::filter::<filters::maximum_line_length::MaximumLineLength>(),
+        Definition::filter::<filters::perplexity::Perplexity>(),
         Definition::filter::<filters::special_characters::SpecialCharacters>(),
         Definition::filter::<filters::stopwords::Stopwords>(),
         Definition::filter::<filters::text_length::TextLength>(),
@@ -85,6 +89,7 @@ pub fn operators() -> Vec<Definition> {
         Definition::analyzer::<web::gopher_quality::GopherQuality>(),
         Definition::analyzer::<web::gopher_repetition::GopherRepetition>(),
         Definition::analyzer::<web::url::UrlFilter>(),
+        Definition::analyzer::<fasttext_classify::FastTextClassify>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),
