@@ -65,7 +65,7 @@ fn recipes_keep_reject_and_record_what_data_juicer_does() {
         kept.retain(|(_, expected)| expected["kept"] != false);
         assert_eq!(scratch.totals()[3], rejected.len() as u64, "{step}");
         assert_eq!(
-            scratch.rows("out/o.jsonl"),
+            scratch.rows("o.jsonl"),
             Vec::from_iter(kept.iter().map(|it| it.0.clone())),
             "{step}"
         );
@@ -74,7 +74,7 @@ fn recipes_keep_reject_and_record_what_data_juicer_does() {
             None => json!({"__dj__meta__": expected["value"]}),
         };
         let (found, expected) =
-            (scratch.rows("out/o_stats.jsonl").into(), kept.iter().map(record).collect());
+            (scratch.rows("o_stats.jsonl").into(), kept.iter().map(record).collect());
         assert!(is_close(&found, &expected), "{step}: {found} is not {expected}");
     }
 }

@@ -60,7 +60,6 @@ pub const AWKWARD: &[&str] = &[
 pub const SAMPLE: &str = "İlk gün: the ΟΔΟΣ was  wet, cold — and long…\n\
     今天下雨，路很滑。 We walked on (slowly), for $5 a day!";
 
-<<<<<<< HEAD
 const REFERENCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/reference");
 
 /// The `lang` that names one of the tiny SentencePiece models.
@@ -78,7 +77,8 @@ pub fn word_lists(kind: &str, lists: Value) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(format!("{kind}.json")), lists.to_string()).unwrap();
     folder
-=======
+}
+
 /// A folder of tiny KenLM, SentencePiece and fastText models, some under Data-Juicer's names.
 pub const LANGUAGE_MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/reference/lm");
 
@@ -89,7 +89,6 @@ pub fn recorded_stats(filter: &str) -> Vec<(String, Value)> {
     let case = all["cases"].as_array().unwrap().iter().find(|case| case["operator"] == filter);
     let texts: Vec<String> = serde_json::from_value(all["texts"].clone()).unwrap();
     texts.into_iter().zip(case.unwrap()["stats"].as_array().unwrap().clone()).collect()
->>>>>>> lm
 }
 
 /// Calls `check` with the same few hundred texts on every run, each of up to `most` pieces.
