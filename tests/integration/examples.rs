@@ -1,10 +1,11 @@
 //! The programs in `examples/` and the pipelines in `sql/`.
 
+use std::fs;
 use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::scratch::{Scratch, column, repository};
+use crate::scratch::{Scratch, column, parse_lines, repository};
 
 #[path = "../../examples/own_operator.rs"]
 mod own_operator;
@@ -24,12 +25,25 @@ fn the_examples_run() {
 fn the_pipelines_run_and_the_recipe_agrees_with_the_sql() {
     let scratch = Scratch::new();
     symlink(repository("data"), scratch.path("data")).unwrap();
+    // A stand-in, which is less sure of a language than the real model.
+    scratch.write("cache/models/lid.176.bin", fs::read(repository("tests/reference/lm/lid.176.bin")).unwrap());
     for file in glob::glob("sql/*").unwrap().flatten() {
         let path = file.canonicalize().unwrap().into_os_string().into_string().unwrap();
         let args: &[&str] =
             if path.ends_with(".sql") { &["-f", &path] } else { &["process", "--config", &path] };
         scratch.run(args).ok();
-        assert_eq!(scratch.totals()[0], 30, "{path}");
+    }
+    for (name, kept) in [
+        ("c4", json!([1, 2, 4])),
+        ("gopher", json!([1, 2])),
+        ("fineweb", json!([1, 2])),
+        ("code", json!([1, 2])),
+        ("chinese", json!([1, 3])),
+        ("instructions", json!([1, 2])),
+    ] {
+        let output = scratch.read(&format!("out/{name}.jsonl"));
+        assert_eq!(column(&parse_lines(&output), "id"), kept, "{name}");
+        assert!(!output.contains("Copyright") && !output.contains("ann@example.org"), "{output}");
     }
     let curated = scratch.query("SELECT * EXCEPT (vector) FROM 'out/curated.parquet'");
     assert_eq!((curated.len(), &curated), (18, &scratch.rows("out/clean.jsonl")));
