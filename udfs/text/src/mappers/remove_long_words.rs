@@ -92,7 +92,7 @@ mod tests {
     fn joins_as_a_plain_split_and_join_does() {
         fn rejoin(text: &str, separators: &[&str]) -> String {
             let Some((separator, weaker)) = separators.split_first() else {
-                return if text.len() % 3 == 0 { String::new() } else { text.to_owned() };
+                return if text.len().is_multiple_of(3) { String::new() } else { text.to_owned() };
             };
             let parts = text.split(separator).map(|part| rejoin(part, weaker));
             parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)

@@ -19,7 +19,7 @@ use stack::Frame;
 const BASE_STEPS: usize = if cfg!(test) { 1 << 20 } else { 1 << 24 };
 /// The most further steps, a few seconds' worth, for patterns that are quadratic by nature, such as
 /// one for repeated lines. They finish on texts of ordinary length.
-const QUADRATIC_STEPS: usize = if cfg!(test) { 0 } else { 1 << 29 };
+const QUADRATIC_STEPS: usize = if cfg!(test) { 1 << 10 } else { 1 << 29 };
 /// The frames that any text may take. It gets two more for each byte.
 const BASE_FRAMES: usize = 1 << 22;
 /// How often the limits are checked.

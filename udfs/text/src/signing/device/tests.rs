@@ -99,7 +99,8 @@ fn the_cpu_signs_as_the_signer_does() {
 #[test]
 fn a_rejected_row_has_no_items() {
     let inference = load(signer::<MinHashDeduplicator>(json!({"ignore_pattern": r"(a|aa)+\1b"})));
-    let Prepared { items, rows, .. } = prepare(&*inference, &vec![&*"a".repeat(60), "x"].into());
+    let runaway = "a".repeat(60) + "!b";
+    let Prepared { items, rows, .. } = prepare(&*inference, &vec![&*runaway, "x"].into());
     assert!(matches!((items.len(), &*rows), (1, [Err(_), Ok(1)])));
 }
 
