@@ -31,6 +31,9 @@ pub trait List: Sized + Send + Sync + 'static {
     fn read(source: impl Read) -> io::Result<Self> {
         let (mut source, mut line, mut entries) =
             (BufReader::new(source), String::new(), Vec::new());
+        if source.fill_buf()?.is_empty() {
+            return Err(io::Error::other("it is empty. If it is meant to be, put a comment in it"));
+        }
         while source.read_line(&mut line)? > 0 {
             if line.contains('\0') {
                 return Err(io::Error::other("it is not UTF-8 text"));
@@ -165,6 +168,12 @@ mod tests {
         let list = Exact::read("\u{feff}a.com\r\n# note\n\n b.com \rc.com".as_bytes()).unwrap();
         assert_eq!(list.0.len(), 3);
         assert!(["a.com", "b.com", "c.com"].iter().all(|domain| list.contains(domain)));
+    }
+
+    #[test]
+    fn refuses_an_empty_file_but_not_an_empty_list() {
+        assert!(Exact::read(io::empty()).is_err());
+        assert!(Exact::read("# none yet".as_bytes()).is_ok());
     }
 
     #[test]

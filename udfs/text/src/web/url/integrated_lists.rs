@@ -124,6 +124,6 @@ mod tests {
             std::fs::write(&path, &whole[..length]).unwrap();
             assert!(Archive::open(&path).is_err(), "{length}");
         }
-        assert!(Archive::open(&stand_in(&[("urls", "")], &[]).path().join(ARCHIVE)).is_err());
+        assert!(Archive::open(&stand_in(&[("urls", "a")], &[]).path().join(ARCHIVE)).is_err());
     }
 }
