@@ -19,8 +19,9 @@ TEXTS = [
     "An ex-Dr. came. « Él dijo. » Y se fue.” --Not so.\n\n\nNo period here",
 ]
 PIECES = [
-    *"Dr. dr. etc. ex-dr. J. é. 3. -1,5. The the However Bach May june Él x".split(),
-    *". . ? ! ... , : \" ' ) ( ” -- ;".split(),
+    *["Dr.", "dr.", "etc.", "ex-dr.", "J.", "é.", "3.", "-1,5."],
+    *["The", "the", "However", "Bach", "May", "june", "Él", "x"],
+    *[".", ".", "?", "!", "...", ",", ":", '"', "'", ")", "(", "”", "--", ";"],
     *[" "] * 14,
     *["\n", "\u00a0", "\x1c", ". . ."],
 ]
@@ -32,7 +33,9 @@ def parameters() -> PunktParameters:
     made.sent_starters = {"however", "él"}
     made.collocations = {("##number##", "may"), ("##number##", "june"), ("etc", "the")}
     # One word is also the name of a table.
-    made.ortho_context.update({"the": 0b0110010, "may": 0b0100100, "x": 0b10000, "ortho_context": 2})
+    made.ortho_context.update(
+        {"the": 0b0110010, "may": 0b0100100, "x": 0b10000, "ortho_context": 2}
+    )
     return made
 
 

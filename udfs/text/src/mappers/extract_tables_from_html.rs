@@ -9,7 +9,7 @@ use crate::html::soup::{self, Row, Tree};
 /// The result may take this many bytes, and `GROWTH` for each byte of the text. A table or a cell
 /// repeats all that is nested in it, so without a limit a small text could fill the memory.
 const ALLOWANCE: usize = 32 << 20;
-const GROWTH: usize = 32;
+const GROWTH: usize = 16;
 
 /// Lists the tables of an HTML text, each as rows of cells. A table includes the rows of those
 /// nested in it, and a cell without an end tag includes the cells that follow it.
