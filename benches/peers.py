@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run the benchmark jobs end to end (read, process, write) in DuckDB or Daft.
+"""Run the benchmark jobs end to end (read, process, write) in DuckDB, Daft or datatrove.
 
     peers.py JOB INPUT OUTPUT [--threads N]
 
@@ -12,6 +12,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -130,11 +131,59 @@ def daft_minhash(source: Path, target: Path, threads: int) -> Details:
     return {"rows": len(docs) - len(dropped), "signature_s": round(signature_s, 3)}
 
 
+def shard(source: Path, target: Path, threads: int) -> Details:
+    """Not a timed job: cut JSONL into one file per thread, as datatrove needs to use them."""
+    target.mkdir(parents=True, exist_ok=True)
+    with source.open("rb") as lines:
+        for part in range(threads):
+            share = lines.readlines(source.stat().st_size // threads + 1)
+            (target / f"{part:03}.jsonl").write_bytes(b"".join(share))
+    return {"files": threads}
+
+
+def datatrove_run(steps: list[Any], tasks: int, threads: int) -> None:
+    from datatrove.executor import LocalPipelineExecutor
+
+    with tempfile.TemporaryDirectory() as logs:
+        # Forking spares each worker the imports that the default start method repeats.
+        LocalPipelineExecutor(
+            steps, tasks=tasks, workers=min(tasks, threads), logging_dir=logs, start_method="fork"
+        ).run()
+
+
+def datatrove_ends(source: Path, target: Path) -> tuple[Any, Any, int]:
+    """A reader of the shards in `source`, a writer into `target`, and the shard count."""
+    from datatrove.pipeline.readers import JsonlReader
+    from datatrove.pipeline.writers import JsonlWriter
+
+    shards = len(list(source.glob("*.jsonl")))
+    if not shards:
+        raise SystemExit(f"{source} holds no shards; make them with the `shard` job")
+    return JsonlReader(str(source)), JsonlWriter(str(target), compression=None), shards
+
+
+def count_rows(folder: Path) -> Details:
+    return {"rows": sum(path.read_bytes().count(b"\n") for path in folder.glob("*.jsonl"))}
+
+
+def datatrove_gopher(source: Path, target: Path, threads: int) -> Details:
+    """Gopher repetition and quality filters at their defaults. INPUT and OUTPUT are folders."""
+    from datatrove.pipeline.filters import GopherQualityFilter, GopherRepetitionFilter
+
+    reader, writer, shards = datatrove_ends(source, target)
+    datatrove_run(
+        [reader, GopherRepetitionFilter(), GopherQualityFilter(), writer], shards, threads
+    )
+    return count_rows(target)
+
+
 JOBS: list[Callable[[Path, Path, int], Details]] = [
     duckdb_copy,
     duckdb_dedup,
     duckdb_clean,
     daft_minhash,
+    shard,
+    datatrove_gopher,
 ]
 
 

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use datafusion::common::{Result,  plan_datafusion_err};
+use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -15,7 +15,10 @@ use crate::frontend::recipe::{Document, Goal, Recipe};
 use crate::frontend::{self, Frontend, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry, Role};
-use crate::plan::{LiftOperators, OperatorUdf, Planner, RemoveUnreadCalls, require_text, MEMBER, WITH_MEMBERS, members_udf, relocate_udf};
+use crate::plan::{
+    LiftOperators, MEMBER, OperatorUdf, Planner, RemoveUnreadCalls, WITH_MEMBERS, members_udf,
+    relocate_udf, require_text,
+};
 use crate::report::{Event, Listener, Summary};
 use crate::resources::{Resources, available_threads};
 use crate::settings::Settings;
@@ -102,7 +105,7 @@ impl EngineBuilder {
             (SessionContext::new_with_state(state), Registry::new(self.operators)?);
         register(&session, &registry, &resources)?;
         session.register_udf(require_text());
-session.register_udf(relocate_udf());
+        session.register_udf(relocate_udf());
         Ok(Engine { session, registry: Arc::new(registry), resources })
     }
 }
@@ -187,7 +190,7 @@ impl Engine {
     }
 
     fn frontend(&self) -> Frontend {
-Frontend { registry: self.registry.clone(), resources: self.resources.clone() }
+        Frontend { registry: self.registry.clone(), resources: self.resources.clone() }
     }
 
     pub(crate) async fn statement(

@@ -21,12 +21,12 @@ pub struct Summary {
     /// Rows that could not be read or processed, and were set aside.
     pub rejected: u64,
     /// Rows that splitting or repeating made, beyond the one that each came from.
-#[serde(skip_serializing_if = "is_zero")]
-pub added: u64,
-/// Rows that a grouper joined to an earlier one.
-#[serde(skip_serializing_if = "is_zero")]
-pub merged: u64,
-/// Rows in the result. It differs from `kept` after an aggregate, and where rows are multiplied.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub added: u64,
+    /// Rows that a grouper joined to an earlier one.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub merged: u64,
+    /// Rows in the result. It differs from `kept` after an aggregate, and where rows are multiplied.
     pub output: u64,
     /// The steps, in the order in which rows pass them.
     pub steps: Vec<StepSummary>,
@@ -39,7 +39,7 @@ pub merged: u64,
 }
 
 fn is_zero(count: &u64) -> bool {
-*count == 0
+    *count == 0
 }
 
 /// What one step of a job did.
@@ -51,13 +51,13 @@ pub struct StepSummary {
     /// Rows that reached it.
     pub rows_in: u64,
     /// Rows that left it.
-pub rows_out: u64,
-/// Its part of [`Summary::added`].
-#[serde(skip_serializing_if = "is_zero")]
-pub added: u64,
-/// Its part of [`Summary::merged`].
-#[serde(skip_serializing_if = "is_zero")]
-pub merged: u64,
+    pub rows_out: u64,
+    /// Its part of [`Summary::added`].
+    #[serde(skip_serializing_if = "is_zero")]
+    pub added: u64,
+    /// Its part of [`Summary::merged`].
+    #[serde(skip_serializing_if = "is_zero")]
+    pub merged: u64,
     /// Time spent in it, added up over threads or partitions.
     pub seconds: f64,
     /// For a model, what it did on each device.

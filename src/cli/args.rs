@@ -117,7 +117,10 @@ impl Args {
 fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
     let mut command = Args::command();
     command.build();
-    let start = words.iter().position(|word| word == "process" || word == "assets").map_or(words.len(), |at| at + 1);
+    let start = words
+        .iter()
+        .position(|word| word == "process" || word == "assets")
+        .map_or(words.len(), |at| at + 1);
     let own =
         command.find_subcommand("process").into_iter().flat_map(|process| process.get_arguments());
     let own: Vec<&str> = own.filter_map(|argument| argument.get_long()).collect();

@@ -24,7 +24,11 @@ type Needed<'a> = (&'a dyn Asset, IndexSet<&'static str>);
 pub fn run(action: AssetAction, recipe: &Recipe, format: Format) -> Result<(), Failure> {
     let mut needed: IndexMap<(String, PathBuf), Needed<'_>> = IndexMap::new();
     for (operator, asset) in assets(recipe.calls()) {
-        needed.entry((asset.name(), asset.path())).or_insert((asset, IndexSet::new())).1.insert(operator);
+        needed
+            .entry((asset.name(), asset.path()))
+            .or_insert((asset, IndexSet::new()))
+            .1
+            .insert(operator);
     }
     if needed.is_empty() {
         say("note: the recipe needs no assets");
@@ -32,7 +36,8 @@ pub fn run(action: AssetAction, recipe: &Recipe, format: Format) -> Result<(), F
     }
     let reporter = Reporter::default();
     let listener = Listener(Arc::new(move |event| reporter.tell(event)));
-    let wanted = needed.values().filter(|(asset, _)| action == AssetAction::Fetch && !asset.is_present());
+    let wanted =
+        needed.values().filter(|(asset, _)| action == AssetAction::Fetch && !asset.is_present());
     // One that cannot be had does not keep the others from arriving.
     let problems = wanted.filter_map(|(asset, _)| asset.fetch(&listener).err());
     let problems: Vec<String> = problems.map(|error| error.to_string()).collect();

@@ -76,8 +76,11 @@ pub fn summary(summary: &Summary) {
         }
         let wrote = if output == kept { String::new() } else { format!("; wrote {output}") };
         let changes = [("added", summary.added), ("merged", summary.merged)].into_iter();
-let changes: String = changes.filter(|it| it.1 > 0).map(|(verb, rows)| format!(", {verb} {rows}")).collect();
-say(&format!("read {read}{changes}, kept {kept}, dropped {dropped}, rejected {rejected}{wrote}"));
+        let changes: String =
+            changes.filter(|it| it.1 > 0).map(|(verb, rows)| format!(", {verb} {rows}")).collect();
+        say(&format!(
+            "read {read}{changes}, kept {kept}, dropped {dropped}, rejected {rejected}{wrote}"
+        ));
     }
     if *rejected > 0 {
         let rows = if *rejected == 1 { "row was" } else { "rows were" };

@@ -50,7 +50,8 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
         }
         (Some(Command::Assets { action, config }), ..) => {
             let registry = Registry::new(Vec::new())?;
-            let recipe = Recipe::without_dataset(document(config, overrides, &registry)?, &registry)?;
+            let recipe =
+                Recipe::without_dataset(document(config, overrides, &registry)?, &registry)?;
             assets::run(*action, &recipe, args.format)
         }
         (Some(Command::Devices), ..) => catalogue::devices(args.format),

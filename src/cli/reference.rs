@@ -50,14 +50,17 @@ mod tests {
     fn section(definition: &Definition, registry: &Registry) -> String {
         let Definition { name, accelerator, help, .. } = definition;
         let calls = calls(definition, registry).join("`, `");
-        let device = if *accelerator == dj_sql_core::Accelerator::Cpu { "" } else { " It uses GPUs." };
+        let device =
+            if *accelerator == dj_sql_core::Accelerator::Cpu { "" } else { " It uses GPUs." };
         let mut text = format!("\n### {name}\n\n{help}{device}\n\n`{calls}`\n");
         if !definition.arguments.is_empty() {
             text += "\n| Argument | Type | Default | Meaning |\n| --- | --- | --- | --- |\n";
         }
         for cells in definition.arguments.iter().cloned().map(row) {
             let cells = cells.iter().map(|it| it.replace('|', "\\|").replace('\n', "\\n"));
-            let [name, type_name, default, help] = &cells.collect::<Vec<_>>()[..] else { unreachable!() };
+            let [name, type_name, default, help] = &cells.collect::<Vec<_>>()[..] else {
+                unreachable!()
+            };
             text += &format!("| `{name}` | {type_name} | `{default}` | {help} |\n");
         }
         text

@@ -31,9 +31,9 @@ struct Totals {
     read: u64,
     dropped: u64,
     rejected: u64,
-added: u64,
-merged: u64,
- /// Rows rejected after a join or an aggregate. Several may stem from one that was read.
+    added: u64,
+    merged: u64,
+    /// Rows rejected after a join or an aggregate. Several may stem from one that was read.
     rejected_later: u64,
     relation: Relation,
     /// Whether any rows, and whether all rows, come from a table that does not count them.
@@ -51,7 +51,7 @@ impl Totals {
         }
         if std::mem::take(&mut self.some_uncounted) && self.relation <= Relation::Limited {
             let all = rows + self.dropped + self.rejected + self.merged;
-self.read = self.read.max(all.saturating_sub(self.added));
+            self.read = self.read.max(all.saturating_sub(self.added));
         }
     }
 
@@ -60,8 +60,8 @@ self.read = self.read.max(all.saturating_sub(self.added));
             read: self.read + other.read,
             dropped: self.dropped + other.dropped,
             rejected: self.rejected + other.rejected,
-added: self.added + other.added,
-merged: self.merged + other.merged,
+            added: self.added + other.added,
+            merged: self.merged + other.merged,
             rejected_later: self.rejected_later + other.rejected_later,
             relation: self.relation.max(other.relation),
             some_uncounted: self.some_uncounted || other.some_uncounted,
@@ -107,15 +107,16 @@ impl Accounts {
             read,
             kept,
             dropped: read + added - merged - kept - rejected,
-added,
-merged,
+            added,
+            merged,
             rejected,
             output,
             ..Default::default()
         };
         for_each_ledger(plan, &mut |ledger| add_steps(ledger, &mut summary));
         summary.first_rejections.truncate(QUOTED_REJECTIONS);
-        let rejects_all = kept + summary.dropped == 0 && (totals.rejected_later == 0 || output == 0);
+        let rejects_all =
+            kept + summary.dropped == 0 && (totals.rejected_later == 0 || output == 0);
         Ok(Self { summary, rejects_all })
     }
 }
@@ -137,11 +138,12 @@ fn add_steps(ledger: &Ledger, summary: &mut Summary) {
     summary.first_rejections.extend_from_slice(&entries.first_rejections);
     for (step, counts) in ledger.steps.iter().zip(&entries.steps) {
         let Counts { added, merged, .. } = *counts;
-let (removed, seconds) = (counts.dropped + counts.rejected + merged, counts.time.as_secs_f64());
+        let (removed, seconds) =
+            (counts.dropped + counts.rejected + merged, counts.time.as_secs_f64());
         match summary.steps.last_mut() {
             Some(last) if step.continues && last.op == step.op => {
                 last.rows_out = (last.rows_out + added).saturating_sub(removed);
-last.added += added;
+                last.added += added;
                 last.seconds += seconds;
             }
             _ => {
@@ -150,8 +152,8 @@ last.added += added;
                     op,
                     rows_in,
                     rows_out: rows_in + added - removed,
-added,
-merged,
+                    added,
+                    merged,
                     seconds,
                     devices: entries.devices.clone(),
                 });
@@ -175,10 +177,10 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     totals.count_at(rows_in);
     if totals.relation <= Relation::Limited {
         for step in steps {
-totals.dropped += step.dropped;
-totals.added += step.added;
-totals.merged += step.merged;
-}
+            totals.dropped += step.dropped;
+            totals.added += step.added;
+            totals.merged += step.merged;
+        }
         totals.rejected += rejected;
     } else {
         totals.rejected_later += rejected;

@@ -37,7 +37,7 @@ pub enum Destination {
         path: PathBuf,
         format: Format,
         /// `None` if the file is written on the side, and the rows go on.
-run_folder: Option<PathBuf>,
+        run_folder: Option<PathBuf>,
     },
     /// Batches of one value each: a run of JSON lines, for standard output.
     Lines,
@@ -45,10 +45,10 @@ run_folder: Option<PathBuf>,
 
 impl Destination {
     pub fn passes_rows(&self) -> bool {
-matches!(self, Self::File { run_folder: None, .. })
-}
+        matches!(self, Self::File { run_folder: None, .. })
+    }
 
-pub fn is_json(&self) -> bool {
+    pub fn is_json(&self) -> bool {
         !matches!(self, Self::File { format: Format::Parquet, .. })
     }
 

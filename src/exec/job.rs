@@ -104,7 +104,7 @@ impl Finish {
         if let Some(first) = summary.first_rejections.first().filter(|_| rejects_all) {
             return exec_err!(
                 "every row was rejected ({} of them). The first: {first}",
- summary.rejected
+                summary.rejected
             );
         }
         outputs.into_iter().try_for_each(Staged::commit)?;

@@ -34,8 +34,9 @@ impl Step {
         Self {
             op: call.operator().to_owned(),
             // A recipe rewrites several fields in one step.
-continues: call.analysis().is_some_and(|it| it.rewrites()) && call.values.contains_key(FIELD),
- skips_errors: call.tuning.skip_op_error,
+            continues: call.analysis().is_some_and(|it| it.rewrites())
+                && call.values.contains_key(FIELD),
+            skips_errors: call.tuning.skip_op_error,
         }
     }
 
@@ -49,10 +50,10 @@ pub struct Counts {
     pub rows_in: u64,
     pub dropped: u64,
     pub rejected: u64,
-/// Rows beyond the first that a row has become, and rows that have joined an earlier one.
-pub added: u64,
-pub merged: u64,
- pub time: Duration,
+    /// Rows beyond the first that a row has become, and rows that have joined an earlier one.
+    pub added: u64,
+    pub merged: u64,
+    pub time: Duration,
 }
 
 /// Why a row is set aside.
@@ -163,8 +164,8 @@ impl Ledger {
             total.dropped += counts.dropped;
             total.rejected += counts.rejected;
             total.added += counts.added;
-total.merged += counts.merged;
-total.time += counts.time;
+            total.merged += counts.merged;
+            total.time += counts.time;
         }
         if self.job.run_folder.get().is_some() {
             let folder = &self.job.resources.temp_dir;
@@ -172,7 +173,7 @@ total.time += counts.time;
         }
         let room = QUOTED_REJECTIONS - entries.first_rejections.len();
         entries.first_rejections.extend(rejections.into_iter().take(room));
- Ok(())
+        Ok(())
     }
 
     /// The row as it is reported, or the error that it is when rows are not to be skipped.

@@ -80,8 +80,13 @@ impl Operands<Physical> {
 }
 
 /// The value of `expr` as JSON, in the rows of `mask` or else in all.
-pub fn value_of(expr: &Physical, batch: &RecordBatch, mask: Option<&BooleanArray>) -> Result<ArrayRef> {
-    let values = mask.map_or_else(|| expr.evaluate(batch), |it| expr.evaluate_selection(batch, it))?;
+pub fn value_of(
+    expr: &Physical,
+    batch: &RecordBatch,
+    mask: Option<&BooleanArray>,
+) -> Result<ArrayRef> {
+    let values =
+        mask.map_or_else(|| expr.evaluate(batch), |it| expr.evaluate_selection(batch, it))?;
     let field = expr.return_field(batch.schema_ref())?;
     Ok(Arc::new(json::as_json(&field, &values.into_array(batch.num_rows())?)?))
 }

@@ -36,13 +36,15 @@ impl ArrangeCall {
         let fields = fields.collect::<Result<_>>()?;
         match &arrangement.rule {
             Rule::Group => self.reshape(input, fields, |field| {
-                let item = field.clone().with_name(Field::LIST_FIELD_DEFAULT_NAME).with_nullable(true);
+                let item =
+                    field.clone().with_name(Field::LIST_FIELD_DEFAULT_NAME).with_nullable(true);
                 Some(Field::new_list("", item, true))
             }),
             Rule::Ungroup { meta_path } => {
                 let meta = find_column(&input, BATCH_META, "").ok().map(|(column, _)| column);
                 let fields = Vec::from_iter(meta.filter(|_| meta_path.is_some()));
-                let plan = self.reshape(input, fields, |it| item(it).filter(|_| it.name() != BATCH_META))?;
+                let plan =
+                    self.reshape(input, fields, |it| item(it).filter(|_| it.name() != BATCH_META))?;
                 let kept = plan.schema().columns().into_iter().filter(|it| it.name != BATCH_META);
                 LogicalPlanBuilder::new(plan).project(kept.map(Expr::Column))?.build()
             }
@@ -51,11 +53,15 @@ impl ArrangeCall {
     }
 
     fn split(&self, input: LogicalPlan) -> Result<LogicalPlan> {
-        let (function, Some((name, chunks))) = (&self.call.function, &self.split) else { return Ok(input) };
-        let (text, field) = find_column(&input, name, "text_key").map_err(|it| function.error(it))?;
+        let (function, Some((name, chunks))) = (&self.call.function, &self.split) else {
+            return Ok(input);
+        };
+        let (text, field) =
+            find_column(&input, name, "text_key").map_err(|it| function.error(it))?;
         function.check_input(&Operand::TEXT, &field)?;
         let columns = input.schema().columns().into_iter().map(Expr::Column);
-        let columns = columns.map(|it| if it == text { chunks.call(vec![it]).alias(name) } else { it });
+        let columns =
+            columns.map(|it| if it == text { chunks.call(vec![it]).alias(name) } else { it });
         let listed = LogicalPlanBuilder::new(input).project(columns)?.build()?;
         self.reshape(listed, Vec::new(), |it| item(it).filter(|_| it.name() == name))
     }
@@ -81,7 +87,10 @@ impl ArrangeCall {
             reads.reshaped.push(column);
         }
         let (call, split) = (self.call.clone(), self.split.as_ref().map(|it| it.0.clone()));
-        let plan = Node::plan(Op::Arrange(Box::new(Rearrangement { call, reads, outputs, split })), input)?;
+        let plan = Node::plan(
+            Op::Arrange(Box::new(Rearrangement { call, reads, outputs, split })),
+            input,
+        )?;
         LogicalPlanBuilder::new(plan).project(columns)?.build()
     }
 }

@@ -51,7 +51,10 @@ impl Target {
     /// A file that is written on the side.
     pub fn tee(target: &str, format: Option<&str>) -> Result<Self> {
         let (path, format) = output(target, format)?;
-        Ok(Self { destination: Destination::File { path, format, run_folder: None }, ..Self::lines() })
+        Ok(Self {
+            destination: Destination::File { path, format, run_folder: None },
+            ..Self::lines()
+        })
     }
 
     fn of(copy: &CopyToStatement) -> Result<Self> {

@@ -37,8 +37,9 @@ impl DedupCall {
         if self.keep_hashes && function.definition.output_key.is_none() {
             return Err(function.error("argument `keep_hashes`: it has no hash to keep. For MinHash, select minhash(text)."));
         }
-        let find =
-            |name, argument| FieldPath::find(&input, name, argument).map_err(|it| function.error(it.message()));
+        let find = |name, argument| {
+            FieldPath::find(&input, name, argument).map_err(|it| function.error(it.message()))
+        };
         let (text, field) = find(&self.text_key, "text_key")?;
         function.check_input(&Operand::TEXT, &field)?;
 
@@ -48,16 +49,19 @@ impl DedupCall {
         let best = selection.keep_max.as_deref().map(|name| (name, "keep_max"));
         if let Some(Method::Lines { .. }) = method {
             if text.try_as_col().is_none() {
-return Err(function.error("argument `text_key`: it must be a column, and not a part of one"));
-}
-subject = Some(text.clone());
+                return Err(function
+                    .error("argument `text_key`: it must be a column, and not a part of one"));
+            }
+            subject = Some(text.clone());
             added.push(Field::new(&self.text_key, DataType::Utf8View, true));
         } else if let Some((name, argument)) = best.or(least.map(|name| (name, "keep_min"))) {
             let (column, field) = find(name, argument)?;
             if column.try_as_col().is_none() {
-return Err(function.error(format!("argument `{argument}`: it must be a column, and not a part of one")));
-}
-if holds_json(&field) || !is_rankable(field.data_type()) {
+                return Err(function.error(format!(
+                    "argument `{argument}`: it must be a column, and not a part of one"
+                )));
+            }
+            if holds_json(&field) || !is_rankable(field.data_type()) {
                 let found =
                     if holds_json(&field) { "JSON".into() } else { field.data_type().to_string() };
                 return Err(function.error(format!(

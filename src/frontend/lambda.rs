@@ -2,7 +2,8 @@
 //! arrow for a binary operator.
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, LambdaFunction, LambdaFunctionParameter, LambdaSyntax, OneOrManyWithParens,
+    BinaryOperator, Expr, LambdaFunction, LambdaFunctionParameter, LambdaSyntax,
+    OneOrManyWithParens,
 };
 
 /// Makes `argument` a lambda, if it is written as one.
@@ -28,7 +29,9 @@ fn take_parameters(mut expr: &mut Expr) -> Option<Vec<LambdaFunctionParameter>> 
             }
         };
         let parameters = names.iter().map(|name| match name {
-            Expr::Identifier(name) => Some(LambdaFunctionParameter { name: name.clone(), data_type: None }),
+            Expr::Identifier(name) => {
+                Some(LambdaFunctionParameter { name: name.clone(), data_type: None })
+            }
             _ => None,
         });
         let parameters = parameters.collect::<Option<_>>()?;

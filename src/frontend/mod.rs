@@ -18,14 +18,14 @@ mod table_call;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use datafusion::common::{Result, internal_datafusion_err, plan_err};
-use futures::FutureExt;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{Result, internal_datafusion_err, plan_err};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
+use futures::FutureExt;
 
 use copy::Target;
 use recipe::RecipeCall;
@@ -55,13 +55,13 @@ pub struct Options {
     /// Whether a query should yield JSON lines, in which untouched fields stay as they were read.
     pub as_lines: bool,
     /// Tables that the caller has already opened.
-pub opened: Vec<FileTable>,
+    pub opened: Vec<FileTable>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Frontend {
-pub registry: Arc<Registry>,
-pub resources: Arc<Resources>,
+    pub registry: Arc<Registry>,
+    pub resources: Arc<Resources>,
 }
 
 impl Frontend {
@@ -116,18 +116,32 @@ impl Frontend {
         relations: Vec<Relation>,
         takes_all_fields: bool,
     ) -> Result<()> {
-        let has_recipe = relations.iter().any(|it| matches!(it, Relation::Call(TableCall::Recipe(_), _)));
+        let has_recipe =
+            relations.iter().any(|it| matches!(it, Relation::Call(TableCall::Recipe(_), _)));
         let context = has_recipe.then(|| (self.clone(), state.clone()));
         for function in functions {
             state.register_udf(Arc::new(function))?;
         }
-        state.register_relation_planner(Arc::new(Relations { relations, takes_all_fields, context }))
+        state.register_relation_planner(Arc::new(Relations {
+            relations,
+            takes_all_fields,
+            context,
+        }))
     }
 
     /// The rows of `input` that `recipe` keeps. Its SQL depends on the columns, so it is written
     /// and planned only now, in the middle of the statement that calls it.
-    fn plan_recipe(&self, mut state: SessionState, call: &RecipeCall, input: LogicalPlan) -> Result<LogicalPlan> {
-        let sql = call.sql(input.schema().as_arrow(), &relations::marker(0).value, &self.resources.listener)?;
+    fn plan_recipe(
+        &self,
+        mut state: SessionState,
+        call: &RecipeCall,
+        input: LogicalPlan,
+    ) -> Result<LogicalPlan> {
+        let sql = call.sql(
+            input.schema().as_arrow(),
+            &relations::marker(0).value,
+            &self.resources.listener,
+        )?;
         let mut statement = parse_one(&sql)?;
         let mut rewriter = Rewriter::new(self, &state);
         rewriter.relations.push(Relation::Planned(input));

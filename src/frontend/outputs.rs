@@ -49,7 +49,8 @@ impl Paths {
                 if let Destination::File { path, run_folder, .. } = &export.destination {
                     written.push(path.clone());
                     written.extend(export.stats.iter().map(|(path, _)| path.clone()));
-                    written.extend(run_folder.iter().flat_map(|it| RECORDS.map(|name| it.join(name))));
+                    written
+                        .extend(run_folder.iter().flat_map(|it| RECORDS.map(|name| it.join(name))));
                 }
             }
             (LogicalPlan::TableScan(scan), _) => {
@@ -85,7 +86,8 @@ pub fn check(plan: &LogicalPlan) -> Result<()> {
     }
     // A file is the same under any name.
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-    let existing: Vec<_> = paths.written.iter().filter_map(|it| Some((identity(it)?, it))).collect();
+    let existing: Vec<_> =
+        paths.written.iter().filter_map(|it| Some((identity(it)?, it))).collect();
     for input in paths.read.iter().filter(|_| !existing.is_empty()) {
         let read = identity(input);
         if let Some((_, output)) = existing.iter().find(|(file, _)| Some(*file) == read) {

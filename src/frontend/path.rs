@@ -35,7 +35,8 @@ impl<'a> FieldPath<'a> {
             find_column(table, path.column, argument).map_err(|it| plan_datafusion_err!("{it}"))?;
         let expr = match &path.members[..] {
             [] => column,
-            keys => members_udf(MEMBER).call([column].into_iter().chain(keys.iter().map(|it| lit(*it))).collect()),
+            keys => members_udf(MEMBER)
+                .call([column].into_iter().chain(keys.iter().map(|it| lit(*it))).collect()),
         };
         Ok((expr, path.field(&field)?))
     }
@@ -45,7 +46,8 @@ impl<'a> FieldPath<'a> {
     }
 
     fn prefix(&self, length: usize) -> String {
-        let keys: String = self.members[..length].iter().map(|key| format!(", {}", string(key))).collect();
+        let keys: String =
+            self.members[..length].iter().map(|key| format!(", {}", string(key))).collect();
         let column = identifier(self.column);
         if length == 0 { column } else { format!("{MEMBER}({column}{keys})") }
     }

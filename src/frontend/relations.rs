@@ -17,11 +17,11 @@ use indexmap::IndexMap;
 use super::Frontend;
 use super::arrange::ArrangeCall;
 use super::copy::Target;
-use super::recipe::RecipeCall;
-use crate::io::files::Files;
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
+use super::recipe::RecipeCall;
 use crate::io::FileTable;
+use crate::io::files::Files;
 use crate::plan::NUMBERED;
 
 const MARKER: &str = "__dj_relation_";
@@ -37,9 +37,9 @@ pub fn marker(index: usize) -> Ident {
 pub enum TableCall {
     Dedup(DedupCall),
     Decontaminate(DecontaminateCall),
-Arrange(ArrangeCall),
-Recipe(RecipeCall),
-Tee(Target),
+    Arrange(ArrangeCall),
+    Recipe(RecipeCall),
+    Tee(Target),
 }
 
 impl TableCall {
@@ -59,18 +59,18 @@ impl TableCall {
 /// A table that the statement reads, in place of which it now has a [`marker`].
 #[derive(Debug)]
 pub enum Relation {
-Unopened(Files),
-Planned(LogicalPlan),
+    Unopened(Files),
+    Planned(LogicalPlan),
     Files(FileTable),
     Call(TableCall, Box<TableAlias>),
 }
 
 #[derive(Debug)]
 pub struct Relations {
-pub relations: Vec<Relation>,
-pub takes_all_fields: bool,
-/// What a recipe is planned with, if there is one.
-pub context: Option<(Frontend, SessionState)>,
+    pub relations: Vec<Relation>,
+    pub takes_all_fields: bool,
+    /// What a recipe is planned with, if there is one.
+    pub context: Option<(Frontend, SessionState)>,
 }
 
 impl Relations {
@@ -95,8 +95,8 @@ impl RelationPlanner for Relations {
         let planned = match marked {
             None => return Ok(RelationPlanning::Original(Box::new(factor))),
             Some(Relation::Unopened(files)) => return internal_err!("{files} is not open"),
-Some(Relation::Planned(plan)) => PlannedRelation::new(plan.clone(), alias.take()),
-Some(Relation::Files(table)) => {
+            Some(Relation::Planned(plan)) => PlannedRelation::new(plan.clone(), alias.take()),
+            Some(Relation::Files(table)) => {
                 // Under its whole location, because DataFusion takes scans with one name for equal.
                 let name = TableReference::bare(table.location.as_str());
                 let scan = LogicalPlanBuilder::scan(name, Arc::new(table.clone()), None)?;
@@ -107,8 +107,12 @@ Some(Relation::Files(table)) => {
                 let plan = match (call, factor) {
                     (TableCall::Dedup(call), factor) => call.plan(context.plan(factor)?)?,
                     (TableCall::Arrange(call), factor) => call.plan(context.plan(factor)?)?,
-                    (TableCall::Tee(target), factor) => target.export(context.plan(factor)?, self.takes_all_fields)?,
-                    (TableCall::Recipe(call), factor) if let Some((frontend, state)) = &self.context => {
+                    (TableCall::Tee(target), factor) => {
+                        target.export(context.plan(factor)?, self.takes_all_fields)?
+                    }
+                    (TableCall::Recipe(call), factor)
+                        if let Some((frontend, state)) = &self.context =>
+                    {
                         frontend.plan_recipe(state.clone(), call, context.plan(factor)?)?
                     }
                     (

@@ -18,10 +18,10 @@ use super::constants::{Arguments, normalise};
 use super::copy::TEE;
 use super::recipe::RECIPE;
 use super::relations::{Relation, marker};
-use crate::io::files::{FILES, Files};
 use super::table_call::{self, Read};
 use super::{Frontend, lambda, select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
+use crate::io::files::{FILES, Files};
 use crate::io::listing;
 use crate::operators::{Function, Role};
 use crate::plan::{OperatorUdf, REQUIRE_TEXT};
@@ -180,10 +180,16 @@ impl<'a> Rewriter<'a> {
         let Frontend { registry, resources } = self.frontend;
         let plain_name = single_name(name).map(normalise).unwrap_or_default();
         let Read { call, name, tables } = match function {
-            Some(function) if function.definition.kind == Kind::Deduplicator && function.role == Role::Table => {
+            Some(function)
+                if function.definition.kind == Kind::Deduplicator
+                    && function.role == Role::Table =>
+            {
                 table_call::dedup(function, arguments, place, resources)?
             }
-            Some(function) if function.role == Role::Table || function.definition.effect == Some(Effect::Split) => {
+            Some(function)
+                if function.role == Role::Table
+                    || function.definition.effect == Some(Effect::Split) =>
+            {
                 table_call::arrange(function, arguments, place, resources)?
             }
             Some(function) => {

@@ -11,14 +11,14 @@ use datafusion::sql::sqlparser::ast::{
 use super::arrange::ArrangeCall;
 use super::constants::{Arguments, constant, texts};
 use super::copy::{TEE, Target};
-use super::recipe::{RECIPE, RecipeCall};
-use crate::io::files::{FILES, Files, Tag};
-use crate::io::listing::expand_home;
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
+use super::recipe::{RECIPE, RecipeCall};
 use super::relations::TableCall;
 use super::{select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
+use crate::io::files::{FILES, Files, Tag};
+use crate::io::listing::expand_home;
 use crate::operators::{Function, Registry};
 use crate::plan::OperatorUdf;
 use crate::resources::Resources;
@@ -58,14 +58,20 @@ pub fn dedup(
 }
 
 /// A selector, a grouper or a splitter.
-pub fn arrange(function: &Function, args: Vec<FunctionArg>, marker: TableAlias, resources: &Arc<Resources>) -> Result<Read> {
+pub fn arrange(
+    function: &Function,
+    args: Vec<FunctionArg>,
+    marker: TableAlias,
+    resources: &Arc<Resources>,
+) -> Result<Read> {
     let mut arguments = Arguments::new(function.name, args)?;
     let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
     let is_split = !function.definition.is_arranger;
     let key = if is_split { "text_key" } else { "field_key" };
     let column = arguments.take_column(key)?;
     let mut values = arguments.values(function)?;
-    values.extend(column.clone().filter(|_| !is_split).map(|column| (key.to_owned(), column.into())));
+    values
+        .extend(column.clone().filter(|_| !is_split).map(|column| (key.to_owned(), column.into())));
     let call = Arc::new(function.call(values)?);
     let split = is_split.then(|| {
         (column.unwrap_or_else(|| "text".to_owned()), OperatorUdf::bound(call.clone(), resources))
@@ -78,7 +84,8 @@ pub fn tee(args: Vec<FunctionArg>, marker: TableAlias) -> Result<Read> {
     let mut arguments = Arguments::new(TEE, args)?;
     let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
     let path = arguments.take_text("path", "tee(docs, 'copy.jsonl')")?;
-    let format = arguments.take_constant("format", "a text", |it| it.as_str().map(str::to_owned))?;
+    let format =
+        arguments.take_constant("format", "a text", |it| it.as_str().map(str::to_owned))?;
     arguments.finish(&["format"])?;
     let call = TableCall::Tee(Target::tee(&path, format.as_deref())?);
     Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(TEE)), tables })
@@ -89,18 +96,27 @@ pub fn recipe(args: Vec<FunctionArg>, marker: TableAlias, registry: &Registry) -
     let path = arguments.take_text("path", "recipe('recipe.yaml', docs)")?;
     let call = RecipeCall::read(&path, arguments.first_left().is_some(), registry)?;
     let (tables, name) = match call.source()? {
-        Some(subquery) => (TableFactor::Derived { lateral: false, subquery, alias: Some(marker), sample: None }, None),
+        Some(subquery) => (
+            TableFactor::Derived { lateral: false, subquery, alias: Some(marker), sample: None },
+            None,
+        ),
         None => take_table(&mut arguments, "table", "second", Some(marker))?,
     };
     arguments.finish(&["table"])?;
-    Ok(Read { call: TableCall::Recipe(call), name: name.unwrap_or_else(|| Ident::new(RECIPE)), tables })
+    Ok(Read {
+        call: TableCall::Recipe(call),
+        name: name.unwrap_or_else(|| Ident::new(RECIPE)),
+        tables,
+    })
 }
 
 pub fn files(args: Vec<FunctionArg>) -> Result<Files> {
     let mut arguments = Arguments::new(FILES, args)?;
     let locations = arguments.take_first("locations").as_ref().and_then(constant).and_then(texts);
-    let locations = locations.ok_or_else(|| arguments.error("its first argument must be a path or a list of paths"))?;
-    let suffixes = arguments.take_constant("suffixes", "a list of texts", texts)?.unwrap_or_default();
+    let locations = locations
+        .ok_or_else(|| arguments.error("its first argument must be a path or a list of paths"))?;
+    let suffixes =
+        arguments.take_constant("suffixes", "a list of texts", texts)?.unwrap_or_default();
     let mut tags = Vec::new();
     for tag in Tag::ALL {
         tags.extend(arguments.take_flag(tag.argument())?.then_some(tag));

@@ -54,7 +54,9 @@ impl Tag {
         let text = match self {
             Self::Source => return Arc::new(Int64Array::from_value(file.source as i64, rows)),
             Self::Suffix => file.suffix(),
-            Self::Folder => file.path.parent().map(|it| it.display().to_string()).unwrap_or_default(),
+            Self::Folder => {
+                file.path.parent().map(|it| it.display().to_string()).unwrap_or_default()
+            }
         };
         Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows)))
     }
@@ -66,7 +68,8 @@ impl Files {
     }
 
     fn as_location(&self) -> Option<&str> {
-        let is_plain = self.locations.len() == 1 && self.suffixes.is_empty() && self.tags.is_empty();
+        let is_plain =
+            self.locations.len() == 1 && self.suffixes.is_empty() && self.tags.is_empty();
         is_plain.then(|| self.locations[0].as_str())
     }
 
@@ -75,8 +78,11 @@ impl Files {
         if let Some(location) = self.as_location() {
             return quoting::string(location);
         }
-        let suffixes = (!self.suffixes.is_empty()).then(|| ("suffixes", self.suffixes.clone().into()));
-        let values = suffixes.into_iter().chain(self.tags.iter().map(|it| (it.argument(), Value::Bool(true))));
+        let suffixes =
+            (!self.suffixes.is_empty()).then(|| ("suffixes", self.suffixes.clone().into()));
+        let values = suffixes
+            .into_iter()
+            .chain(self.tags.iter().map(|it| (it.argument(), Value::Bool(true))));
         let locations = quoting::literal(&self.locations.clone().into());
         quoting::call(FILES, locations, &values.map(|(name, it)| (name.to_owned(), it)).collect())
     }

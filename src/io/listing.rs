@@ -52,8 +52,8 @@ impl Format {
 pub struct InputFile {
     pub path: PathBuf,
     pub bytes: u64,
-/// The index of its location among those of its table.
-pub source: usize,
+    /// The index of its location among those of its table.
+    pub source: usize,
     format: Format,
     compression: FileCompressionType,
 }
@@ -81,7 +81,13 @@ impl InputFile {
             // Its start would be used up in finding the columns, and those rows lost.
             return Err(read_error(path, "it is not a regular file"));
         }
-        Ok(Some(Self { path: path.to_owned(), bytes: metadata.len(), source: 0, format, compression }))
+        Ok(Some(Self {
+            path: path.to_owned(),
+            bytes: metadata.len(),
+            source: 0,
+            format,
+            compression,
+        }))
     }
 
     /// As Data-Juicer has it: in lower case, and with that of the compression.
@@ -115,7 +121,8 @@ pub fn expand_home(path: &str) -> String {
 
 /// Whether `location` names anything.
 pub fn exists(location: &str) -> bool {
-    Path::new(location).exists() || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
+    Path::new(location).exists()
+        || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
 }
 
 /// The files of a table, and their format.
@@ -137,7 +144,7 @@ pub fn list(wanted: &Files, listener: &Listener) -> Result<(Format, Vec<InputFil
 
 /// The files that `location` names, sorted by path.
 fn list_one(location: &str, suffixes: &[String], listener: &Listener) -> Result<Vec<InputFile>> {
- let path = Path::new(location);
+    let path = Path::new(location);
     let mut walk = Walk::default();
     if path.exists() {
         walk.add(path)?;
@@ -151,15 +158,23 @@ fn list_one(location: &str, suffixes: &[String], listener: &Listener) -> Result<
     let Walk { mut files, mut others, .. } = walk;
     files.sort_by(|a, b| a.path.cmp(&b.path));
     if !suffixes.is_empty() {
-        let wanted: Vec<String> =
-            suffixes.iter().map(|it| format!(".{}", it.trim_start_matches('.').to_lowercase())).collect();
+        let wanted: Vec<String> = suffixes
+            .iter()
+            .map(|it| format!(".{}", it.trim_start_matches('.').to_lowercase()))
+            .collect();
         files.retain(|file| wanted.contains(&file.suffix()));
-        others.retain(|path| wanted.iter().any(|it| path.to_string_lossy().to_lowercase().ends_with(it)));
+        others.retain(|path| {
+            wanted.iter().any(|it| path.to_string_lossy().to_lowercase().ends_with(it))
+        });
     }
     let Some(first) = files.first() else {
         return match (others.first(), suffixes.join(" or ")) {
-            (Some(other), _) => plan_err!("cannot read {}: the formats are {KNOWN}", other.display()),
-            (None, none) if none.is_empty() => plan_err!("there are no files to read in {location}"),
+            (Some(other), _) => {
+                plan_err!("cannot read {}: the formats are {KNOWN}", other.display())
+            }
+            (None, none) if none.is_empty() => {
+                plan_err!("there are no files to read in {location}")
+            }
             (None, suffixes) => plan_err!("no file in {location} has the suffix {suffixes}"),
         };
     };

@@ -32,7 +32,7 @@ pub enum ScanColumn {
     RowId,
     /// The line of JSONL, as it is in the file.
     Record,
-Tag(files::Tag),
+    Tag(files::Tag),
 }
 
 pub fn read_error(path: &Path, error: impl Display) -> DataFusionError {

@@ -36,14 +36,14 @@ pub enum Source {
 #[derive(Debug, Clone)]
 pub struct FileTable {
     pub wanted: Files,
-/// A name that no other table has.
-pub location: String,
+    /// A name that no other table has.
+    pub location: String,
     pub files: Arc<[InputFile]>,
     pub source: Source,
     /// The columns that are in the files.
     pub fields: SchemaRef,
     tags: Vec<Tag>,
-/// Those and the tags, followed by the row id and the record once a plan has asked for them.
+    /// Those and the tags, followed by the row id and the record once a plan has asked for them.
     schema: SchemaRef,
 }
 
@@ -61,14 +61,15 @@ impl FileTable {
             Format::Jsonl => {
                 let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
                 if schema.is_empty {
-                    listener.notice(&format!(
-                        "{wanted} has no JSON rows, so its columns are unknown"
-                    ));
+                    listener
+                        .notice(&format!("{wanted} has no JSON rows, so its columns are unknown"));
                 }
                 let fields = schema.to_arrow();
                 (Source::Jsonl(Arc::new(schema)), fields)
             }
-            Format::Parquet => (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?),
+            Format::Parquet => {
+                (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?)
+            }
         };
         Ok(Self::new(wanted.clone(), files, source, fields))
     }
@@ -91,7 +92,7 @@ impl FileTable {
     }
 
     fn new(wanted: Files, files: Arc<[InputFile]>, source: Source, fields: SchemaRef) -> Self {
-let (location, mut tags) = (wanted.to_string(), wanted.tags.clone());
+        let (location, mut tags) = (wanted.to_string(), wanted.tags.clone());
         // The rows' own column comes first, as in Data-Juicer.
         tags.retain(|tag| fields.index_of(tag.column()).is_err());
         let all = fields.fields().iter().cloned().chain(tags.iter().map(|tag| tag.field().into()));
@@ -124,7 +125,7 @@ let (location, mut tags) = (wanted.to_string(), wanted.tags.clone());
         match index.checked_sub(self.fields.fields().len()) {
             None => ScanColumn::Field(index),
             Some(tag) if tag < self.tags.len() => ScanColumn::Tag(self.tags[tag]),
-Some(next) if next == self.tags.len() => ScanColumn::RowId,
+            Some(next) if next == self.tags.len() => ScanColumn::RowId,
             Some(_) => ScanColumn::Record,
         }
     }

@@ -27,8 +27,8 @@ pub enum Role {
     /// Whether a filter keeps the row.
     Verdict,
     /// The one of an analyzer's statistics that has the function's name.
-Member,
-/// A table. A deduplicator, as a function of a text within a plan, gives the signature.
+    Member,
+    /// A table. A deduplicator, as a function of a text within a plan, gives the signature.
     Table,
 }
 
@@ -45,7 +45,8 @@ impl Function {
     pub fn call(&self, values: Values) -> Result<Call> {
         let definition = &self.definition;
         let is_own = |name: &str| definition.arguments.iter().any(|own| own.name == name);
-        let (tuning, mut own) = Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
+        let (tuning, mut own) =
+            Tuning::split(&values, is_own).map_err(|error| self.error(error))?;
         if let Some((flag, _)) = definition.other_key.filter(|(_, key)| *key == self.name) {
             own.insert(flag.to_owned(), true.into());
         }
@@ -175,7 +176,9 @@ impl Function {
             false => {
                 let advice = turns::advice(self, field).filter(|_| operand.kind == Input::Text);
                 Err(self.error(match advice {
-                    Some(advice) => format!("{name} must be text, but `{}` is a list. {advice}", field.name()),
+                    Some(advice) => {
+                        format!("{name} must be text, but `{}` is a list. {advice}", field.name())
+                    }
                     None => format!("{name} must be {expected}, but is of type {found}"),
                 }))
             }
@@ -214,7 +217,7 @@ impl Call {
         Ok(match &self.kernel {
             Kernel::Map(_) | Kernel::Analyze(_) => DataType::Utf8View,
             Kernel::Measure(kernel) => kernel.output_type(),
-Kernel::Arrange(_) => DataType::Null,
+            Kernel::Arrange(_) => DataType::Null,
             Kernel::Sign(signer) => signer.method().signature_type(),
             Kernel::Device(kernel) => {
                 // First, so that nothing is downloaded for a model that cannot run.

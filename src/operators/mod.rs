@@ -46,9 +46,12 @@ pub struct Registry {
 impl Registry {
     /// The built-in operators and `own`.
     pub fn new(own: Vec<Operator>) -> Result<Self> {
-        let built_in = [dj_sql_text::operators(), dj_sql_select::operators(), dj_sql_models::operators()];
+        let built_in =
+            [dj_sql_text::operators(), dj_sql_select::operators(), dj_sql_models::operators()];
         let mut registry = Self::default();
-        for definition in built_in.into_iter().flatten().chain(own.into_iter().map(|operator| operator.0)) {
+        for definition in
+            built_in.into_iter().flatten().chain(own.into_iter().map(|operator| operator.0))
+        {
             registry.add(Arc::new(definition))?;
         }
         registry.definitions.sort_by_key(|definition| definition.name);
@@ -60,11 +63,13 @@ impl Registry {
             Kind::Filter => (Role::Verdict, definition.output_key),
             Kind::Deduplicator => (Role::Table, definition.signature),
             _ if definition.is_arranger => (Role::Table, None),
-_ => (Role::Value, None),
+            _ => (Role::Value, None),
         };
         let values = [second_name, definition.other_key.map(|(_, key)| key)];
-        let members = if let Some(Effect::Filter { stats, .. }) = definition.effect { stats } else { &[] };
-        let names = [Some(definition.name), definition.alias].into_iter().flatten().map(|it| (it, role));
+        let members =
+            if let Some(Effect::Filter { stats, .. }) = definition.effect { stats } else { &[] };
+        let names =
+            [Some(definition.name), definition.alias].into_iter().flatten().map(|it| (it, role));
         let names = names.chain(values.into_iter().flatten().map(|name| (name, Role::Value)));
         for (name, role) in names.chain(members.iter().map(|name| (*name, Role::Member))) {
             if self.function(name).is_some() {

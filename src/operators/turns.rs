@@ -22,7 +22,8 @@ pub fn advice(function: &Function, field: &Field) -> Option<String> {
         _ => return None,
     };
     let (list, definition) = (identifier(field.name()), &function.definition);
-    let name = definition.alias.filter(|_| function.name == definition.name).unwrap_or(function.name);
+    let name =
+        definition.alias.filter(|_| function.name == definition.name).unwrap_or(function.name);
     let (turn, turns) = match &key {
         Some(key) => (format!("m[{key}]"), format!("array_transform({list}, m -> m[{key}])")),
         None => ("m".to_owned(), list.clone()),

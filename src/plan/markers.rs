@@ -8,7 +8,8 @@ use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use datafusion::common::cast::as_list_array;
 use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility,
 };
 use dj_sql_core::Bounds;
 
@@ -24,8 +25,8 @@ pub enum Marker {
     RequireText,
     /// The one value in a list, for a function that was given one image.
     Only,
-/// What one of an analyzer's functions makes of its result, and of its input if it rewrites that.
-Analyzed(Arc<Call>),
+    /// What one of an analyzer's functions makes of its result, and of its input if it rewrites that.
+    Analyzed(Arc<Call>),
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -45,7 +46,7 @@ impl Marker {
             Self::Verdict(call) => format!("keep {}", call.distinct_name()),
             Self::RequireText => REQUIRE_TEXT.to_owned(),
             Self::Only => "only".to_owned(),
-Self::Analyzed(call) => format!("read {}", call.distinct_name()),
+            Self::Analyzed(call) => format!("read {}", call.distinct_name()),
         };
         let signature = match self {
             Self::Analyzed(_) => Signature::variadic_any(Volatility::Immutable),
@@ -82,7 +83,10 @@ impl ScalarUDFImpl for MarkerUdf {
         let last = &args.arg_fields[args.arg_fields.len() - 1];
         match self.marker.analysis() {
             Some(analysis) => Ok(analysis.field(last)),
-            None => Ok(Field::new(&self.name, self.return_type(&[last.data_type().clone()])?, true).into()),
+            None => {
+                Ok(Field::new(&self.name, self.return_type(&[last.data_type().clone()])?, true)
+                    .into())
+            }
         }
     }
 
@@ -90,7 +94,9 @@ impl ScalarUDFImpl for MarkerUdf {
         let (values, last) = (args.args[0].to_array(args.number_rows)?, args.args.len() - 1);
         if let Some(analysis) = self.marker.analysis() {
             let input = args.args[last].to_array(args.number_rows)?;
-            return analysis.values(&values, (&args.arg_fields[last], &input)).map(ColumnarValue::Array);
+            return analysis
+                .values(&values, (&args.arg_fields[last], &input))
+                .map(ColumnarValue::Array);
         }
         Ok(ColumnarValue::Array(match &self.marker {
             Marker::RequireText => Arc::new(is_not_null(&values)?),

@@ -45,7 +45,11 @@ pub fn member_field(field: &Field, key: &str) -> Result<Field> {
     };
     let found = found.ok_or_else(|| {
         let names = members_of(field).iter().map(|it| it.name().as_str());
-        plan_datafusion_err!("`{}` has no member `{key}`.{}", field.name(), did_you_mean(key, names))
+        plan_datafusion_err!(
+            "`{}` has no member `{key}`.{}",
+            field.name(),
+            did_you_mean(key, names)
+        )
     })?;
     Ok(found.clone().with_name(format!("{}.{key}", field.name())).with_nullable(true))
 }
@@ -78,7 +82,8 @@ fn member(field: &Field, column: &ArrayRef, key: &str) -> Result<ArrayRef> {
             })
         }
         DataType::Map(..) => {
-            let (maps, keys) = (column.as_map(), cast(column.as_map().keys(), &DataType::Utf8View)?);
+            let (maps, keys) =
+                (column.as_map(), cast(column.as_map().keys(), &DataType::Utf8View)?);
             pick(maps.values(), &|row| {
                 let mut places = maps.offsets()[row]..maps.offsets()[row + 1];
                 places.find(|place| keys.as_string_view().value(*place as usize) == key)
@@ -115,13 +120,16 @@ fn with_fields(field: &Field, new: &[(&str, FieldRef)]) -> Result<Field> {
         return plan_err!("{WITH_MEMBERS}: `{name}` must be a struct, but is of type {found}");
     }
     let all = merged(members_of(field).iter().map(|it| (it.name().clone(), it.clone())), new);
-    let all = all.into_iter().map(|(key, it)| it.as_ref().clone().with_name(key).with_nullable(true));
+    let all =
+        all.into_iter().map(|(key, it)| it.as_ref().clone().with_name(key).with_nullable(true));
     Ok(Field::new(field.name(), DataType::Struct(all.collect::<Fields>()), true))
 }
 
 fn with_json(column: &ArrayRef, new: &[(&str, ArrayRef)], fields: &[FieldRef]) -> Result<ArrayRef> {
-    let encoders = new.iter().zip(fields).map(|((_, column), field)| ValueEncoder::new(field, column));
-    let (mut encoders, texts) = (encoders.collect::<Result<Vec<_>>>()?, cast(column, &DataType::Utf8View)?);
+    let encoders =
+        new.iter().zip(fields).map(|((_, column), field)| ValueEncoder::new(field, column));
+    let (mut encoders, texts) =
+        (encoders.collect::<Result<Vec<_>>>()?, cast(column, &DataType::Utf8View)?);
     let objects = texts.as_string_view().iter().enumerate().map(|(row, text)| {
         let mut members = Vec::new();
         if Scanner::new(text.unwrap_or("{}")).members(&mut members).is_err() {
@@ -170,7 +178,8 @@ impl ScalarUDFImpl for Members {
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
-        let (keys, first) = (self.keys(args.scalar_arguments)?, args.arg_fields[0].as_ref().clone());
+        let (keys, first) =
+            (self.keys(args.scalar_arguments)?, args.arg_fields[0].as_ref().clone());
         let values = args.arg_fields.iter().skip(2).step_by(2).cloned();
         Ok(Arc::new(match self.name {
             MEMBER => keys.iter().try_fold(first, |field, key| member_field(&field, key))?,

@@ -19,10 +19,10 @@ pub use describe::NUMBERED;
 pub use lift::LiftOperators;
 pub use markers::{REQUIRE_TEXT, require_text};
 pub use members::{MEMBER, WITH_MEMBERS, member_field, members_udf};
-pub use relocate::{RELOCATE, relocate_udf};
 pub use node::{Decontamination, Export, Node, Op, Rearrangement};
 pub use physical::Planner;
 pub use prune::RemoveUnreadCalls;
+pub use relocate::{RELOCATE, relocate_udf};
 pub use udf::OperatorUdf;
 
 use datafusion::logical_expr::{LogicalPlan, WriteOp};

@@ -46,7 +46,7 @@ pub enum Op {
         outputs: Vec<FieldRef>,
     },
     Decontaminate(Box<Decontamination>),
-Arrange(Box<Rearrangement>),
+    Arrange(Box<Rearrangement>),
     /// One use of a subquery that is used more than once.
     Shared {
         id: usize,
@@ -82,19 +82,19 @@ impl Op {
     /// The columns of `input` that it passes on.
     pub fn passed(&self, input: &DFSchema) -> Vec<usize> {
         let reshaped = if let Self::Arrange(it) = self { &it.reads.reshaped[..] } else { &[] };
-        let reshaped = reshaped.iter().filter_map(|it| input.maybe_index_of_column(it.try_as_col()?));
+        let reshaped =
+            reshaped.iter().filter_map(|it| input.maybe_index_of_column(it.try_as_col()?));
         let reshaped: HashSet<usize> = reshaped.collect();
         (0..input.fields().len()).filter(|column| !reshaped.contains(column)).collect()
     }
 
-    
-/// The columns that it adds after those.
+    /// The columns that it adds after those.
     pub fn outputs(&self) -> &[FieldRef] {
         match self {
             Self::Apply { output, .. } => std::slice::from_ref(output),
             Self::Dedup { outputs, .. } => outputs,
             Self::Decontaminate(check) => &check.outputs,
-Self::Arrange(rearrangement) => &rearrangement.outputs,
+            Self::Arrange(rearrangement) => &rearrangement.outputs,
             _ => &[],
         }
     }
@@ -135,15 +135,23 @@ impl Node {
         let schema = match &op {
             // Without the input's keys, which no longer hold.
             Op::Arrange(_) => {
-                let passed = op.passed(input.schema()).into_iter().map(|it| input.schema().qualified_field(it));
+                let passed = op
+                    .passed(input.schema())
+                    .into_iter()
+                    .map(|it| input.schema().qualified_field(it));
                 let passed = passed.map(|(table, field)| (table.cloned(), field.clone()));
                 let fields = passed.chain(op.outputs().iter().map(|field| (None, field.clone())));
-                Arc::new(DFSchema::new_with_metadata(fields.collect(), input.schema().metadata().clone())?)
+                Arc::new(DFSchema::new_with_metadata(
+                    fields.collect(),
+                    input.schema().metadata().clone(),
+                )?)
             }
             _ if !op.outputs().is_empty() => Arc::new(
                 input.schema().join(&DFSchema::try_from(Schema::new(op.outputs().to_vec()))?)?,
             ),
-            Op::Export(export) if !export.passes_rows() => Arc::new(DFSchema::try_from(export.destination.schema())?),
+            Op::Export(export) if !export.passes_rows() => {
+                Arc::new(DFSchema::try_from(export.destination.schema())?)
+            }
             Op::Chain(links) => links.last().unwrap_or(&input).schema().clone(),
             _ => input.schema().clone(),
         };
@@ -176,7 +184,7 @@ impl UserDefinedLogicalNodeCore for Node {
             Op::Require { .. } => "Require",
             Op::Dedup { .. } => "Dedup",
             Op::Decontaminate(_) => "Decontaminate",
-Op::Arrange(_) => "Arrange",
+            Op::Arrange(_) => "Arrange",
             Op::Shared { .. } => "Shared",
             Op::Export(_) => "Export",
             Op::Chain(_) => "Chain",
@@ -198,7 +206,7 @@ Op::Arrange(_) => "Arrange",
             Op::Keep { predicate, .. } => vec![predicate.clone()],
             Op::Dedup { columns, .. } => columns.iter().cloned().collect(),
             Op::Decontaminate(check) => vec![check.text.clone()],
-Op::Arrange(it) => it.reads.fields.iter().chain(it.reads.columns()).cloned().collect(),
+            Op::Arrange(it) => it.reads.fields.iter().chain(it.reads.columns()).cloned().collect(),
             Op::Require { column, row_id, .. } => {
                 [column].into_iter().chain(row_id).cloned().collect()
             }
@@ -256,7 +264,9 @@ Op::Arrange(it) => it.reads.fields.iter().chain(it.reads.columns()).cloned().col
             // All uses read one checkpoint, so they must have the same columns.
             Op::Shared { .. } | Op::Chain(_) => None,
             Op::Export(export) if !export.passes_rows() => Some(vec![Vec::new()]),
-            _ => Some(vec![output_columns.iter().filter_map(|it| passed.get(*it).copied()).collect()]),
+            _ => Some(vec![
+                output_columns.iter().filter_map(|it| passed.get(*it).copied()).collect(),
+            ]),
         }
     }
 
@@ -276,7 +286,7 @@ Op::Arrange(it) => it.reads.fields.iter().chain(it.reads.columns()).cloned().col
             }
             Op::Decontaminate(check) => write!(f, "{}-grams of {}", check.ngram, check.text),
             Op::Arrange(it) => f.write_str(it.call.operator()),
-Op::Export(export) => write!(f, "{}", export.destination),
+            Op::Export(export) => write!(f, "{}", export.destination),
             Op::Chain(links) => write!(f, "{} nodes, fused", links.len()),
         }
     }

@@ -41,7 +41,8 @@ fn relocate(value: &mut Value, from: &Path, to: &Path) {
         Value::String(path) if !path.is_empty() && Path::new(path).is_relative() => {
             let (old, new) = (from.join(&*path), joined(to, path.as_ref()));
             if identity(&old).is_some_and(|file| identity(&new) != Some(file))
-                && let Some(absolute) = std::path::absolute(old).ok().as_deref().and_then(Path::to_str)
+                && let Some(absolute) =
+                    std::path::absolute(old).ok().as_deref().and_then(Path::to_str)
             {
                 absolute.clone_into(path);
             }
@@ -70,13 +71,17 @@ impl ScalarUDFImpl for Relocate {
     fn invoke_with_args(&self, args: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let column = |index: usize| args.args[index].to_array(args.number_rows);
         let (paths, field) = (column(0)?, &args.arg_fields[0]);
-        let (from, to) = (cast(&column(1)?, &DataType::Utf8View)?, cast(&column(2)?, &DataType::Utf8View)?);
+        let (from, to) =
+            (cast(&column(1)?, &DataType::Utf8View)?, cast(&column(2)?, &DataType::Utf8View)?);
         let mut values = json::parsed(&json::as_json(field, &paths)?);
-        for (value, folders) in values.iter_mut().zip(from.as_string_view().iter().zip(to.as_string_view())) {
+        for (value, folders) in
+            values.iter_mut().zip(from.as_string_view().iter().zip(to.as_string_view()))
+        {
             if let (Some(from), Some(to)) = folders {
                 relocate(value, from.as_ref(), to.as_ref());
             }
         }
-        json::with_strings(field, &paths, &values.iter().collect::<Vec<_>>()).map(ColumnarValue::Array)
+        json::with_strings(field, &paths, &values.iter().collect::<Vec<_>>())
+            .map(ColumnarValue::Array)
     }
 }

@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, BooleanArray};
-use arrow::compute::kernels::zip::zip;
 use arrow::compute::is_not_null;
+use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::expr::ScalarFunction;
@@ -94,10 +94,10 @@ impl OperatorUdf {
     }
 
     pub fn bound_call(&self) -> Option<&Arc<Call>> {
-self.bound.as_ref()
-}
+        self.bound.as_ref()
+    }
 
-/// Whether one bad row is to fail the job.
+    /// Whether one bad row is to fail the job.
     pub fn is_strict(&self) -> bool {
         self.bound.as_ref().is_some_and(|call| call.tuning.skip_op_error == Some(false))
     }
@@ -219,9 +219,9 @@ impl ScalarUDFImpl for OperatorUdf {
         let may_wait = is_unfolded && (is_plain || self.function.role == Role::Verdict);
         let call = self.call(constants.filter(|_| !may_wait))?;
         if let Some(analysis) = call.analysis() {
-return Ok(analysis.field(input));
-}
-let data_type = match self.function.role {
+            return Ok(analysis.field(input));
+        }
+        let data_type = match self.function.role {
             Role::Verdict => DataType::Boolean,
             _ if self.function.unwraps(input.data_type()) => item_type(&call.value_type()?)?,
             _ => call.value_type()?,
@@ -260,9 +260,9 @@ let data_type = match self.function.role {
             values = zip(&is_known, &known, &values)?;
         }
         if let Some(analysis) = call.analysis() {
-return analysis.values(&values, (field, &original)).map(ColumnarValue::Array);
-}
-Ok(ColumnarValue::Array(match (self.function.role, call.bounds) {
+            return analysis.values(&values, (field, &original)).map(ColumnarValue::Array);
+        }
+        Ok(ColumnarValue::Array(match (self.function.role, call.bounds) {
             (Role::Verdict, Some(bounds)) => verdicts(&bounds, &values)?,
             _ if unwraps => only_items(&values)?,
             _ => values,

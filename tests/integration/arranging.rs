@@ -36,7 +36,10 @@ fn a_predicate_or_a_limit_stays_above_a_selector() {
     let ids = |sql: String| column(&scratch.query(&sql), "id");
     assert_eq!(ids(format!("SELECT id FROM {top} WHERE id <> 2")), json!([1]));
     assert_eq!(ids(format!("SELECT id FROM {top} LIMIT 1")), json!([2]));
-    assert_eq!(ids("SELECT count(*) AS id FROM random_selector('in.jsonl', select_num => 7)".into()), json!([7]));
+    assert_eq!(
+        ids("SELECT count(*) AS id FROM random_selector('in.jsonl', select_num => 7)".into()),
+        json!([7])
+    );
     assert_eq!(ids("SELECT count(*) AS id FROM random_selector((SELECT * FROM (VALUES (1), (2))), select_num => 3)".into()), json!([3]));
 }
 
@@ -54,7 +57,9 @@ fn chunks_keep_their_row_s_fields_and_its_place_in_the_file() {
     assert_eq!(scratch.steps()[..2], ["text_chunk_mapper 3>6", "text_length_filter 6>4"]);
     assert_eq!((scratch.totals(), changes(&scratch)), ([3, 4, 2, 0], [json!(3), json!(null)]));
 
-    scratch.sql("COPY (SELECT * FROM text_chunk('in.jsonl') WHERE require_text(n)) TO 'o.parquet'").ok();
+    scratch
+        .sql("COPY (SELECT * FROM text_chunk('in.jsonl') WHERE require_text(n)) TO 'o.parquet'")
+        .ok();
     assert_eq!(column(&scratch.rows("_o.run/rejected.jsonl"), "line"), json!([3, 3]));
     let both = "SELECT text, whole FROM text_chunk((SELECT *, text AS whole FROM 'in.jsonl')) WHERE id = 3";
     assert_eq!(scratch.query(both)[1], json!({"text": "ff", "whole": "e\n\nff"}));
@@ -86,8 +91,13 @@ fn a_group_with_uneven_lists_is_rejected_alone() {
             json!({"text": [], "mixed": [], "one": 9, "__dj__batch_meta__": {"m": 3}}),
         ]),
     );
-    let rows = scratch.recipe_and_its_sql("process: [naive_reverse_grouper: {batch_meta_export_path: out/m.jsonl}]");
-    assert_eq!(rows, [json!({"text": "a", "mixed": 1, "one": 7}), json!({"text": "b", "mixed": "x", "one": 7})]);
+    let rows = scratch.recipe_and_its_sql(
+        "process: [naive_reverse_grouper: {batch_meta_export_path: out/m.jsonl}]",
+    );
+    assert_eq!(
+        rows,
+        [json!({"text": "a", "mixed": 1, "one": 7}), json!({"text": "b", "mixed": "x", "one": 7})]
+    );
     assert_eq!(column(&scratch.rows("out/m.jsonl"), "m"), json!([1, 2, 3]));
     assert_eq!(column(&scratch.rows("out/_o.run/rejected.jsonl"), "line"), json!([2]));
     assert_eq!(scratch.totals(), [3, 2, 1, 1]);
@@ -113,7 +123,8 @@ fn spilling_and_threads_change_nothing() {
 #[test]
 fn every_type_of_column_survives() {
     let scratch = Scratch::new();
-    let table = "(SELECT id, arrow_cast('d', 'Dictionary(Int32, Utf8)') AS d, map(['k'], [id]) AS m,
+    let table =
+        "(SELECT id, arrow_cast('d', 'Dictionary(Int32, Utf8)') AS d, map(['k'], [id]) AS m,
         arrow_cast([1.5, 2.5], 'FixedSizeList(2, Float32)') AS v, DATE '2020-01-02' AS t,
         CAST(id AS DECIMAL(9, 2)) AS c, {a: [id]} AS s, NULL AS z FROM (VALUES (1), (2)) t(id))";
     let back = format!("FROM naive_reverse_grouper(naive_grouper({table}))");

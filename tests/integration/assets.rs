@@ -25,7 +25,11 @@ fn mirror() -> String {
             let file = fs::read(repository("tests/conformance/inputs/assets").join(name));
             let (status, body) = file.map_or((404, Vec::new()), |body| (200, body));
             let length = body.len();
-            write!(stream, "HTTP/1.1 {status} \r\nContent-Length: {length}\r\nConnection: close\r\n\r\n").unwrap();
+            write!(
+                stream,
+                "HTTP/1.1 {status} \r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+            )
+            .unwrap();
             stream.write_all(&body).unwrap();
         }
     });
@@ -34,16 +38,20 @@ fn mirror() -> String {
 
 #[test]
 fn missing_assets_stop_the_job_until_they_are_fetched() {
-    let scratch = Scratch::with("in.jsonl", lines(["of the", "zebra"].map(|text| json!({"text": text}))));
+    let scratch =
+        Scratch::with("in.jsonl", lines(["of the", "zebra"].map(|text| json!({"text": text}))));
     scratch.recipe(RECIPE, &["--print-sql"]).ok();
     let place = scratch.path("cache/models/en.sp.model").display().to_string();
-    scratch.recipe(RECIPE, &[]).fails(1, &["stopwords.json", &place, "http://127.0.0.1:1/", "assets fetch"]);
+    scratch
+        .recipe(RECIPE, &[])
+        .fails(1, &["stopwords.json", &place, "http://127.0.0.1:1/", "assets fetch"]);
     scratch.sql("SELECT num_words('a', tokenization => true)").fails(1, &[&place]);
     assert_eq!(scratch.names_in("out"), [""; 0]);
 
     let address = mirror();
     let assets = |args: &[&str]| {
-        let mut command = scratch.command(&[&["assets"], args, &["--config=recipe.yaml", "--format=jsonl"]].concat());
+        let mut command = scratch
+            .command(&[&["assets"], args, &["--config=recipe.yaml", "--format=jsonl"]].concat());
         Outcome::of(command.env("DJ_SQL_ASSET_MIRROR", &address))
     };
     let listed = parse_lines(&assets(&["list"]).ok().stdout);
@@ -51,6 +59,9 @@ fn missing_assets_stop_the_job_until_they_are_fetched() {
     assert_eq!(listed[1]["operators"], json!(["words_num_filter", "word_repetition_filter"]));
     assets(&["fetch", "--words_num_filter.lang", "xx"]).fails(1, &["xx.sp.model"]);
     assert_eq!(scratch.names_in("cache/models"), ["en.sp.model"]);
-    assert_eq!(column(&parse_lines(&assets(&["fetch"]).ok().stdout), "present"), json!([true, true]));
+    assert_eq!(
+        column(&parse_lines(&assets(&["fetch"]).ok().stdout), "present"),
+        json!([true, true])
+    );
     assert_eq!(scratch.recipe_and_its_sql(RECIPE), [json!({"text": "of the"})]);
 }

@@ -7,8 +7,14 @@ use crate::scratch::{Outcome, Scratch, column, lines};
 /// `a.jsonl` has the ids 0 to 9, and `b.jsonl` 10 to 19 and other fields.
 fn sources() -> Scratch {
     let scratch = Scratch::new();
-    scratch.write("a.jsonl", lines((0..10).map(|id| json!({"id": id, "text": "a", "meta": {"x": 1}}))));
-    scratch.write("b.jsonl", lines((10..20).map(|id| json!({"text": "b", "id": id, "meta": "m", "more": 1}))));
+    scratch.write(
+        "a.jsonl",
+        lines((0..10).map(|id| json!({"id": id, "text": "a", "meta": {"x": 1}}))),
+    );
+    scratch.write(
+        "b.jsonl",
+        lines((10..20).map(|id| json!({"text": "b", "id": id, "meta": "m", "more": 1}))),
+    );
     scratch
 }
 
@@ -52,7 +58,9 @@ fn suffixes_choose_files_and_can_become_a_column() {
     );
     assert_eq!(rows, [json!({"text": "b.JSON", "__dj__suffix__": ".json"})]);
     assert_eq!(scratch.totals(), [2, 1, 1, 0]);
-    scratch.recipe("dataset_path: in\nsuffixes: .txt", &[]).fails(1, &["no file in in has the suffix .txt"]);
+    scratch
+        .recipe("dataset_path: in\nsuffixes: .txt", &[])
+        .fails(1, &["no file in in has the suffix .txt"]);
 }
 
 #[test]
@@ -67,7 +75,10 @@ fn a_validator_stops_the_job_before_it_starts() {
     for (validator, problem) in [
         ("type: required_fields, required_fields: [url]", "no field `url`"),
         ("type: required_fields, required_fields: [n]", "missing from 1 of the first 2"),
-        ("type: required_fields, required_fields: [n], allow_missing: 0.5, field_types: {n: int}", "row 2"),
+        (
+            "type: required_fields, required_fields: [n], allow_missing: 0.5, field_types: {n: int}",
+            "row 2",
+        ),
         ("type: swift_messages", "\"bot\""),
         ("type: swift_messages, min_turns: 2", "it has 1 turns"),
         ("type: dj_conversation", "`instruction` is not a text"),
@@ -85,8 +96,10 @@ fn a_validator_stops_the_job_before_it_starts() {
 fn the_environment_sets_what_the_recipe_and_the_command_leave_out() {
     let scratch = sources();
     scratch.write("r.yaml", "export_path: o.jsonl\nprocess: [text_length_filter: {min_len: 0}]");
-    let mut command = scratch.command(&["process", "--config", "r.yaml", "--dataset_path", "b.jsonl"]);
-    command.envs([("DJ_PROCESS_KEEP_STATS_IN_RES_DS", "true"), ("DJ_PROCESS_EXPORT_PATH", "p.jsonl")]);
+    let mut command =
+        scratch.command(&["process", "--config", "r.yaml", "--dataset_path", "b.jsonl"]);
+    command
+        .envs([("DJ_PROCESS_KEEP_STATS_IN_RES_DS", "true"), ("DJ_PROCESS_EXPORT_PATH", "p.jsonl")]);
     Outcome::of(command.env("DJ_PROCESS_DATASET_PATH", "a.jsonl")).ok();
     let first = scratch.rows("o.jsonl").remove(0);
     assert_eq!((&first["id"], &first["__dj__stats__"]), (&json!(10), &json!({"text_len": 1})));
@@ -103,7 +116,8 @@ fn a_recipe_is_a_table_function() {
           - document_deduplicator:",
     );
     let sql = "WITH docs AS (SELECT * FROM 'a.jsonl' WHERE id > 3) FROM recipe('r.yaml', docs)";
-    let expected = json!({"id": 4, "text": "xy", "meta": {"x": 1}, "__dj__stats__": {"text_len": 2}});
+    let expected =
+        json!({"id": 4, "text": "xy", "meta": {"x": 1}, "__dj__stats__": {"text_len": 2}});
     assert_eq!((scratch.query(sql), scratch.totals()), (vec![expected], [10, 1, 9, 0]));
     let twice = "SELECT r.id, text FROM recipe('r.yaml', recipe('r.yaml')) r";
     assert_eq!(scratch.query(twice), [json!({"id": 10, "text": "xy"})]);

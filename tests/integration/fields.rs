@@ -26,7 +26,9 @@ fn a_field_of_several_kinds_is_filtered_as_it_is() {
     let values = [json!(7), json!("7"), json!({"a": 1}), json!(null), json!([7])];
     let rows = values.map(|value| json!({"text": "t", "meta": {"v": value}}));
     let scratch = Scratch::with("in.jsonl", lines(rows) + r#"{"text": "t", "meta": {"v": NaN}}"#);
-    scratch.recipe_and_its_sql("process: [specified_field_filter: {field_key: meta.v, target_value: [7]}]");
+    scratch.recipe_and_its_sql(
+        "process: [specified_field_filter: {field_key: meta.v, target_value: [7]}]",
+    );
     let stats = column(&scratch.rows("out/o_stats.jsonl"), "__dj__stats__");
     assert_eq!(stats, json!([{"meta.v": 7}, {"meta.v": [7]}]));
     let sql = "SELECT * FROM 'in.jsonl' WHERE specified_numeric_field_filter(member(meta, 'v'), min_value => 7)";
@@ -38,21 +40,28 @@ fn statistics_from_the_input_keep_their_spelling_beside_new_ones() {
     let rows = r#"{"text": "ab", "__dj__stats__": {"b": 1, "a": 0.10}}
 {"text": "abc", "__dj__stats__": {"a": 2, "c": 1e3}}
 "#;
-    let expected = rows.replace("0.10}", "0.10, \"text_len\": 2}").replace("1e3}", "1e3, \"text_len\": 3}");
+    let expected =
+        rows.replace("0.10}", "0.10, \"text_len\": 2}").replace("1e3}", "1e3, \"text_len\": 3}");
     let scratch = Scratch::with("in.jsonl", rows);
-    scratch.recipe_and_its_sql("keep_stats_in_res_ds: true\nprocess: [text_length_filter: {min_len: 0}]");
+    scratch.recipe_and_its_sql(
+        "keep_stats_in_res_ds: true\nprocess: [text_length_filter: {min_len: 0}]",
+    );
     assert_eq!(scratch.read("out/o.jsonl"), expected);
 }
 
 #[test]
 fn statistics_that_are_json_text_are_reused_and_added_to() {
     let rows = [json!({"text_len": 50}), json!({}), json!("none")];
-    let scratch = Scratch::with("in.jsonl", lines(rows.map(|it| json!({"text": "ab", "__dj__stats__": it}))));
+    let scratch =
+        Scratch::with("in.jsonl", lines(rows.map(|it| json!({"text": "ab", "__dj__stats__": it}))));
     scratch.sql("COPY 'in.jsonl' TO 'in.parquet'").ok();
     scratch.recipe_and_its_sql(
         "dataset_path: in.parquet\nprocess: [text_length_filter: , words_num_filter: {min_num: 0}]",
     );
-    assert_eq!(scratch.rows("out/o_stats.jsonl"), [json!({"__dj__stats__": {"text_len": 50, "num_words": 1}})]);
+    assert_eq!(
+        scratch.rows("out/o_stats.jsonl"),
+        [json!({"__dj__stats__": {"text_len": 50, "num_words": 1}})]
+    );
 }
 
 #[test]
@@ -61,22 +70,33 @@ fn a_filter_can_write_every_row_that_reaches_it() {
     let recipe = "process:
       - general_field_filter: {filter_condition: id > 1, index_key: place}
       - text_length_filter: {min_len: 4, stats_export_path: out/all.jsonl}";
-    assert_eq!(scratch.recipe_and_its_sql(recipe), [json!({"id": 3, "text": "three", "meta": null, "place": 2})]);
+    assert_eq!(
+        scratch.recipe_and_its_sql(recipe),
+        [json!({"id": 3, "text": "three", "meta": null, "place": 2})]
+    );
     let lengths = [3, 5].map(|it| json!({"general_field_filter_condition": true, "text_len": it}));
     assert_eq!(column(&scratch.rows("out/all.jsonl"), "__dj__stats__"), json!(lengths));
     assert_eq!(scratch.steps(), ["general_field_filter 3>2", "text_length_filter 2>1"]);
     for (path, problem) in [("in.jsonl", "overwrite the input"), ("out/o.jsonl", "two outputs")] {
-        scratch.recipe(recipe, &["--text_length_filter.stats_export_path", path]).fails(1, &[problem]);
+        scratch
+            .recipe(recipe, &["--text_length_filter.stats_export_path", path])
+            .fails(1, &[problem]);
     }
 }
 
 #[test]
 fn a_rule_filter_and_its_reason_are_one_call() {
-    let good = "The weather turned colder, and that changed everything with those plans. ".repeat(6);
-    let scratch = Scratch::with("in.jsonl", lines([&good, "short"].map(|text| json!({"text": text}))));
+    let good =
+        "The weather turned colder, and that changed everything with those plans. ".repeat(6);
+    let scratch =
+        Scratch::with("in.jsonl", lines([&good, "short"].map(|text| json!({"text": text}))));
     let sql = "SELECT gopher_quality_reason(text) AS why, gopher_quality_filter(text) AS kept FROM 'in.jsonl'";
-    let expected = [json!({"why": null, "kept": true}), json!({"why": "gopher_short_doc", "kept": false})];
-    assert_eq!((scratch.query(sql), scratch.steps()), (expected.to_vec(), vec!["gopher_quality_filter 2>2".into()]));
+    let expected =
+        [json!({"why": null, "kept": true}), json!({"why": "gopher_short_doc", "kept": false})];
+    assert_eq!(
+        (scratch.query(sql), scratch.steps()),
+        (expected.to_vec(), vec!["gopher_quality_filter 2>2".into()])
+    );
 
     scratch.write("in.jsonl", lines([json!({"text": format!("Menu\n{good}")})]));
     let rows = scratch.recipe_and_its_sql("process: [c4_quality_filter: ]");

@@ -60,10 +60,11 @@ fn items(field: &Field, column: &ArrayRef) -> Result<Items> {
     if let List(item) | LargeList(item) | FixedSizeList(item, _) = column.data_type() {
         let lists = cast(column, &List(item.clone()))?;
         let lists = lists.as_list::<i32>();
-        let spans = lists.offsets().windows(2).enumerate().map(|(row, ends)| match lists.is_valid(row) {
-            true => Span::Each(ends[0] as usize..ends[1] as usize),
-            false => Span::Same(None),
-        });
+        let spans =
+            lists.offsets().windows(2).enumerate().map(|(row, ends)| match lists.is_valid(row) {
+                true => Span::Each(ends[0] as usize..ends[1] as usize),
+                false => Span::Same(None),
+            });
         return Ok((lists.values().clone(), spans.collect()));
     }
     if !holds_json(field) {
@@ -91,7 +92,9 @@ fn emptied(records: &ArrayRef, field: &str) -> ArrayRef {
         let text = simdutf8::basic::from_utf8(record?).ok()?;
         Scanner::new(text).members(&mut members).ok()?;
         Some(match members.iter().rfind(|it| it.key == field && it.value.starts_with('"')) {
-            Some(it) => [&text[..it.span.end - it.value.len()], "\"\"", &text[it.span.end..]].concat(),
+            Some(it) => {
+                [&text[..it.span.end - it.value.len()], "\"\"", &text[it.span.end..]].concat()
+            }
             None => text.to_owned(),
         })
     });
@@ -111,7 +114,9 @@ impl Expand {
 
     fn expand(&self, batch: &RecordBatch) -> Result<(Expanded, Tally)> {
         let column = |source: usize| match &self.reads.record {
-            Some((record, field)) if *record == source => Ok(repeated(emptied(batch.column(source), field))),
+            Some((record, field)) if *record == source => {
+                Ok(repeated(emptied(batch.column(source), field)))
+            }
             _ if self.reads.reshaped.contains(&source) => {
                 items(batch.schema_ref().field(source), batch.column(source))
             }
@@ -119,7 +124,8 @@ impl Expand {
         };
         let columns = self.reads.sources(batch.num_columns()).into_iter().map(column);
         let columns = columns.collect::<Result<Vec<Items>>>()?;
-        let (mut places, mut tally) = (Vec::new(), Tally::dropping(batch.num_rows(), batch.num_rows()));
+        let (mut places, mut tally) =
+            (Vec::new(), Tally::dropping(batch.num_rows(), batch.num_rows()));
         for row in 0..batch.num_rows() {
             let mut lengths = columns.iter().filter_map(|(_, spans)| match &spans[row] {
                 Span::Each(items) => Some(items.len()),
@@ -128,7 +134,8 @@ impl Expand {
             let length = lengths.next().unwrap_or(1);
             if let Some(other) = lengths.find(|other| *other != length) {
                 let id = RowId::at(self.reads.row_id.map(|column| batch.column(column)), row);
-                let why = format!("its lists differ in length: one has {length} items, and one {other}");
+                let why =
+                    format!("its lists differ in length: one has {length} items, and one {other}");
                 tally.rejected.push((id, Cause::Step(0), why));
                 continue;
             }
@@ -142,7 +149,8 @@ impl Expand {
     /// The rows, in batches of a bounded size however much each repeats.
     fn batches(self: Arc<Self>, expanded: Expanded) -> impl Iterator<Item = Result<RecordBatch>> {
         let Expanded { columns, places } = expanded;
-        let sizes = columns.iter().map(|(items, _)| batch::column_bytes(items) / items.len().max(1));
+        let sizes =
+            columns.iter().map(|(items, _)| batch::column_bytes(items) / items.len().max(1));
         let rows = (BATCH_BYTES / sizes.sum::<usize>().max(1)).max(1);
         (0..places.len()).step_by(rows).map(move |start| {
             let places = &places[start..places.len().min(start + rows)];
@@ -153,7 +161,11 @@ impl Expand {
                 });
                 take(items, &indices.collect::<UInt64Array>(), None)
             });
-            let batch = batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, places.len())?;
+            let batch = batch::assemble(
+                self.schema.clone(),
+                columns.collect::<Result<_, _>>()?,
+                places.len(),
+            )?;
             self.ledger.record((batch, Tally::default()))
         })
     }

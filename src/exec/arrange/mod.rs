@@ -59,8 +59,11 @@ impl Reads<Physical, usize> {
         let columns = self.fields.iter().map(|field| value_of(field, batch, None));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let row = |row| {
-            let values = columns.iter().map(|it| serde_json::from_str(it.as_string_view().value(row)));
-            values.collect::<Result<_, _>>().map_err(|error| format!("cannot read a field: {error}"))
+            let values =
+                columns.iter().map(|it| serde_json::from_str(it.as_string_view().value(row)));
+            values
+                .collect::<Result<_, _>>()
+                .map_err(|error| format!("cannot read a field: {error}"))
         };
         Ok((0..batch.num_rows()).map(row).collect())
     }

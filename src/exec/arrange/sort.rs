@@ -61,14 +61,23 @@ impl Arrange {
     ) -> Result<Self> {
         let fields = input.fields().iter().map(|field| SortField::new(field.data_type().clone()));
         let converter = RowConverter::new(fields.collect())?;
-        Ok(Self { rule, reads, converter, input, schema, ledger: Ledger::new(job, vec![Step::of(call)]) })
+        Ok(Self {
+            rule,
+            reads,
+            converter,
+            input,
+            schema,
+            ledger: Ledger::new(job, vec![Step::of(call)]),
+        })
     }
 
     fn keyed(&self, batch: &RecordBatch) -> Result<Keyed> {
-        let (started, mut tally) = (Instant::now(), Tally::dropping(batch.num_rows(), batch.num_rows()));
+        let (started, mut tally) =
+            (Instant::now(), Tally::dropping(batch.num_rows(), batch.num_rows()));
         let ids = self.reads.row_id.map(|column| batch.column(column));
         let keys = self.reads.values(batch)?.into_iter().enumerate().map(|(row, fields)| {
-            let key = fields.and_then(|fields| key(&self.rule, &fields).map_err(|it| it.to_string()));
+            let key =
+                fields.and_then(|fields| key(&self.rule, &fields).map_err(|it| it.to_string()));
             key.map_err(|why| tally.rejected.push((RowId::at(ids, row), Cause::Step(0), why))).ok()
         });
         let (keys, rows) = (keys.collect(), self.converter.convert_columns(batch.columns())?);
@@ -79,7 +88,8 @@ impl Arrange {
     async fn arrange(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
         let (job, cancel, stage) = (&self.ledger.job, Cancel::default(), self.clone());
         let pool = job.resources.pool.clone();
-        let mut arranging = Arranging::new(self.rule.clone(), job.workspace(SORTING_BYTES, &cancel));
+        let mut arranging =
+            Arranging::new(self.rule.clone(), job.workspace(SORTING_BYTES, &cancel));
         let mut keyed = pool.map(batches, batch::bytes, move |batch| stage.keyed(&batch));
         while let Some(Keyed { rows, keys, tally }) = keyed.try_next().await? {
             self.ledger.count(tally)?;
@@ -98,7 +108,8 @@ impl Arrange {
         let finish = move || stage.ledger.timed(|| arranging.finish().map_err(failed));
         let Arranged { rows, dropped, added, merged } = pool.run(finish).await?;
         let mut tally = Tally::new(0, 1);
-        (tally.steps[0].dropped, tally.steps[0].added, tally.steps[0].merged) = (dropped, added, merged);
+        (tally.steps[0].dropped, tally.steps[0].added, tally.steps[0].merged) =
+            (dropped, added, merged);
         self.ledger.count(tally)?;
 
         let (stage, mut rows) = (self.clone(), rows.peekable());
@@ -138,7 +149,8 @@ impl Arrange {
             let column = cast(&columns[source], self.input.field(source).data_type())?;
             Ok(match field.data_type() {
                 DataType::List(item) if self.reads.reshaped.contains(&source) => {
-                    Arc::new(ListArray::try_new(item.clone(), offsets.clone(), column, None)?) as ArrayRef
+                    Arc::new(ListArray::try_new(item.clone(), offsets.clone(), column, None)?)
+                        as ArrayRef
                 }
                 _ if starts.len() < rows.len() => take(&column, &firsts, None)?,
                 _ => column,

@@ -97,7 +97,8 @@ impl Builder {
         let (input, row_id) =
             (column_index(&operands.input), operands.row_id.as_ref().map(column_index));
         let is_text = call.function.definition.input.kind != Input::Value;
-        let (is_plain, call) = (is_text && operands.guards.is_empty() && operands.known.is_none(), call.clone());
+        let (is_plain, call) =
+            (is_text && operands.guards.is_empty() && operands.known.is_none(), call.clone());
         match (call.kernel.clone(), input, row_id) {
             (Kernel::Sign(signer), ..) => {
                 self.push(Segment::Sign(Signing {

@@ -17,8 +17,8 @@ use crate::operators::{Call, keeps};
 
 /// Whether a statistic passes.
 pub enum Test {
-/// By an analyzer, whose results are JSON.
-Judged(Arc<dyn AnalyzeKernel>),
+    /// By an analyzer, whose results are JSON.
+    Judged(Arc<dyn AnalyzeKernel>),
     Within(Bounds),
     /// A SQL comparison with a constant.
     Compare(Operator, f64),
@@ -27,7 +27,9 @@ Judged(Arc<dyn AnalyzeKernel>),
 impl Test {
     fn passes(&self, cell: Cell, registers: &Registers<'_>) -> bool {
         let value = match (self, cell) {
-            (Self::Judged(kernel), Cell::Text(index)) => return keeps(&**kernel, registers.document(index).text()),
+            (Self::Judged(kernel), Cell::Text(index)) => {
+                return keeps(&**kernel, registers.document(index).text());
+            }
             (_, Cell::Number(number)) => number.as_f64(),
             _ => return false,
         };

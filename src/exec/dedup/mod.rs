@@ -9,7 +9,6 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::{FilterBuilder, FilterPredicate};
 use arrow::datatypes::SchemaRef;
@@ -152,7 +151,8 @@ impl Dedup {
             resources.listener.notice(&format!("{}: {notice}", self.call.function.name));
         }
         let (stage, rows) = (self.clone(), checkpoint.rows());
-        let judge = resources.pool.run(move || stage.ledger.timed(|| collector.decide(rows))).await?;
+        let judge =
+            resources.pool.run(move || stage.ledger.timed(|| collector.decide(rows))).await?;
 
         let stage = self.clone();
         let apply =
@@ -199,7 +199,6 @@ impl Dedup {
             batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, count)?;
         Ok((batch::release(batch, 4)?, Tally::dropping(rows, count)))
     }
-
 }
 
 impl Stage for Dedup {

@@ -37,7 +37,10 @@ impl RecipeCall {
             true => Recipe::without_dataset(document, registry),
             false => Recipe::new(document, registry),
         });
-        Ok(Self { path: path.to_owned(), recipe: Box::new(recipe.map_err(|it| in_recipe(path, it))?) })
+        Ok(Self {
+            path: path.to_owned(),
+            recipe: Box::new(recipe.map_err(|it| in_recipe(path, it))?),
+        })
     }
 
     /// The query for the recipe's own data set, if that is to be read.
@@ -45,7 +48,9 @@ impl RecipeCall {
         if self.recipe.parts.is_empty() {
             return Ok(None);
         }
-        let Statement::Statement(statement) = parse_one(&sql::source(&self.recipe, &[]))? else { return Ok(None) };
+        let Statement::Statement(statement) = parse_one(&sql::source(&self.recipe, &[]))? else {
+            return Ok(None);
+        };
         Ok(if let ast::Statement::Query(query) = *statement { Some(query) } else { None })
     }
 

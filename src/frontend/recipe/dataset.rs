@@ -43,7 +43,8 @@ pub struct Part {
 impl Dataset {
     /// `dataset_path`: a location, or several with a weight before any of them.
     pub fn of_path(text: &str) -> Self {
-        let (words, whole) = (words(text), Self { locations: vec![expand_home(text)], draws: None });
+        let (words, whole) =
+            (words(text), Self { locations: vec![expand_home(text)], draws: None });
         if words.len() < 2 || listing::exists(&expand_home(text)) {
             return whole;
         }
@@ -62,26 +63,35 @@ impl Dataset {
         if weight.is_some() || !(is_weighted || locations.iter().any(|it| listing::exists(it))) {
             return whole;
         }
-        let draws = is_weighted.then(|| ("weights", weights.into_iter().map(Value::from).collect()));
-Self { locations, draws }
+        let draws =
+            is_weighted.then(|| ("weights", weights.into_iter().map(Value::from).collect()));
+        Self { locations, draws }
     }
 
     /// `dataset`. Adds to `ignored` what is accepted and does nothing.
     pub fn of_configs(value: &Value, ignored: &mut Vec<String>) -> Result<Self> {
-        let Configs { configs, max_sample_num } =
-            Configs::deserialize(value).map_err(|error| plan_datafusion_err!("`dataset`: {error}"))?;
+        let Configs { configs, max_sample_num } = Configs::deserialize(value)
+            .map_err(|error| plan_datafusion_err!("`dataset`: {error}"))?;
         let mut locations = Vec::new();
         for (number, config) in (1..).zip(&configs) {
             match (config.kind.as_deref(), &config.path) {
                 (Some("local") | None, Some(path)) => locations.push(expand_home(path)),
-                (Some("local") | None, None) => return plan_err!("`dataset`: source {number} has no `path`"),
-                (Some(kind), _) => return plan_err!("`dataset`: the type `{kind}` is not supported yet, only `local`"),
+                (Some("local") | None, None) => {
+                    return plan_err!("`dataset`: source {number} has no `path`");
+                }
+                (Some(kind), _) => {
+                    return plan_err!(
+                        "`dataset`: the type `{kind}` is not supported yet, only `local`"
+                    );
+                }
             }
         }
         let weights: Vec<f64> = configs.iter().map(|config| config.weight.unwrap_or(1.0)).collect();
         let sum: f64 = weights.iter().sum();
         if sum <= 0.0 || weights.iter().any(|weight| *weight < 0.0) {
-            return plan_err!("`dataset`: it needs a source with a positive weight, and none negative");
+            return plan_err!(
+                "`dataset`: it needs a source with a positive weight, and none negative"
+            );
         }
         let Some(most) = max_sample_num.map(u64::from) else {
             if weights.iter().any(|weight| *weight != 1.0) {
@@ -102,14 +112,16 @@ Self { locations, draws }
     pub fn parts(&self, like: &Files) -> Vec<Part> {
         let files = |locations: &[String]| Files { locations: locations.to_vec(), ..like.clone() };
         let format = |location| {
-            let listed = || listing::list(&files(std::slice::from_ref(location)), &Listener::default());
+            let listed =
+                || listing::list(&files(std::slice::from_ref(location)), &Listener::default());
             (self.locations.len() > 1).then(listed)?.ok().map(|(format, _)| format)
         };
         let (formats, mut start): (Vec<_>, _) = (self.locations.iter().map(format).collect(), 0);
         let parts = formats.chunk_by(PartialEq::eq).map(|run| {
             let range = start..start + run.len();
             start = range.end;
-            let mut part = Part { files: files(&self.locations[range.clone()]), draws: Values::new() };
+            let mut part =
+                Part { files: files(&self.locations[range.clone()]), draws: Values::new() };
             if let Some((name, draws)) = &self.draws {
                 part.files.tags.push(Tag::Source);
                 part.draws.insert((*name).to_owned(), draws[range].into());
@@ -125,7 +137,9 @@ impl Part {
     pub fn sql(&self, all: String) -> String {
         match self.draws.is_empty() {
             true => all,
-            false => format!("SELECT * FROM {}", quoting::call(MIX, format!("({all})"), &self.draws)),
+            false => {
+                format!("SELECT * FROM {}", quoting::call(MIX, format!("({all})"), &self.draws))
+            }
         }
     }
 }

@@ -66,7 +66,12 @@ impl Document {
             match key.split_once('.').filter(|_| !keys::is_known(key)) {
                 None if key == "process" => self.steps = steps(parsed())?,
                 None if let Some(member) = key.strip_prefix("dataset.") => {
-                    let mut dataset = self.keys.get("dataset").and_then(Value::as_object).cloned().unwrap_or_default();
+                    let mut dataset = self
+                        .keys
+                        .get("dataset")
+                        .and_then(Value::as_object)
+                        .cloned()
+                        .unwrap_or_default();
                     dataset.insert(member.to_owned(), parsed());
                     self.keys.insert("dataset".to_owned(), dataset.into());
                 }

@@ -15,15 +15,24 @@ use crate::io::listing::Format;
 
 /// Keys whose value is text, however it looks.
 const TEXT: &[&str] = &[
-    "audio_key", "dataset_path",
- "export_path",
+    "audio_key",
+    "dataset_path",
+    "export_path",
     "export_type",
     "image_key",
     "project_name",
-    "temp_dir", "video_key", "work_dir",];
+    "temp_dir",
+    "video_key",
+    "work_dir",
+];
 
 const OTHERS: &[&str] = &[
-    "process", "add_suffix", "dataset", "suffixes", "validators", "np",
+    "process",
+    "add_suffix",
+    "dataset",
+    "suffixes",
+    "validators",
+    "np",
     "text_keys",
     "skip_op_error",
     "load_jsonl_lenient",
@@ -71,7 +80,9 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> {
 /// Whether it is one of Data-Juicer's keys, or a part of one such as `checkpoint.enabled`.
 pub fn is_known(key: &str) -> bool {
     match key.split_once('.') {
-        Some((head, _)) => head == "dataset" || WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head),
+        Some((head, _)) => {
+            head == "dataset" || WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head)
+        }
         None => names().any(|name| name == key),
     }
 }
@@ -83,9 +94,9 @@ pub fn is_text(key: &str, value: &str) -> bool {
 
 pub struct Keys {
     pub dataset: Dataset,
-pub suffixes: Vec<String>,
-pub add_suffix: bool,
-pub validators: Vec<Validator>,
+    pub suffixes: Vec<String>,
+    pub add_suffix: bool,
+    pub validators: Vec<Validator>,
     pub export_path: String,
     pub export_type: Option<String>,
     pub work_dir: Option<String>,
@@ -94,7 +105,7 @@ pub validators: Vec<Validator>,
     /// Never empty. A row needs all of them, and steps read the first.
     pub text_keys: Vec<String>,
     /// The columns of images, videos and sounds.
-pub media_keys: [String; 3],
+    pub media_keys: [String; 3],
     /// A key that changes one of the [`MARKERS`].
     pub changed_marker: Option<&'static str>,
     pub skip_op_error: bool,
@@ -141,19 +152,26 @@ impl Keys {
             dataset,
             suffixes: list("suffixes")?,
             add_suffix: flag("add_suffix")?.unwrap_or(false),
-            validators: validators.map_err(|error| plan_datafusion_err!("`validators`: {error}"))?.unwrap_or_default(),
+            validators: validators
+                .map_err(|error| plan_datafusion_err!("`validators`: {error}"))?
+                .unwrap_or_default(),
             export_path: text("export_path")?
                 .unwrap_or_else(|| "./outputs/hello_world/hello_world.jsonl".to_owned()),
             export_type: text("export_type")?,
             work_dir: text("work_dir")?,
             temp_dir: text("temp_dir")?,
             np: get(values.get("np"), "np", "a positive integer")?,
-            text_keys: Some(list("text_keys")?).filter(|keys| !keys.is_empty())
+            text_keys: Some(list("text_keys")?)
+                .filter(|keys| !keys.is_empty())
                 .unwrap_or_else(|| vec!["text".to_owned()]),
             changed_marker: MARKERS.into_iter().find_map(|(key, usual)| {
                 values.get(key).filter(|it| !is_unset(it) && *it != usual).map(|_| key)
             }),
-            media_keys: [media("image_key", "images")?, media("video_key", "videos")?, media("audio_key", "audios")?],
+            media_keys: [
+                media("image_key", "images")?,
+                media("video_key", "videos")?,
+                media("audio_key", "audios")?,
+            ],
             skip_op_error: flag("skip_op_error")?.unwrap_or(true),
             load_jsonl_lenient: flag("load_jsonl_lenient")?.unwrap_or(false),
             keep_stats_in_res_ds: flag("keep_stats_in_res_ds")?.unwrap_or(false),

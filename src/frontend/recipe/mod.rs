@@ -45,7 +45,7 @@ pub enum Goal {
 pub struct Recipe {
     keys: Keys,
     parts: Vec<Part>,
-steps: Vec<Step>,
+    steps: Vec<Step>,
     notice: Option<String>,
 }
 
@@ -69,14 +69,21 @@ impl Recipe {
         let keys = Keys::read(document.keys, &mut ignored)?;
         let mut steps: Vec<Step> = Vec::new();
         for (index, (name, arguments)) in document.steps.into_iter().enumerate() {
-            let failed = |error: datafusion::common::DataFusionError| plan_datafusion_err!("step {}: {}", index + 1, error.message());
-            let step = Step::new(&name, arguments, &keys, registry, &mut ignored).map_err(failed)?;
+            let failed = |error: datafusion::common::DataFusionError| {
+                plan_datafusion_err!("step {}: {}", index + 1, error.message())
+            };
+            let step =
+                Step::new(&name, arguments, &keys, registry, &mut ignored).map_err(failed)?;
             let sequel = step.sequel(registry).map_err(failed)?;
             steps.extend([step].into_iter().chain(sequel));
         }
         let has_suffix = keys.add_suffix || steps.iter().any(Step::is_suffix_filter);
         let tags = Vec::from_iter(has_suffix.then_some(Tag::Suffix));
-        let parts = keys.dataset.parts(&Files { suffixes: keys.suffixes.clone(), tags, ..Files::default() });
+        let parts = keys.dataset.parts(&Files {
+            suffixes: keys.suffixes.clone(),
+            tags,
+            ..Files::default()
+        });
         let ignored: indexmap::IndexSet<String> = ignored.into_iter().collect();
         let ignored = Vec::from_iter(ignored).join(", ");
         let notice = (!ignored.is_empty())
@@ -114,7 +121,9 @@ impl Recipe {
     /// The statement that reaches `goal`, given the data set's tables if it is there.
     pub fn sql(&self, tables: &[FileTable], goal: Goal, listener: &Listener) -> String {
         let schema = match (tables, self.parts.first()) {
-            ([], Some(part)) => Schema::new(part.files.tags.iter().map(|tag| tag.field()).collect::<Vec<_>>()),
+            ([], Some(part)) => {
+                Schema::new(part.files.tags.iter().map(|tag| tag.field()).collect::<Vec<_>>())
+            }
             _ => opening::columns(tables),
         };
         let query = Query::new(self, &schema, sql::source(self, tables));
@@ -138,12 +147,10 @@ impl Recipe {
 }
 
 /// YAML's infinities, which JSON values cannot hold, as numbers that bound nothing.
-fn as_number(value: Value, is_integer: bool) -> Value {
-    match (value.as_str(), is_integer) {
-        (Some(".inf"), true) => i64::MAX.into(),
-        (Some("-.inf"), true) => i64::MIN.into(),
-        (Some(".inf"), false) => f64::MAX.into(),
-        (Some("-.inf"), false) => f64::MIN.into(),
+fn as_number(value: Value) -> Value {
+    match value.as_str() {
+        Some(".inf") => f64::MAX.into(),
+        Some("-.inf") => f64::MIN.into(),
         _ => value,
     }
 }

@@ -37,9 +37,11 @@ pub fn columns(tables: &[FileTable]) -> Schema {
 impl Recipe {
     /// The fields that its steps read, and what they read them as.
     pub(super) fn sampling(&self, bytes: u64) -> Sampling {
-        let values = self.steps.iter().flat_map(|step| step.fields()).map(|name| (name, Input::Value));
+        let values =
+            self.steps.iter().flat_map(|step| step.fields()).map(|name| (name, Input::Value));
         let sources = self.steps.iter().flat_map(|step| &step.sources);
-        let sources = sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind)));
+        let sources =
+            sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind)));
         let texts = self.keys.text_keys.iter().map(|key| (key.clone(), Input::Text));
         let mut inputs: Vec<_> = values.chain(texts).chain(sources).collect();
         // Of two kinds for one field, the last counts.
@@ -51,7 +53,8 @@ impl Recipe {
     /// Whether the field called `name` is one that the steps make.
     fn is_made(&self, name: &str) -> bool {
         let column = name.split('.').next().unwrap_or(name);
-        RECORDED.contains(&column) || self.steps.iter().any(|it| it.index_key.as_deref() == Some(name))
+        RECORDED.contains(&column)
+            || self.steps.iter().any(|it| it.index_key.as_deref() == Some(name))
     }
 
     /// Its assets are read first, because looking at a large data set can take a while.
@@ -63,15 +66,23 @@ impl Recipe {
         let is_enough = goal == Goal::Export { may_sample: true }
             && self.keys.export_format() == Some(Format::Jsonl)
             && tables.len() == 1
-            && sampling.inputs.iter().all(|(name, it)| *it == Input::Text && schema.index_of(name).is_ok())
+            && sampling
+                .inputs
+                .iter()
+                .all(|(name, it)| *it == Input::Text && schema.index_of(name).is_ok())
             && self.steps.iter().all(|step| !step.needs_all_columns())
-            && RECORDED.iter().chain([&Tag::Folder.column()]).all(|name| schema.index_of(name).is_err())
+            && RECORDED
+                .iter()
+                .chain([&Tag::Folder.column()])
+                .all(|name| schema.index_of(name).is_err())
             && self.check_columns(&schema).is_ok();
         for table in tables.iter_mut().filter(|_| !is_enough) {
             *table = self.tagged(table.clone().unsampled(&sampling, &resources.pool).await?, goal);
         }
         self.check_columns(&columns(&tables))?;
-        for location in self.keys.dataset.locations.iter().filter(|_| !self.keys.validators.is_empty()) {
+        for location in
+            self.keys.dataset.locations.iter().filter(|_| !self.keys.validators.is_empty())
+        {
             self.validate(location, resources).await?;
         }
         Ok(tables)
@@ -80,15 +91,24 @@ impl Recipe {
     /// Looks at the start of the data set, if it is there, for the statistics that come with it.
     pub(super) async fn glance(&self, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
         match self.keys.dataset.locations.iter().all(|location| listing::exists(location)) {
-            true => self.open_parts(&self.sampling(Settings::default().schema_sample), resources, goal).await,
+            true => {
+                self.open_parts(&self.sampling(Settings::default().schema_sample), resources, goal)
+                    .await
+            }
             false => Ok(Vec::new()),
         }
     }
 
-    async fn open_parts(&self, sampling: &Sampling, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
+    async fn open_parts(
+        &self,
+        sampling: &Sampling,
+        resources: &Resources,
+        goal: Goal,
+    ) -> Result<Vec<FileTable>> {
         let mut tables = Vec::new();
         for part in &self.parts {
-            let table = FileTable::open(&part.files, sampling, &resources.pool, &resources.listener);
+            let table =
+                FileTable::open(&part.files, sampling, &resources.pool, &resources.listener);
             tables.push(self.tagged(table.await?, goal));
         }
         Ok(tables)
@@ -105,18 +125,32 @@ impl Recipe {
     }
 
     async fn validate(&self, location: &str, resources: &Resources) -> Result<()> {
-        let files = Files { suffixes: self.keys.suffixes.clone(), ..Files::at(location.to_owned()) };
+        let files =
+            Files { suffixes: self.keys.suffixes.clone(), ..Files::at(location.to_owned()) };
         let sampling = Sampling { bytes: None, ..self.sampling(0) };
-        let table = FileTable::open(&files, &sampling, &resources.pool, &Listener::default()).await?;
+        let table =
+            FileTable::open(&files, &sampling, &resources.pool, &Listener::default()).await?;
         let wanted = self.keys.validators.iter().map(|it| it.sample_size).max().unwrap_or(0);
         let (mut batches, mut rows) = (Reading::of(&table).start(&resources.pool), Vec::new());
-        while rows.len() < wanted && let Some(scanned) = batches.try_next().await? {
+        while rows.len() < wanted
+            && let Some(scanned) = batches.try_next().await?
+        {
             let batch: ArrayRef = std::sync::Arc::new(StructArray::from(scanned.batch));
-            let has_text = |row: &Value| self.keys.text_keys.iter().all(|key| row.get(key).is_none_or(|it| !it.is_null()));
-            rows.extend(json::parsed(&json::as_json(&json::field_of(&batch), &batch)?).into_iter().filter(has_text));
+            let has_text = |row: &Value| {
+                self.keys.text_keys.iter().all(|key| row.get(key).is_none_or(|it| !it.is_null()))
+            };
+            rows.extend(
+                json::parsed(&json::as_json(&json::field_of(&batch), &batch)?)
+                    .into_iter()
+                    .filter(has_text),
+            );
         }
         let failed = |why| plan_datafusion_err!("{location} fails a validator: {why}");
-        self.keys.validators.iter().try_for_each(|it| it.check(&rows, &table.fields)).map_err(failed)
+        self.keys
+            .validators
+            .iter()
+            .try_for_each(|it| it.check(&rows, &table.fields))
+            .map_err(failed)
     }
 
     pub(super) fn check_columns(&self, schema: &Schema) -> Result<()> {
@@ -128,7 +162,8 @@ impl Recipe {
                 let (dataset, advice) = (self.dataset_name(), did_you_mean(name, names));
                 plan_datafusion_err!("{dataset} has no column `{name}`, only {listed}.{advice} Set `{key}` to the right one.")
             });
-            path.field(column?).map_err(|error| plan_datafusion_err!("`{key}`: {}", error.message()))
+            path.field(column?)
+                .map_err(|error| plan_datafusion_err!("`{key}`: {}", error.message()))
         };
         for name in &self.keys.text_keys {
             find(name, "text_keys")?;
@@ -144,8 +179,11 @@ impl Recipe {
                     // A number in a template is written out.
                     if source.as_column().is_some() || !field.data_type().is_numeric() {
                         let kind = source.as_column().map_or(Input::Text, |_| source.operand.kind);
-                        let checked = function.check_input(&Operand { kind, ..source.operand }, &field);
-                        checked.map_err(|error| plan_datafusion_err!("column `{name}`: {}", error.message()))?;
+                        let checked =
+                            function.check_input(&Operand { kind, ..source.operand }, &field);
+                        checked.map_err(|error| {
+                            plan_datafusion_err!("column `{name}`: {}", error.message())
+                        })?;
                     }
                 }
             }

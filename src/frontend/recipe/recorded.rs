@@ -31,7 +31,8 @@ pub struct Recorded {
 impl Recorded {
     pub fn new(name: &'static str, schema: &Schema) -> Self {
         let given = schema.field_with_name(name).ok();
-        let is_open = given.is_some_and(|it| holds_json(it) || matches!(it.data_type(), DataType::Struct(_)));
+        let is_open =
+            given.is_some_and(|it| holds_json(it) || matches!(it.data_type(), DataType::Struct(_)));
         Self { name, is_there: given.is_some(), is_open, pending: IndexMap::new(), has_json: false }
     }
 
@@ -46,7 +47,9 @@ impl Recorded {
         let members = self.pending.iter().map(|(key, value)| format!("{}, {value}", string(key)));
         Some(match members.collect::<Vec<_>>().join(", ") {
             none if none.is_empty() => self.is_there.then(|| name.to_owned())?,
-            all if self.is_there && self.is_open => format!("{WITH_MEMBERS}({name}, {all}) AS {name}"),
+            all if self.is_there && self.is_open => {
+                format!("{WITH_MEMBERS}({name}, {all}) AS {name}")
+            }
             all if self.has_json => format!("{WITH_MEMBERS}(NULL, {all}) AS {name}"),
             all => format!("named_struct({all}) AS {name}"),
         })
@@ -75,11 +78,15 @@ impl Given {
     pub fn known(&mut self, step: &Step, fields: &[&str], inputs: &str) -> Option<String> {
         let (given, keys) = (self.field.as_ref()?, step.statistics());
         let is_usable = |key: &&str| {
-            member_field(given, key).is_ok_and(|field| match (field.data_type(), step.value_type()) {
-                (_, Some(DataType::Struct(_))) => !holds_json(&field),
-                (DataType::List(item), Some(DataType::List(_))) => item.data_type().is_numeric(),
-                (_, Some(DataType::List(_))) => false,
-                (other, _) => other.is_numeric() || holds_json(&field),
+            member_field(given, key).is_ok_and(|field| {
+                match (field.data_type(), step.value_type()) {
+                    (_, Some(DataType::Struct(_))) => !holds_json(&field),
+                    (DataType::List(item), Some(DataType::List(_))) => {
+                        item.data_type().is_numeric()
+                    }
+                    (_, Some(DataType::List(_))) => false,
+                    (other, _) => other.is_numeric() || holds_json(&field),
+                }
             })
         };
         let first = keys.first().filter(|_| keys.iter().all(is_usable))?;
@@ -87,7 +94,10 @@ impl Given {
         if *self.reused.entry(first).or_insert(measurement.clone()) != measurement {
             return None;
         }
-        Some(stored(step, fields.iter().filter_map(|name| self.unchanged.get(*name).cloned()).collect()))
+        Some(stored(
+            step,
+            fields.iter().filter_map(|name| self.unchanged.get(*name).cloned()).collect(),
+        ))
     }
 }
 

@@ -2,7 +2,9 @@
 
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::{Result, plan_err};
-use dj_sql_core::{Accelerator, Effect, Fields, Input, Kernel, Kind, Method, Operand, Values, did_you_mean};
+use dj_sql_core::{
+    Accelerator, Effect, Fields, Input, Kernel, Kind, Method, Operand, Values, did_you_mean,
+};
 use serde_json::Value;
 
 use super::keys::{Keys, is_unset};
@@ -25,10 +27,10 @@ pub struct Step {
     pub call: Call,
     /// One for each input, but for an optional one that is left out.
     pub sources: Vec<Source>,
-/// Where a filter writes all rows that reach it.
-pub stats_path: Option<String>,
-/// A column that numbers the rows which reach it, unless they have it.
-pub index_key: Option<String>,
+    /// Where a filter writes all rows that reach it.
+    pub stats_path: Option<String>,
+    /// A column that numbers the rows which reach it, unless they have it.
+    pub index_key: Option<String>,
 }
 
 /// Takes the text called `name` out of `arguments`.
@@ -51,7 +53,9 @@ fn source(operand: Operand, arguments: &mut Values, keys: &Keys) -> Result<Optio
         (_, Some((name, column)), _) => Source::column(operand, name, &column),
         (.., Some(name @ "text_key")) => Source::column(operand, name, &keys.text_keys[0]),
         (.., Some(name @ "image_key")) => Source::column(operand, name, &keys.media_keys[0]),
-        (.., Some(name @ ("query_key" | "url_key"))) => Source::column(operand, name, name.trim_end_matches("_key")),
+        (.., Some(name @ ("query_key" | "url_key"))) => {
+            Source::column(operand, name, name.trim_end_matches("_key"))
+        }
         (.., Some(name)) => return Err(format!("argument `{name}` is missing: it names a column")),
         (.., None) => return Ok(None),
     };
@@ -88,15 +92,19 @@ impl Step {
             return Err(function.error("it is a SQL function, and cannot be a step"));
         }
         let operands = definition.operands().filter(|_| !definition.is_arranger);
-let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
+        let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
         let sources: Result<Vec<_>, _> = sources.filter_map(Result::transpose).collect();
         let sources = sources.map_err(|error| function.error(error))?;
         let index_key = take(&mut arguments, "index_key").map_err(|error| function.error(error))?;
         let stats_path = match definition.kind {
-            Kind::Filter => take(&mut arguments, "stats_export_path").map_err(|it| function.error(it))?,
+            Kind::Filter => {
+                take(&mut arguments, "stats_export_path").map_err(|it| function.error(it))?
+            }
             _ => None,
         };
-        if keys.text_keys[0] != "text" && definition.arguments.iter().any(|own| own.name == "text_key") {
+        if keys.text_keys[0] != "text"
+            && definition.arguments.iter().any(|own| own.name == "text_key")
+        {
             arguments.entry("text_key").or_insert(keys.text_keys[0].as_str().into());
         }
         let reads_markers = definition.input.kind == Input::Images && definition.second.is_some();
@@ -111,8 +119,10 @@ let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
                 (Some(own), value) if own.type_name == "boolean" => {
                     _ = values.insert(name, as_boolean(value))
                 }
-                (Some(own), value) if matches!(&*own.type_name, "integer" | "number") => {
-                    values.insert(name, as_number(value, own.type_name == "integer"));
+                (Some(own), value)
+                    if ["integer", "number"].iter().any(|it| own.type_name.starts_with(it)) =>
+                {
+                    values.insert(name, as_number(value));
                 }
                 (None, _) if is_on_cpu && Tuning::of_devices(&name) == Some("num_gpus") => {
                     ignored.push(name)
@@ -136,9 +146,16 @@ let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
 
     /// The mapper that goes with a filter which also rewrites the texts that it keeps.
     pub fn sequel(&self, registry: &Registry) -> Result<Option<Self>> {
-        let Some(Effect::Filter { then: Some(name), .. }) = self.call.function.definition.effect else { return Ok(None) };
-        let step = |call| Self { call, sources: self.sources.clone(), stats_path: None, index_key: None };
-        registry.function(name).map(|mapper| mapper.call(self.call.measuring_values()).map(step)).transpose()
+        let Some(Effect::Filter { then: Some(name), .. }) = self.call.function.definition.effect
+        else {
+            return Ok(None);
+        };
+        let step =
+            |call| Self { call, sources: self.sources.clone(), stats_path: None, index_key: None };
+        registry
+            .function(name)
+            .map(|mapper| mapper.call(self.call.measuring_values()).map(step))
+            .transpose()
     }
 
     /// The fields that it reads as values of any type, other than through its sources.
@@ -165,7 +182,8 @@ let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
     /// Whether it is a table function that gives other texts than it takes.
     pub fn changes_text(&self) -> bool {
         let method = self.call.signer.as_ref().map(|signer| signer.method());
-        self.call.function.definition.effect == Some(Effect::Split) || matches!(method, Some(Method::Lines { .. }))
+        self.call.function.definition.effect == Some(Effect::Split)
+            || matches!(method, Some(Method::Lines { .. }))
     }
 
     /// Whether a field that it has not heard of would be lost, or left as it should not be.

@@ -84,7 +84,9 @@ impl Turns {
         messages.iter().try_for_each(|message| {
             let role = &message["role"];
             let is_known = ["system", "user", "assistant"].iter().any(|known| role == known);
-            ensure(is_known, || format!("a message's role is {role}, not system, user or assistant"))?;
+            ensure(is_known, || {
+                format!("a message's role is {role}, not system, user or assistant")
+            })?;
             ensure(!message["content"].is_null(), || "a message has no `content`".to_owned())
         })
     }
@@ -98,7 +100,9 @@ impl Turns {
             return Ok(());
         }
         let history = row["history"].as_array().ok_or("`history` is not a list")?;
-        let is_pair = |turn: &Value| matches!(turn.as_array().map(Vec::as_slice), Some([Value::String(_), Value::String(_)]));
+        let is_pair = |turn: &Value| {
+            matches!(turn.as_array().map(Vec::as_slice), Some([Value::String(_), Value::String(_)]))
+        };
         ensure(history.iter().all(is_pair), || "a turn of `history` is not two texts".to_owned())?;
         self.check(history.len() + 1)
     }
@@ -109,23 +113,35 @@ impl Validator {
     pub fn check(&self, rows: &[Value], schema: &Schema) -> Result<(), String> {
         let rows = &rows[..rows.len().min(self.sample_size)];
         let each = |check: &dyn Fn(&Value) -> Result<(), String>| {
-            (1..).zip(rows).try_for_each(|(number, row)| check(row).map_err(|why| format!("row {number}: {why}")))
+            (1..).zip(rows).try_for_each(|(number, row)| {
+                check(row).map_err(|why| format!("row {number}: {why}"))
+            })
         };
         let (names, types, allowed) = match &self.check {
             Check::SwiftMessages(turns) => return each(&|row| turns.check_messages(row)),
             Check::DjConversation(turns) => return each(&|row| turns.check_conversation(row)),
-            Check::RequiredFields { required_fields, field_types, allow_missing } => (required_fields, field_types, *allow_missing),
+            Check::RequiredFields { required_fields, field_types, allow_missing } => {
+                (required_fields, field_types, *allow_missing)
+            }
         };
         for name in names {
             ensure(schema.index_of(name).is_ok(), || format!("there is no field `{name}`"))?;
-            let (missing, all) = (rows.iter().filter(|row| row[name].is_null()).count(), rows.len());
+            let (missing, all) =
+                (rows.iter().filter(|row| row[name].is_null()).count(), rows.len());
             ensure(missing == 0 || missing as f64 / all as f64 <= allowed, || {
-                format!("`{name}` is missing from {missing} of the first {all} rows, and `allow_missing` is {allowed}")
+                format!(
+                    "`{name}` is missing from {missing} of the first {all} rows, and `allow_missing` is {allowed}"
+                )
             })?;
             let Some(expected) = types.get(name) else { continue };
-            each(&|row| ensure(row[name].is_null() || expected.holds(&row[name]), || {
-                format!("`{name}` is not of the type {}", format!("{expected:?}").to_lowercase())
-            }))?;
+            each(&|row| {
+                ensure(row[name].is_null() || expected.holds(&row[name]), || {
+                    format!(
+                        "`{name}` is not of the type {}",
+                        format!("{expected:?}").to_lowercase()
+                    )
+                })
+            })?;
         }
         Ok(())
     }

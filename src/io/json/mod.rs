@@ -15,7 +15,7 @@ mod values;
 pub use columns::column;
 pub use encode::ValueEncoder;
 pub use reconcile::reconcile;
-pub use values::{as_json, field_of, parsed, with_strings};
 pub use scan::{Member, Scanner};
 pub use shape::{Members, Shape, holds_json};
 pub use string::{escape, unescape};
+pub use values::{as_json, field_of, parsed, with_strings};

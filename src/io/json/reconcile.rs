@@ -26,6 +26,10 @@ fn merge(old: &str, new: &str, depth: usize, out: &mut Vec<u8>) -> bool {
         (b'"', b'"') => {
             (unescape(old, &mut String::new()) == unescape(new, &mut String::new())).then_some(true)
         }
+        // NaN, which an operator has been given in quotes.
+        (b'N' | b'I' | b'-', b'"') => {
+            (old.ends_with(['N', 'y']) && new.trim_matches('"') == old).then_some(true)
+        }
         _ => is_same_number(old, new).then_some(true),
     };
     if is_same != Some(false) {

@@ -9,35 +9,41 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::Result;
 use serde_json::Value;
 
+use super::string::unicode_escape;
 use super::{ValueEncoder, holds_json, reconcile};
 
-/// Each value as JSON, with `null` for null. NaN and the infinities become strings.
+/// Each value as JSON, with `null` for null. NaN and the infinities become strings, and a lone
+/// surrogate becomes U+FFFD.
 pub fn as_json(field: &FieldRef, column: &ArrayRef) -> Result<StringViewArray> {
     let (mut encoder, mut bytes) = (ValueEncoder::new(field, column)?, Vec::new());
     Ok(StringViewArray::from_iter_values((0..column.len()).map(|row| {
         bytes.clear();
         encoder.encode(row, &mut bytes);
-        quote_non_finite(&String::from_utf8_lossy(&bytes)).into_owned()
+        strict(&String::from_utf8_lossy(&bytes)).into_owned()
     })))
 }
 
-fn quote_non_finite(json: &str) -> Cow<'_, str> {
-    if json.starts_with('"') || !(json.contains("NaN") || json.contains("Infinity")) {
+/// Without what Python writes but serde_json refuses.
+fn strict(json: &str) -> Cow<'_, str> {
+    if !["NaN", "Infinity", "\\ud", "\\uD"].iter().any(|word| json.contains(word)) {
         return json.into();
     }
-    let (mut quoted, mut rest, mut in_string) = (String::new(), json, false);
+    let (mut strict, mut rest, mut in_string) = (String::new(), json, false);
     while let Some(first) = rest.chars().next() {
         let word = ["NaN", "Infinity", "-Infinity"].into_iter().find(|it| rest.starts_with(it));
-        let (length, quote) = match (first, word) {
-            (_, Some(word)) if !in_string => (word.len(), "\""),
-            ('\\', _) => (2, ""),
-            _ => (first.len_utf8(), ""),
+        let (length, instead) = match (word, unicode_escape(rest.as_bytes())) {
+            (Some(word), _) if !in_string => (word.len(), Some(format!("\"{word}\""))),
+            (_, Some((character, length))) => {
+                (length, character.is_none().then(|| "\u{fffd}".to_owned()))
+            }
+            _ if first == '\\' => (2, None),
+            _ => (first.len_utf8(), None),
         };
         in_string ^= first == '"';
-        quoted.extend([quote, &rest[..length], quote]);
+        strict += instead.as_deref().unwrap_or(&rest[..length]);
         rest = &rest[length..];
     }
-    quoted.into()
+    strict.into()
 }
 
 /// `column` with the strings of `values`, which have the shape of its own values. All else stays.
@@ -111,7 +117,7 @@ fn spread<'a>(
 
 /// The JSON text `old`, changed to mean `value`.
 fn rewritten(old: &str, value: &Value) -> String {
-    if serde_json::from_str::<Value>(&quote_non_finite(old)).is_ok_and(|old| old == *value) {
+    if serde_json::from_str::<Value>(&strict(old)).is_ok_and(|old| old == *value) {
         return old.to_owned();
     }
     let mut out = Vec::new();
@@ -121,7 +127,10 @@ fn rewritten(old: &str, value: &Value) -> String {
 
 /// The values of a column of JSON text that an operator has written, or that [`as_json`] has.
 pub fn parsed(texts: &StringViewArray) -> Vec<Value> {
-    texts.iter().map(|text| serde_json::from_str(text.unwrap_or("null")).unwrap_or_default()).collect()
+    texts
+        .iter()
+        .map(|text| serde_json::from_str(text.unwrap_or("null")).unwrap_or_default())
+        .collect()
 }
 
 /// A nullable field for a column that has none.
@@ -134,8 +143,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_numbers_are_quoted() {
+    fn only_what_serde_json_refuses_is_changed() {
         let json = r#"{"NaN": [NaN, "é\"NaN", -Infinity]}"#;
-        assert_eq!(quote_non_finite(json), r#"{"NaN": ["NaN", "é\"NaN", "-Infinity"]}"#);
+        assert_eq!(strict(json), r#"{"NaN": ["NaN", "é\"NaN", "-Infinity"]}"#);
+        assert_eq!(
+            strict(r#""\ud83d \ud83d\ude00 \\ud83d""#),
+            "\"\u{fffd} \\ud83d\\ude00 \\\\ud83d\""
+        );
     }
 }

@@ -112,7 +112,7 @@ impl<'a> Writer<'a> {
                         .as_string_view_opt()
                         .filter(|_| field.extension_type_name().is_none());
                     let is_nested = field.data_type().is_nested() || holds_json(field);
-Source::Column { encoder: ValueEncoder::new(field, array)?, texts, is_nested }
+                    Source::Column { encoder: ValueEncoder::new(field, array)?, texts, is_nested }
                 }
             });
             escape(&column.name, keys.push_mut(Vec::new()));
@@ -200,7 +200,8 @@ Source::Column { encoder: ValueEncoder::new(field, array)?, texts, is_nested }
             Source::Column { encoder, is_nested, .. } => {
                 let (name, start) = (&self.layout.columns[column].name, out.len());
                 encoder.encode(row, out);
-                if let Some(old) = members.iter().rfind(|member| *is_nested && member.key == *name) {
+                if let Some(old) = members.iter().rfind(|member| *is_nested && member.key == *name)
+                {
                     let new = out.split_off(start);
                     reconcile(old.value, String::from_utf8_lossy(&new).trim_start(), out);
                 }

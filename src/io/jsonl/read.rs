@@ -97,12 +97,14 @@ impl Reader {
         for (column, values) in self.columns.iter().zip(&values) {
             match column {
                 ScanColumn::Field(field) => arrays.push(self.field(*field, values, &chunk, &rows)?),
-                
-ScanColumn::RowId => {
+
+                ScanColumn::RowId => {
                     arrays.push(RowId::column(file, rows.positions.clone(), rows.lines.clone()));
                 }
-                ScanColumn::Tag(tag) => arrays.push(tag.values(&self.files[chunk.file], rows.lines.len())),
-ScanColumn::Record => {}
+                ScanColumn::Tag(tag) => {
+                    arrays.push(tag.values(&self.files[chunk.file], rows.lines.len()))
+                }
+                ScanColumn::Record => {}
             }
         }
         // Last, because it takes the chunk that the values point into.

@@ -141,7 +141,7 @@ impl FileScan {
                     RowId::column(self.ordinal, (first_row..).take(rows).collect(), vec![0; rows])
                 }
                 (ScanColumn::Tag(tag), _) => tag.values(&self.file, rows),
-(_, Some(array)) => cast_with_options(array, field.data_type(), &exact)?,
+                (_, Some(array)) => cast_with_options(array, field.data_type(), &exact)?,
                 (_, None) => new_null_array(field.data_type(), rows),
             })
         };

@@ -12,7 +12,11 @@ use crate::plan::{Node, Op, Rearrangement};
 
 impl Lifter {
     /// The parts of a row keep its id, and a group takes that of its first row.
-    pub(super) fn arrange(&mut self, plan: &LogicalPlan, old: &Rearrangement) -> Result<super::Relation> {
+    pub(super) fn arrange(
+        &mut self,
+        plan: &LogicalPlan,
+        old: &Rearrangement,
+    ) -> Result<super::Relation> {
         let (mut input, mut new) = (self.lift_input(plan)?, old.clone());
         let is_split = old.call.function.definition.effect == Some(Effect::Split);
         if matches!(old.call.rule(), Some(Rule::Group | Rule::Ungroup { .. })) {

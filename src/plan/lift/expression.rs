@@ -230,8 +230,10 @@ impl<'a> Rewriter<'a> {
         let value = self.relation.column(&column)?;
         Ok(match call.function.role {
             Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
-            _ if call.analysis().is_some() => Marker::Analyzed(call).udf().call([value].into_iter().chain(rewritten).collect()),
-_ if unwraps => Marker::Only.udf().call(vec![value]),
+            _ if call.analysis().is_some() => {
+                Marker::Analyzed(call).udf().call([value].into_iter().chain(rewritten).collect())
+            }
+            _ if unwraps => Marker::Only.udf().call(vec![value]),
             _ => value,
         })
     }

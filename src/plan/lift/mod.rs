@@ -180,7 +180,8 @@ impl Lifter {
 
     fn scan(&mut self, scan: &TableScan) -> Result<Relation> {
         let mut relation = Relation::opaque(LogicalPlan::TableScan(scan.clone()), &mut self.names);
-        let is_as_written = scan.projection.is_none() && scan.filters.is_empty() && scan.fetch.is_none();
+        let is_as_written =
+            scan.projection.is_none() && scan.filters.is_empty() && scan.fetch.is_none();
         let Some(table) = scan.source.downcast_ref::<FileTable>().filter(|_| is_as_written) else {
             return Ok(relation);
         };

@@ -30,7 +30,9 @@ impl<'a> Statistic<'a> {
             Op::Apply { call, operands, output, .. } => (call, operands, output),
             // The rows may be written out between a filter's measuring and its judging.
             Op::Export(_) => return Self::of(input),
-            Op::Chain(links) => return Self::of(links.iter().rfind(|it| Node::of(it).is_some()).unwrap_or(input)),
+            Op::Chain(links) => {
+                return Self::of(links.iter().rfind(|it| Node::of(it).is_some()).unwrap_or(input));
+            }
             _ => return None,
         };
         let is_whole = call.function.definition.kind == Kind::Filter && operands.guards.is_empty();

@@ -29,17 +29,17 @@ use super::fuse::fuse;
 use super::{Node, Op, Rearrangement, edits_a_table};
 use crate::exec::StageExec;
 use crate::exec::arrange::{Arrange, Expand};
-use crate::exec::ledger::Step;
-use crate::io::listing::expand_home;
 use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
 use crate::exec::device::{self, DeviceStage, Folders, Runner};
 use crate::exec::export::Export;
 use crate::exec::job::{Finish, Job};
+use crate::exec::ledger::Step;
 use crate::exec::operands::Physical;
 use crate::exec::scan::Scan;
 use crate::exec::shared::{self, Shared};
 use crate::io::FileTable;
+use crate::io::listing::expand_home;
 use crate::io::parquet::Pruning;
 use crate::lock::lock;
 use crate::resources::Resources;
@@ -65,9 +65,9 @@ impl QueryPlanner for Planner {
             plan => plan,
         };
         if !matches!(plan, LogicalPlan::Explain(_)) {
-load_assets(plan, &job).await?;
-}
-let (runners, shared, lifted) =
+            load_assets(plan, &job).await?;
+        }
+        let (runners, shared, lifted) =
             (load_models(query, &job).await?, Mutex::default(), Mutex::default());
         let mut wanted_signatures = HashSet::new();
         find_wanted_signatures(query, &HashSet::new(), &mut wanted_signatures)?;
@@ -140,7 +140,7 @@ impl ExtensionPlanner for Stages {
             (Compiler { session, context }, node.input.schema(), &self.job);
         let (schema, input) = (inputs[0].schema(), Some(inputs[0].clone()));
         let passed = node.op.passed(columns).into_iter().map(|column| &schema.fields()[column]);
-let fields: Vec<_> = passed.chain(node.op.outputs()).cloned().collect();
+        let fields: Vec<_> = passed.chain(node.op.outputs()).cloned().collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
         Ok(Some(match &node.op {
             Op::Chain(links) => {
@@ -210,18 +210,30 @@ let fields: Vec<_> = passed.chain(node.op.outputs()).cloned().collect();
             }
             Op::Arrange(rearrangement) => {
                 let Rearrangement { call, reads, .. } = &**rearrangement;
-                let reads = reads.try_map(|it| compiler.compile(it, columns), |it| column_index(it, columns))?;
+                let reads = reads
+                    .try_map(|it| compiler.compile(it, columns), |it| column_index(it, columns))?;
                 let (step, meta_path) = match call.rule() {
                     Some(Rule::Ungroup { meta_path }) => (Step::of(call), meta_path.as_deref()),
                     Some(rule) => {
-                        let stage = Arrange::new(job, call, rule.clone(), reads, inputs[0].schema(), schema.clone())?;
+                        let stage = Arrange::new(
+                            job,
+                            call,
+                            rule.clone(),
+                            reads,
+                            inputs[0].schema(),
+                            schema.clone(),
+                        )?;
                         return Ok(Some(StageExec::plan(stage, input, schema)));
                     }
                     // A splitter's step began with its call.
                     None => (Step { continues: true, ..Step::of(call) }, None),
                 };
                 let meta_path = meta_path.map(|path| expand_home(path).into());
-                StageExec::plan(Expand::new(job, step, reads, meta_path, schema.clone()), input, schema)
+                StageExec::plan(
+                    Expand::new(job, step, reads, meta_path, schema.clone()),
+                    input,
+                    schema,
+                )
             }
             Op::Shared { id, name } => {
                 let rows = lock(&self.shared).entry(*id).or_default().clone();
@@ -237,8 +249,9 @@ let fields: Vec<_> = passed.chain(node.op.outputs()).cloned().collect();
                     export.stats.clone(),
                     needed.collect::<Result<_>>()?,
                 );
-                let schema = if export.passes_rows() { schema } else { export.destination.schema() };
-StageExec::plan(stage, input, schema)
+                let schema =
+                    if export.passes_rows() { schema } else { export.destination.schema() };
+                StageExec::plan(stage, input, schema)
             }
             Op::Keep { .. } | Op::Require { .. } => {
                 return internal_err!("a predicate is not in a chain");

@@ -37,14 +37,17 @@ pub async fn load_assets(plan: &LogicalPlan, job: &Job) -> Result<()> {
         node.apply_expressions(|expr| {
             expr.apply(|part| {
                 if let Expr::ScalarFunction(function) = part {
-                    calls.extend(OperatorUdf::of(function).and_then(OperatorUdf::bound_call).cloned());
+                    calls.extend(
+                        OperatorUdf::of(function).and_then(OperatorUdf::bound_call).cloned(),
+                    );
                 }
                 Ok(TreeNodeRecursion::Continue)
             })
         })
     })?;
     let listener = job.resources.listener.clone();
-    pool::wait_on(move || operators::load_assets(calls.iter().rev().map(AsRef::as_ref), &listener)).await
+    pool::wait_on(move || operators::load_assets(calls.iter().rev().map(AsRef::as_ref), &listener))
+        .await
 }
 
 /// They are sized together, because they run together.

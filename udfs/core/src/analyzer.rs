@@ -76,7 +76,7 @@ pub enum Fields {
     Keyed,
     /// These, as one object whose keys are their dotted names.
     Together(Vec<String>),
-    /// One at a time: those of these that the data set has, and all that hold objects. The argument
+    /// One at a time: those of these that the data set has, and all lists and objects. The argument
     /// `field` gets the name of each.
     Each(Vec<String>),
 }

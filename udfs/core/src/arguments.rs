@@ -67,11 +67,16 @@ fn type_name(schema: &Value) -> String {
 
 /// Reads `T` from `values`, ignoring those that it has no field for.
 pub(crate) fn parse<T: Arguments>(values: &Values, own: &[Argument]) -> Result<T, OperatorError> {
-    let given = || values.iter().filter(|(name, _)| own.iter().any(|own| own.name == **name));
+    let given = values.iter().filter_map(|(name, value)| {
+        let own = own.iter().find(|own| own.name == *name)?;
+        let whole = as_integer(value).filter(|_| own.type_name.starts_with("integer"));
+        Some((name.clone(), whole.unwrap_or_else(|| value.clone())))
+    });
+    let given: Values = given.collect();
     let read = |values: Values| serde_json::from_value::<T>(Value::Object(values));
-    read(given().map(|(name, value)| (name.clone(), value.clone())).collect()).map_err(|error| {
+    read(given.clone()).map_err(|error| {
         // serde does not say which field it was reading, so find the one that fails alone.
-        let culprit = given().find_map(|(name, value)| {
+        let culprit = given.iter().find_map(|(name, value)| {
             let alone = read(Values::from_iter([(name.clone(), value.clone())])).err()?;
             (alone.to_string() == error.to_string()).then_some(name)
         });
@@ -81,6 +86,12 @@ pub(crate) fn parse<T: Arguments>(values: &Values, own: &[Argument]) -> Result<T
             None => message,
         })
     })
+}
+
+/// Recipes write large counts as `2e5`.
+fn as_integer(value: &Value) -> Option<Value> {
+    let number = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0)?;
+    Some((number as i64).into())
 }
 
 /// Replaces the Rust types in serde's message.

@@ -6,9 +6,9 @@ use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
-    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Arrangement, Arranger, Asset, BatchOperator, Bounds,
-    Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper, MeasureKernel, Model, Operand,
-    OperatorError, Selection, Signer, Values, did_you_mean,
+    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Arrangement, Arranger, Asset,
+    BatchOperator, Bounds, Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper,
+    MeasureKernel, Model, Operand, OperatorError, Selection, Signer, Values, did_you_mean,
 };
 
 /// What an operator does to a data set.
@@ -21,10 +21,10 @@ pub enum Kind {
     /// Drops rows that repeat an earlier one.
     Deduplicator,
     /// Chooses rows by comparing them, and may reorder them.
-Selector,
-/// Makes one row of several, or the reverse.
-Grouper,
-/// It exists in SQL only.
+    Selector,
+    /// Makes one row of several, or the reverse.
+    Grouper,
+    /// It exists in SQL only.
     Function,
 }
 
@@ -35,8 +35,8 @@ impl fmt::Display for Kind {
             Self::Filter => "filter",
             Self::Deduplicator => "deduplicator",
             Self::Selector => "selector",
-Self::Grouper => "grouper",
-Self::Function => "function",
+            Self::Grouper => "grouper",
+            Self::Function => "function",
         })
     }
 }
@@ -51,8 +51,8 @@ pub enum Kernel {
     /// Texts to the signatures by which they are deduplicated.
     Sign(Arc<dyn Signer>),
     /// A table to a table.
-Arrange(Arc<Arrangement>),
-/// Text, or any value, to a value.
+    Arrange(Arc<Arrangement>),
+    /// Text, or any value, to a value.
     Analyze(Arc<dyn AnalyzeKernel>),
     /// Batches, on the device executor.
     Device(Arc<dyn DeviceKernel>),
@@ -66,7 +66,7 @@ impl Kernel {
             Self::Map(kernel) => kernel.assets(),
             Self::Measure(kernel) => kernel.assets(),
             Self::Arrange(_) => Vec::new(),
-Self::Sign(signer) => signer.assets(),
+            Self::Sign(signer) => signer.assets(),
             Self::Analyze(kernel) => kernel.assets(),
             Self::Device(kernel) => kernel.assets(),
         }
@@ -116,8 +116,8 @@ pub struct Definition {
     /// Its arguments.
     pub arguments: Vec<Argument>,
     /// Whether it is an [`Arranger`].
-pub is_arranger: bool,
-has_clusters: bool,
+    pub is_arranger: bool,
+    has_clusters: bool,
     build: Build,
 }
 
@@ -134,7 +134,8 @@ impl Definition {
             signature: None,
             keep_min: None,
             notice: None,
-            is_arranger: false, has_clusters: false,
+            is_arranger: false,
+            has_clusters: false,
             kind,
             accelerator,
             input,
@@ -323,7 +324,7 @@ mod tests {
 
     #[test]
     fn every_filter_takes_the_range_arguments() {
-        let bounds = instantiate(json!({"max_len": 3, "reversed_range": true})).unwrap().bounds;
+        let bounds = instantiate(json!({"max_len": 3e0, "reversed_range": true})).unwrap().bounds;
         assert!(bounds.is_some_and(|bounds| bounds.keeps(4.0) && !bounds.keeps(2.0)));
     }
 

@@ -230,7 +230,8 @@ fn sample(
         dropped += size.saturating_sub(wanted);
         added = added.saturating_add(wanted.saturating_sub(size));
         // Data-Juicer does not shuffle a source that it takes whole.
-        let places = shuffle::places(if wanted == size { 0 } else { size }, &space.0, space.share())?;
+        let places =
+            shuffle::places(if wanted == size { 0 } else { size }, &space.0, space.share())?;
         for (index, record) in (0..size).zip(&mut rows) {
             let (_, row) = record?;
             for place in (places.get(index)?..wanted).step_by(size as usize) {

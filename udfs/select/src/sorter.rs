@@ -47,7 +47,11 @@ impl Sorter {
         self.bytes.extend_from_slice(key);
         self.bytes.extend_from_slice(value);
         self.held.push([start, start + key.len(), self.bytes.len()]);
-        if self.bytes.len() + size_of_val(&self.held[..]) >= self.memory { self.spill() } else { Ok(()) }
+        if self.bytes.len() + size_of_val(&self.held[..]) >= self.memory {
+            self.spill()
+        } else {
+            Ok(())
+        }
     }
 
     fn sort(&mut self) {
@@ -61,7 +65,9 @@ impl Sorter {
         self.sort();
         let bytes = &self.bytes;
         let held = self.held.drain(..);
-        self.runs.add(held.map(|[start, middle, end]| Ok((&bytes[start..middle], &bytes[middle..end]))))?;
+        self.runs.add(
+            held.map(|[start, middle, end]| Ok((&bytes[start..middle], &bytes[middle..end]))),
+        )?;
         self.bytes.clear();
         Ok(())
     }
@@ -103,7 +109,10 @@ impl Runs {
         Self { file: Arc::new(scratch.file()), ranges: Vec::new(), largest: 0 }
     }
 
-    fn add<B: AsRef<[u8]>>(&mut self, records: impl Iterator<Item = io::Result<(B, B)>>) -> io::Result<()> {
+    fn add<B: AsRef<[u8]>>(
+        &mut self,
+        records: impl Iterator<Item = io::Result<(B, B)>>,
+    ) -> io::Result<()> {
         let start = self.ranges.last().map_or(0, |last| last.end);
         let (mut end, mut block, mut records) = (start, Vec::new(), records.peekable());
         while let Some((key, value)) = records.next().transpose()? {

@@ -16,12 +16,20 @@ use crate::quoting::{self, string};
 const CONDITION: &str = "general_field_filter_condition";
 
 impl Query<'_> {
-    pub(super) fn filter(&mut self, step: &Step, sources: &[Source], mut inputs: String, from: &str) -> String {
+    pub(super) fn filter(
+        &mut self,
+        step: &Step,
+        sources: &[Source],
+        mut inputs: String,
+        from: &str,
+    ) -> String {
         let fields: Vec<&str> = sources.iter().flat_map(Source::columns).collect();
         if let Some(Fields::Together(names)) = step.call.analysis().map(|it| it.kernel.fields()) {
             inputs = self.together(&names);
         }
-        let with = |known: Option<String>| known.map_or(inputs.clone(), |it| format!("{inputs}, known => {it}"));
+        let with = |known: Option<String>| {
+            known.map_or(inputs.clone(), |it| format!("{inputs}, known => {it}"))
+        };
         let known = self.given.known(step, &fields, &inputs);
         let mut list = "*".to_owned();
         for (key, value) in self.statistics(step, &fields, &with(known.clone())) {
@@ -30,7 +38,10 @@ impl Query<'_> {
             self.recorded[0].pending.insert(key, name);
         }
         let Some(path) = &step.stats_path else {
-            return format!("SELECT {list} FROM {from}\n      WHERE {}", predicate(step, &with(known)));
+            return format!(
+                "SELECT {list} FROM {from}\n      WHERE {}",
+                predicate(step, &with(known))
+            );
         };
         self.ctes.push(format!("SELECT {list} FROM {from}"));
         self.settle();
@@ -41,7 +52,11 @@ impl Query<'_> {
             _ => "",
         };
         let (last, inputs) = (self.last(), with(known.map(|_| stored(step, Vec::new()))));
-        format!("SELECT * FROM {TEE}({last}, {}{format})\n      WHERE {}", string(path), predicate(step, &inputs))
+        format!(
+            "SELECT * FROM {TEE}({last}, {}{format})\n      WHERE {}",
+            string(path),
+            predicate(step, &inputs)
+        )
     }
 
     /// The fields as one value.
@@ -50,7 +65,8 @@ impl Query<'_> {
         match names {
             [] => "NULL".to_owned(),
             _ => {
-                let members = names.iter().map(|name| format!(", {}, {}", string(name), path(name)));
+                let members =
+                    names.iter().map(|name| format!(", {}, {}", string(name), path(name)));
                 format!("{WITH_MEMBERS}(NULL{})", members.collect::<String>())
             }
         }
@@ -58,19 +74,29 @@ impl Query<'_> {
 
     /// The key and the expression of each.
     fn statistics(&mut self, step: &Step, fields: &[&str], inputs: &str) -> Vec<(String, String)> {
-        let (definition, measuring) = (&step.call.function.definition, step.call.measuring_values());
+        let (definition, measuring) =
+            (&step.call.function.definition, step.call.measuring_values());
         if definition.effect == Some(Effect::FieldFilter) {
             self.recorded[0].has_json |= !fields.is_empty();
             return match fields {
                 [field] => vec![((*field).to_owned(), inputs.to_owned())],
                 _ if step.is_suffix_filter() => Vec::new(),
-                _ => vec![(CONDITION.to_owned(), quoting::call(definition.name, inputs, &measuring))],
+                _ => {
+                    vec![(CONDITION.to_owned(), quoting::call(definition.name, inputs, &measuring))]
+                }
             };
         }
         let values = step.statistics().into_iter().map(|key| {
             let value = quoting::call(key, inputs, &measuring);
             // A row without images has no scores.
-            (key.to_owned(), if definition.input.may_be_absent { format!("coalesce({value}, [])") } else { value })
+            (
+                key.to_owned(),
+                if definition.input.may_be_absent {
+                    format!("coalesce({value}, [])")
+                } else {
+                    value
+                },
+            )
         });
         values.collect()
     }
@@ -79,5 +105,9 @@ impl Query<'_> {
 fn predicate(step: &Step, inputs: &str) -> String {
     let (definition, call) = (&step.call.function.definition, step.call.sql(inputs));
     // A row without images is kept.
-    if definition.input.may_be_absent && definition.effect.is_none() { format!("{call} IS NOT FALSE") } else { call }
+    if definition.input.may_be_absent && definition.effect.is_none() {
+        format!("{call} IS NOT FALSE")
+    } else {
+        call
+    }
 }

@@ -40,7 +40,8 @@ pub fn source(recipe: &Recipe, tables: &[FileTable]) -> String {
     let output = expand_home(&keys.export_path);
     let output = string(&Path::new(&output).parent().unwrap_or(Path::new("")).to_string_lossy());
     let parts = recipe.parts.iter().enumerate().map(|(index, part)| {
-        let (files, schema) = tables.get(index).map_or((&part.files, &unknown), |it| (&it.wanted, &it.fields));
+        let (files, schema) =
+            tables.get(index).map_or((&part.files, &unknown), |it| (&it.wanted, &it.fields));
         let media = keys.media_keys.iter().filter(|key| schema.index_of(key).is_ok()).map(|key| {
             format!("{RELOCATE}({0}, {1}, {output}) AS {0}", identifier(key), Tag::Folder.column())
         });
@@ -130,7 +131,8 @@ impl<'a> Query<'a> {
     /// The select list, with or without the statistics and labels as its last columns.
     fn list(&self, with_stats: bool, space: &str) -> String {
         let recorded = self.recorded.iter().filter(|it| it.is_there).map(|it| it.name);
-        let all = match self.scratch.iter().map(String::as_str).chain(recorded).collect::<Vec<_>>() {
+        let all = match self.scratch.iter().map(String::as_str).chain(recorded).collect::<Vec<_>>()
+        {
             none if none.is_empty() => "*".to_owned(),
             except => format!("* EXCEPT ({})", except.join(", ")),
         };
@@ -145,14 +147,18 @@ impl<'a> Query<'a> {
 
     /// The query, with or without the statistics and labels.
     pub fn select(&self, with_stats: bool) -> String {
-        let ctes = self.ctes.iter().enumerate().map(|(number, cte)| format!("    step_{number} AS ({cte})"));
+        let ctes = self
+            .ctes
+            .iter()
+            .enumerate()
+            .map(|(number, cte)| format!("    step_{number} AS ({cte})"));
         let (ctes, list) = (ctes.collect::<Vec<_>>().join(",\n"), self.list(with_stats, "\n    "));
         format!("  WITH\n{ctes}\n  SELECT {list}\n  FROM {}", self.last())
     }
 
     /// The statement that writes the output and, beside it, the statistics.
     pub fn copy(&self) -> String {
- let keys = self.keys;
+        let keys = self.keys;
         let mut options = Vec::new();
         if self.has_records() {
             let path = stats_file(Path::new(&keys.export_path));

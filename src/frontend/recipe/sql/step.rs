@@ -1,7 +1,7 @@
 //! The CTE for each kind of step.
 
 use arrow::datatypes::{DataType, Field};
-use dj_sql_core::{Effect, Fields, Kind};
+use dj_sql_core::{Effect, Fields, Input, Kind};
 use serde_json::Value;
 
 use super::{Query, require};
@@ -14,10 +14,12 @@ use crate::io::json::holds_json;
 use crate::operators::FIELD;
 use crate::quoting::{self, identifier};
 
-fn holds_objects(field: &Field) -> bool {
+/// Whether it is a list or an object that can have a text in it.
+fn nests_text(field: &Field) -> bool {
+    let has_text = |part: &Field| Input::Text.accepts(part.data_type()) || nests_text(part);
     match field.data_type() {
-        DataType::Struct(_) | DataType::Map(..) => true,
-        DataType::List(item) | DataType::LargeList(item) => holds_objects(item),
+        DataType::Struct(fields) => fields.iter().any(|it| has_text(it)),
+        DataType::List(item) | DataType::LargeList(item) | DataType::Map(item, _) => has_text(item),
         _ => holds_json(field),
     }
 }
@@ -29,10 +31,13 @@ impl Query<'_> {
             && self.present.insert(name.clone())
         {
             let (name, last) = (identifier(name), self.last());
-            self.ctes.push(format!("SELECT *, CAST(row_number() OVER () AS BIGINT) - 1 AS {name} FROM {last}"));
+            self.ctes.push(format!(
+                "SELECT *, CAST(row_number() OVER () AS BIGINT) - 1 AS {name} FROM {last}"
+            ));
         }
         let fields = step.fields();
-        let mut read = sources.iter().flat_map(Source::columns).chain(fields.iter().map(String::as_str));
+        let mut read =
+            sources.iter().flat_map(Source::columns).chain(fields.iter().map(String::as_str));
         let is_recorded = |name| RECORDED.contains(&FieldPath::new(name, self.schema).column);
         if definition.kind == Kind::Grouper || read.any(is_recorded) {
             self.settle();
@@ -47,9 +52,8 @@ impl Query<'_> {
         let column = sources.first().and_then(Source::as_column).unwrap_or("text");
         let cte = match (definition.kind, definition.effect, step.value_type()) {
             (Kind::Filter, ..) => self.filter(step, &sources, inputs, &from),
-            (Kind::Deduplicator | Kind::Selector | Kind::Grouper, ..) | (_, Some(Effect::Split), _) => {
-                self.table(step, column, &from)
-            }
+            (Kind::Deduplicator | Kind::Selector | Kind::Grouper, ..)
+            | (_, Some(Effect::Split), _) => self.table(step, column, &from),
             (_, Some(Effect::Rewrite), _) => self.rewrite_each(step, &from),
             (.., Some(DataType::Struct(labels))) => {
                 let name = self.scratch_column(META);
@@ -70,7 +74,7 @@ impl Query<'_> {
         if self.keys.keep_hashes_in_res_ds && definition.output_key.is_some() {
             values.insert("keep_hashes".to_owned(), Value::Bool(true));
         }
-        
+
         if definition.kind == Kind::Grouper {
             self.given.field = None;
             self.present.clear();
@@ -78,7 +82,6 @@ impl Query<'_> {
         } else if step.changes_text() {
             // The table function has no old text to compare with, so none counts as unchanged.
             self.given.unchanged.insert(column.to_owned(), "false".to_owned());
-            
         }
         format!("SELECT * FROM {}", quoting::call(definition.name, from, &values))
     }
@@ -89,7 +92,7 @@ impl Query<'_> {
             return format!("SELECT * FROM {from}");
         };
         let fields = self.schema.fields().iter().filter(|it| !it.name().starts_with("__dj__"));
-        let fields = fields.filter(|it| names.contains(it.name()) || holds_objects(it));
+        let fields = fields.filter(|it| names.contains(it.name()) || nests_text(it));
         let texts = self.keys.text_keys.iter().filter(|it| names.contains(it) && !it.contains('.'));
         let all: indexmap::IndexSet<&String> = texts.chain(fields.map(|it| it.name())).collect();
         let calls = all.into_iter().map(|name| {

@@ -33,7 +33,7 @@ pub struct Scratch(Arc<(Workspace, AtomicU64)>);
 
 impl Scratch {
     /// Takes it into use.
-pub fn new(workspace: Workspace) -> Self {
+    pub fn new(workspace: Workspace) -> Self {
         Self(Arc::new((workspace, AtomicU64::new(0))))
     }
 
@@ -42,7 +42,7 @@ pub fn new(workspace: Workspace) -> Self {
     }
 
     /// See [`Workspace::memory`].
-pub fn memory(&self) -> usize {
+    pub fn memory(&self) -> usize {
         self.workspace().memory
     }
 
@@ -89,7 +89,7 @@ pub fn memory(&self) -> usize {
     }
 
     /// A new temporary file.
-pub fn file(&self) -> TempFile {
+    pub fn file(&self) -> TempFile {
         TempFile { scratch: self.clone(), file: OnceLock::new() }
     }
 }
@@ -102,13 +102,13 @@ pub struct TempFile {
 
 impl TempFile {
     /// Writes all of `bytes`.
-pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.scratch.0.1.fetch_add(bytes.len() as u64, Relaxed);
         self.with("write", |file| file.write_all_at(bytes, offset))
     }
 
     /// Fills all of `bytes`.
-pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         self.with("read", |file| file.read_exact_at(bytes, offset))
     }
 

@@ -20,13 +20,13 @@ pub struct Table {
 
 impl Table {
     /// All zeros.
-pub fn new(scratch: &Scratch, memory: usize) -> Self {
+    pub fn new(scratch: &Scratch, memory: usize) -> Self {
         let (head, tail_len) = Default::default();
         Self { memory: memory as u64, head, tail: scratch.file(), tail_len }
     }
 
     /// Writes all of `bytes`.
-pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let (head, tail) = bytes.split_at(before(self.memory, offset, bytes.len()));
         if !head.is_empty() {
             let mut held = self.head.write().unwrap_or_else(PoisonError::into_inner);
@@ -45,7 +45,7 @@ pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
     }
 
     /// Fills all of `bytes`.
-pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         bytes.fill(0);
         let (head, tail) = bytes.split_at_mut(before(self.memory, offset, bytes.len()));
         if !head.is_empty() {
@@ -62,7 +62,7 @@ pub fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
     }
 
     /// Writes numbers of eight bytes, from the one with the index `first`.
-pub fn write_numbers(&self, first: u64, numbers: &[u64]) -> io::Result<()> {
+    pub fn write_numbers(&self, first: u64, numbers: &[u64]) -> io::Result<()> {
         self.write(first * 8, cast_slice(numbers))
     }
 

@@ -1,7 +1,9 @@
 use dj_sql_core::{Analyzer, Document, Effect, Ends, Fields, Operand, OperatorError};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
+
+use crate::strings::Strings;
 
 const FIELD: &str = "__dj__suffix__";
 
@@ -10,19 +12,12 @@ const FIELD: &str = "__dj__suffix__";
 #[serde(default)]
 pub struct Suffix {
     /// The suffixes that are kept, each with its dot: `.txt`. With none, every row is.
-    suffixes: Option<Suffixes>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "it must be a string, or a list of strings")]
-enum Suffixes {
-    One(String),
-    Many(Vec<String>),
+    suffixes: Option<Strings>,
 }
 
 impl Default for Suffix {
     fn default() -> Self {
-        Self { suffixes: Some(Suffixes::Many(Vec::new())) }
+        Self { suffixes: Some(Strings::Several(Vec::new())) }
     }
 }
 
@@ -44,11 +39,7 @@ impl Analyzer for Suffix {
     }
 
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
-        let suffixes = match &self.suffixes {
-            Some(Suffixes::One(suffix)) => std::slice::from_ref(suffix),
-            Some(Suffixes::Many(suffixes)) => suffixes,
-            None => &[],
-        };
+        let suffixes = self.suffixes.as_ref().map_or(&[][..], Strings::as_slice);
         suffixes.is_empty() || suffixes.iter().any(|suffix| result == suffix) != ends.is_reversed()
     }
 }

@@ -3,45 +3,29 @@ use dj_sql_assets::ModelFile;
 use dj_sql_core::{Analyzer, Asset, Document, Effect, Ends, OperatorError};
 use dj_sql_lm::fasttext::{LABEL_PREFIX, Model};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::language_models::classify;
 use crate::python;
+use crate::strings::Strings;
 
 /// Keeps texts that fastText's `lid.176.bin` finds to be in a given language, surely enough.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LanguageIdScore {
     /// The language to keep, such as `en`, or a list of them. Empty keeps any.
-    lang: Option<Languages>,
+    lang: Option<Strings>,
     /// The lowest score that a kept text's language has.
     min_score: f64,
     #[serde(skip)]
     model: ModelFile<Model>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a language or a list of languages")]
-#[schemars(inline)]
-enum Languages {
-    One(String),
-    Several(Vec<String>),
-}
-
-impl Languages {
-    fn allow(&self, language: &Value) -> bool {
-        match self {
-            Self::One(one) => one.is_empty() || language == one,
-            Self::Several(list) => list.is_empty() || list.iter().any(|one| language == one),
-        }
-    }
-}
-
 impl Default for LanguageIdScore {
     fn default() -> Self {
         let model = ModelFile::new("lid.176.bin", Model::open);
-        Self { lang: Some(Languages::One(String::new())), min_score: 0.8, model }
+        Self { lang: Some("".into()), min_score: 0.8, model }
     }
 }
 
@@ -68,7 +52,9 @@ impl Analyzer for LanguageIdScore {
     /// `reversed_range` turns the test of the score around, and not that of the language.
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
         let scores = ends.of(self.min_score..=f64::INFINITY);
-        self.lang.as_ref().is_none_or(|languages| languages.allow(&result["lang"]))
+        let languages = self.lang.as_ref().map_or(&[][..], Strings::as_slice);
+        (languages.iter().all(String::is_empty)
+            || languages.iter().any(|it| result["lang"] == **it))
             && result["lang_score"].as_f64().is_some_and(|score| scores.keeps(score))
     }
 }

@@ -21,6 +21,6 @@ pub mod remove_specific_chars;
 pub mod remove_table_text;
 pub mod remove_words_with_incorrect_substrings;
 pub mod replace_content;
-pub mod text_chunk;
 pub mod sentence_split;
+pub mod text_chunk;
 pub mod whitespace_normalization;

@@ -42,7 +42,7 @@ pub struct Checkpoint {
     /// What the base model's names start with.
     prefix: String,
     untrimmed: Cell<usize>,
-pub backend: Backend,
+    pub backend: Backend,
 }
 
 fn unreadable(file: &str, problem: impl Display) -> Error {
