@@ -1,13 +1,19 @@
 //! All tests of the program and the library, in one binary, because linking is slow.
 
+mod arranging;
+mod assets;
+mod chat;
 mod conformance;
+mod datasets;
 mod decontaminate;
 mod dedup;
 mod determinism;
 mod devices;
+mod differences;
 mod errors;
 mod examples;
 mod faults;
+mod fields;
 mod gpu_check;
 mod jsonl;
 mod library;

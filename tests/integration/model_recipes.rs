@@ -56,7 +56,8 @@ fn recipes_keep_reject_and_record_what_data_juicer_does() {
         let scratch = scratch_with(&case["rows"]);
         let step = format!("{}: {}", case["operator"], case["arguments"])
             .replace("$CHECKPOINTS", "models");
-        scratch.recipe(&format!("process: [{step}]"), &[]).ok();
+        // Beside the input, so that the paths stay as they are.
+        scratch.recipe(&format!("export_path: o.jsonl\nprocess: [{step}]"), &[]).ok();
         let outcomes =
             case["rows"].as_array().unwrap().iter().zip(case["expected"].as_array().unwrap());
         let (rejected, mut kept): (Vec<_>, Vec<_>) =
@@ -64,7 +65,7 @@ fn recipes_keep_reject_and_record_what_data_juicer_does() {
         kept.retain(|(_, expected)| expected["kept"] != false);
         assert_eq!(scratch.totals()[3], rejected.len() as u64, "{step}");
         assert_eq!(
-            scratch.rows("out/o.jsonl"),
+            scratch.rows("o.jsonl"),
             Vec::from_iter(kept.iter().map(|it| it.0.clone())),
             "{step}"
         );
@@ -73,7 +74,7 @@ fn recipes_keep_reject_and_record_what_data_juicer_does() {
             None => json!({"__dj__meta__": expected["value"]}),
         };
         let (found, expected) =
-            (scratch.rows("out/o_stats.jsonl").into(), kept.iter().map(record).collect());
+            (scratch.rows("o_stats.jsonl").into(), kept.iter().map(record).collect());
         assert!(is_close(&found, &expected), "{step}: {found} is not {expected}");
     }
 }

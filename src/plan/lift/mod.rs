@@ -5,6 +5,7 @@
 //! that a rejected row can be named and an untouched field copied. Column pruning later removes
 //! those that nothing reads.
 
+mod arrange;
 mod combine;
 mod export;
 mod expression;
@@ -127,12 +128,14 @@ impl Lifter {
             }
             (LogicalPlan::Join(join), _) => self.join(join),
             (LogicalPlan::Union(union), _) => self.union(union),
+            (_, Some(Op::Arrange(rearrangement))) => self.arrange(&plan, rearrangement),
             (_, Some(Op::Export(export))) => {
                 let input = self.lift_input(&plan)?;
-                Ok(Relation::opaque(
-                    export::copy_untouched(export, input, &mut self.names)?,
-                    &mut self.names,
-                ))
+                let plan = export::copy_untouched(export, input.clone(), &mut self.names)?;
+                Ok(match export.passes_rows() {
+                    true => Relation { plan, ..input },
+                    false => Relation::opaque(plan, &mut self.names),
+                })
             }
             _ => {
                 let plan = plan.map_children(|child| self.lift_apart(child)).data()?;

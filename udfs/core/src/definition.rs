@@ -6,9 +6,9 @@ use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
 use crate::device::{InProcess, InWorker};
 use crate::{
-    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Asset, BatchOperator, Bounds,
-    Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper, MeasureKernel, Model, Operand,
-    OperatorError, Selection, Signer, Values, did_you_mean,
+    Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Arrangement, Arranger, Asset,
+    BatchOperator, Bounds, Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper,
+    MeasureKernel, Model, Operand, OperatorError, Selection, Signer, Values, did_you_mean,
 };
 
 /// What an operator does to a data set.
@@ -20,7 +20,11 @@ pub enum Kind {
     Filter,
     /// Drops rows that repeat an earlier one.
     Deduplicator,
-    /// Computes a value. It exists in SQL only.
+    /// Chooses rows by comparing them, and may reorder them.
+    Selector,
+    /// Makes one row of several, or the reverse.
+    Grouper,
+    /// It exists in SQL only.
     Function,
 }
 
@@ -30,6 +34,8 @@ impl fmt::Display for Kind {
             Self::Mapper => "mapper",
             Self::Filter => "filter",
             Self::Deduplicator => "deduplicator",
+            Self::Selector => "selector",
+            Self::Grouper => "grouper",
             Self::Function => "function",
         })
     }
@@ -44,6 +50,8 @@ pub enum Kernel {
     Measure(Arc<dyn MeasureKernel>),
     /// Texts to the signatures by which they are deduplicated.
     Sign(Arc<dyn Signer>),
+    /// A table to a table.
+    Arrange(Arc<Arrangement>),
     /// Text, or any value, to a value.
     Analyze(Arc<dyn AnalyzeKernel>),
     /// Batches, on the device executor.
@@ -57,6 +65,7 @@ impl Kernel {
         match self {
             Self::Map(kernel) => kernel.assets(),
             Self::Measure(kernel) => kernel.assets(),
+            Self::Arrange(_) => Vec::new(),
             Self::Sign(signer) => signer.assets(),
             Self::Analyze(kernel) => kernel.assets(),
             Self::Device(kernel) => kernel.assets(),
@@ -106,6 +115,8 @@ pub struct Definition {
     pub help: String,
     /// Its arguments.
     pub arguments: Vec<Argument>,
+    /// Whether it is an [`Arranger`].
+    pub is_arranger: bool,
     has_clusters: bool,
     build: Build,
 }
@@ -123,6 +134,7 @@ impl Definition {
             signature: None,
             keep_min: None,
             notice: None,
+            is_arranger: false,
             has_clusters: false,
             kind,
             accelerator,
@@ -171,6 +183,15 @@ impl Definition {
         });
         let alias = T::NAME.strip_suffix("_mapper");
         Self { alias, effect: Some(T::EFFECT), input: T::INPUT, ..definition }
+    }
+
+    /// The definition of a selector or a grouper.
+    pub fn arranger<T: Arranger>() -> Self {
+        let definition = Self::of::<T>(T::NAME, T::KIND, &[], |values, own| {
+            let kernel = Kernel::Arrange(Arc::new(parse::<T>(values, own)?.arrangement()?));
+            Ok(Instance { kernel, bounds: None })
+        });
+        Self { is_arranger: true, ..definition }
     }
 
     /// The definition of a deduplicator.
@@ -303,7 +324,7 @@ mod tests {
 
     #[test]
     fn every_filter_takes_the_range_arguments() {
-        let bounds = instantiate(json!({"max_len": 3, "reversed_range": true})).unwrap().bounds;
+        let bounds = instantiate(json!({"max_len": 3e0, "reversed_range": true})).unwrap().bounds;
         assert!(bounds.is_some_and(|bounds| bounds.keeps(4.0) && !bounds.keeps(2.0)));
     }
 

@@ -5,13 +5,20 @@
 
 mod census;
 mod char_set;
+mod chinese;
 mod deduplicators;
+mod entities;
+mod fasttext_classify;
+mod fields;
 mod filters;
+mod html;
+mod language_models;
 mod lines;
 mod listed;
 mod mappers;
 mod ngrams;
 mod pattern;
+mod punkt;
 mod python;
 mod repair;
 mod scan;
@@ -28,14 +35,18 @@ mod web;
 mod words;
 
 use dj_sql_core::Definition;
+pub use fields::object::python_float;
 
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {
     vec![
         Definition::mapper::<mappers::clean_copyright::CleanCopyright>(),
+        Definition::mapper::<mappers::chinese_convert::ChineseConvert>(),
         Definition::mapper::<mappers::clean_email::CleanEmail>(),
-        Definition::mapper::<mappers::clean_ip::CleanIp>(),
+        Definition::mapper::<mappers::clean_html::CleanHtml>(),
         Definition::mapper::<mappers::clean_links::CleanLinks>(),
+        Definition::analyzer::<mappers::extract_tables_from_html::ExtractTablesFromHtml>(),
+        Definition::mapper::<mappers::clean_ip::CleanIp>(),
         Definition::mapper::<mappers::expand_macro::ExpandMacro>(),
         Definition::mapper::<mappers::fix_unicode::FixUnicode>(),
         Definition::mapper::<mappers::punctuation_normalization::PunctuationNormalization>(),
@@ -52,24 +63,33 @@ pub fn operators() -> Vec<Definition> {
             mappers::remove_words_with_incorrect_substrings::RemoveWordsWithIncorrectSubstrings,
         >(),
         Definition::analyzer::<mappers::text_chunk::TextChunk>(),
+        Definition::mapper::<mappers::sentence_split::SentenceSplit>(),
         Definition::mapper::<mappers::whitespace_normalization::WhitespaceNormalization>(),
         Definition::analyzer::<mappers::pii_redaction::PiiRedaction>(),
         Definition::filter::<filters::alphanumeric::Alphanumeric>(),
         Definition::filter::<filters::average_line_length::AverageLineLength>(),
         Definition::filter::<filters::character_repetition::CharacterRepetition>(),
         Definition::filter::<filters::flagged_words::FlaggedWords>(),
+        Definition::analyzer::<filters::language_id_score::LanguageIdScore>(),
         Definition::filter::<filters::maximum_line_length::MaximumLineLength>(),
+        Definition::filter::<filters::perplexity::Perplexity>(),
         Definition::filter::<filters::special_characters::SpecialCharacters>(),
         Definition::filter::<filters::stopwords::Stopwords>(),
         Definition::filter::<filters::text_length::TextLength>(),
         Definition::filter::<filters::token_num::TokenNum>(),
         Definition::filter::<filters::word_repetition::WordRepetition>(),
         Definition::filter::<filters::words_num::WordsNum>(),
+        Definition::analyzer::<fields::general::GeneralField>(),
+        Definition::analyzer::<fields::specified::SpecifiedField>(),
+        Definition::analyzer::<fields::specified_numeric::SpecifiedNumericField>(),
+        Definition::analyzer::<fields::suffix::Suffix>(),
         Definition::analyzer::<web::c4_quality::C4Quality>(),
         Definition::mapper::<web::c4_quality_mapper::C4QualityMapper>(),
         Definition::analyzer::<web::fineweb_quality::FineWebQuality>(),
         Definition::analyzer::<web::gopher_quality::GopherQuality>(),
         Definition::analyzer::<web::gopher_repetition::GopherRepetition>(),
+        Definition::analyzer::<web::url::UrlFilter>(),
+        Definition::analyzer::<fasttext_classify::FastTextClassify>(),
         Definition::deduplicator::<deduplicators::document::DocumentDeduplicator>(),
         Definition::deduplicator::<deduplicators::line::LineDeduplicator>(),
         Definition::deduplicator::<deduplicators::minhash::MinHashDeduplicator>(),
