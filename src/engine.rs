@@ -16,8 +16,8 @@ use crate::frontend::{self, Frontend, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry, Role};
 use crate::plan::{
-    LiftOperators, MEMBER, OperatorUdf, Planner, RemoveUnreadCalls, WITH_MEMBERS, members_udf,
-    relocate_udf, require_text,
+    LiftOperators, MEMBER, OperatorUdf, Planner, RemoveUnreadCalls, WITH_MEMBERS, json_text_udf,
+    members_udf, relocate_udf, require_text,
 };
 use crate::report::{Event, Listener, Summary};
 use crate::resources::{Resources, available_threads};
@@ -135,6 +135,7 @@ fn register(
     registry: &Registry,
     resources: &Arc<Resources>,
 ) -> Result<()> {
+    session.register_udf(json_text_udf());
     [MEMBER, WITH_MEMBERS].into_iter().for_each(|name| session.register_udf(members_udf(name)));
     for function in registry.functions() {
         if function.role != Role::Table {

@@ -19,6 +19,7 @@ use crate::io::jsonl::{self, JsonlFile, Layout, OutputColumn, Value};
 use crate::io::listing::Format;
 use crate::io::staged::Staged;
 use crate::io::{batch, parquet};
+use crate::lock::lock;
 use crate::pool::{Flow, Pool};
 
 pub const NAME: &str = "ExportExec";
@@ -90,6 +91,8 @@ impl Export {
     ) -> Self {
         if let Destination::File { run_folder: Some(run_folder), .. } = &destination {
             job.run_folder.get_or_init(|| run_folder.clone());
+        } else if let Destination::File { path, .. } = &destination {
+            lock(&job.awaited).push(path.clone());
         }
         Self { destination, layout, stats, columns, ledger: Ledger::new(job, Vec::new()) }
     }
@@ -115,6 +118,7 @@ impl Export {
             self.write_parquet(batches, &input, file, path).await?;
         }
         staged.into_iter().chain([output]).for_each(|file| self.ledger.job.commit_later(file));
+        lock(&self.ledger.job.awaited).retain(|awaited| awaited != path);
         Ok(())
     }
 

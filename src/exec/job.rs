@@ -32,6 +32,8 @@ pub struct Job {
     /// The files of each scan, in the order of their ordinals.
     files: Mutex<Vec<Arc<[InputFile]>>>,
     outputs: Mutex<Vec<Staged>>,
+    /// The files that are to be written on the side, and have not been.
+    pub awaited: Mutex<Vec<PathBuf>>,
 }
 
 /// Tells work that is under way on other threads that nobody waits for it any more.
@@ -46,8 +48,8 @@ impl Drop for Cancel {
 
 impl Job {
     pub fn new(resources: Arc<Resources>, settings: Settings) -> Arc<Self> {
-        let (run_folder, files, outputs) = Default::default();
-        Arc::new(Self { resources, settings, run_folder, files, outputs })
+        let (run_folder, files, outputs, awaited) = Default::default();
+        Arc::new(Self { resources, settings, run_folder, files, outputs, awaited })
     }
 
     /// For work that would like to hold `wanted` bytes, and spills the rest.
@@ -95,6 +97,10 @@ impl Finish {
     fn finish(&self, plan: &Arc<dyn ExecutionPlan>) -> Result<()> {
         let job = &self.0.job;
         let outputs = std::mem::take(&mut *lock(&job.outputs));
+        if let Some(path) = lock(&job.awaited).first() {
+            let path = path.display();
+            return exec_err!("{path} has not been written: the query needed none of its rows");
+        }
         let delivered = self.0.entries().rows_in;
         let Accounts { mut summary, rejects_all } = Accounts::of(plan, delivered)?;
         summary.run_folder = job.run_folder.get().cloned();

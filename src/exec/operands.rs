@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, FixedSizeBinaryArray, RecordBatch};
 use arrow::compute::{and, cast, is_null, nullif, prep_null_mask_filter};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
@@ -96,6 +96,14 @@ pub fn as_known(known: &ArrayRef, value_type: &DataType) -> Result<ArrayRef> {
     Ok(match (known.data_type(), value_type) {
         (DataType::Struct(_), DataType::Utf8View) => {
             nullif(&json::as_json(&json::field_of(known), known)?, &is_null(known)?)?
+        }
+        (found, DataType::FixedSizeBinary(16)) if found != value_type => {
+            let texts = cast(known, &DataType::Utf8View)?;
+            let hashes = texts
+                .as_string_view()
+                .iter()
+                .map(|hex| u128::from_str_radix(hex?, 16).ok().map(u128::to_be_bytes));
+            Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(hashes, 16)?)
         }
         _ => cast(known, value_type)?,
     })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{Column, Result};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF, cast};
 use dj_sql_core::{Kernel, Operand, Rule};
 
 use super::path::FieldPath;
@@ -28,10 +28,17 @@ impl ArrangeCall {
     pub fn plan(&self, input: LogicalPlan) -> Result<LogicalPlan> {
         let function = &self.call.function;
         let Kernel::Arrange(arrangement) = &self.call.kernel else { return self.split(input) };
+        let input = without_dictionaries(input)?;
         let argument = if arrangement.rule == Rule::Group { "group_by_keys" } else { "field_key" };
         let fields = arrangement.fields.iter().map(|name| {
             let found = FieldPath::find(&input, name, argument);
-            found.map(|(expr, _)| expr).map_err(|error| function.error(error.message()))
+            let (expr, field) = found.map_err(|error| function.error(error.message()))?;
+            let is_ordered = matches!(arrangement.rule, Rule::Top { .. } | Rule::Range { .. });
+            Ok(if is_ordered && field.data_type().is_temporal() {
+                cast(expr, DataType::Int64)
+            } else {
+                expr
+            })
         });
         let fields = fields.collect::<Result<_>>()?;
         match &arrangement.rule {
@@ -56,6 +63,11 @@ impl ArrangeCall {
         let (function, Some((name, chunks))) = (&self.call.function, &self.split) else {
             return Ok(input);
         };
+        if !FieldPath::new(name, input.schema().as_arrow()).members.is_empty() {
+            return Err(
+                function.error("argument `text_key`: it must be a column, and not a part of one")
+            );
+        }
         let (text, field) =
             find_column(&input, name, "text_key").map_err(|it| function.error(it))?;
         function.check_input(&Operand::TEXT, &field)?;
@@ -86,13 +98,25 @@ impl ArrangeCall {
             outputs.push(Arc::new(new.with_name(name).with_nullable(true)));
             reads.reshaped.push(column);
         }
-        let (call, split) = (self.call.clone(), self.split.as_ref().map(|it| it.0.clone()));
-        let plan = Node::plan(
-            Op::Arrange(Box::new(Rearrangement { call, reads, outputs, split })),
-            input,
-        )?;
+        let call = self.call.clone();
+        let plan =
+            Node::plan(Op::Arrange(Box::new(Rearrangement { call, reads, outputs })), input)?;
         LogicalPlanBuilder::new(plan).project(columns)?.build()
     }
+}
+
+/// Rows of several batches will meet in one, whose values a small dictionary could not number.
+fn without_dictionaries(input: LogicalPlan) -> Result<LogicalPlan> {
+    let columns = input.schema().iter().map(|(table, field)| {
+        let column = Expr::Column((table, field).into());
+        let DataType::Dictionary(_, values) = field.data_type() else { return column };
+        cast(column, values.as_ref().clone()).alias_qualified(table.cloned(), field.name())
+    });
+    let columns: Vec<Expr> = columns.collect();
+    if columns.iter().all(|it| it.try_as_col().is_some()) {
+        return Ok(input);
+    }
+    LogicalPlanBuilder::new(input).project(columns)?.build()
 }
 
 /// What a list holds. JSON text may be a list too.

@@ -107,7 +107,9 @@ impl Arguments {
             let column = normalise(column);
             return Ok(self.take(name).map(|_| column));
         }
-        self.take_constant(name, "a column", |value| value.as_str().map(str::to_owned))
+        self.take_constant(name, "a column, or a field's name in single quotes", |value| {
+            value.as_str().map(str::to_owned)
+        })
     }
 
     /// An argument that has not been taken: its name, or else its value.

@@ -29,6 +29,8 @@ pub struct DedupCall {
     pub signature: ScalarUDF,
     pub text_key: String,
     pub keep_hashes: bool,
+    /// A column with hashes as `keep_hashes` writes them, which are taken where they are not null.
+    pub known: Option<String>,
 }
 
 impl DedupCall {
@@ -73,7 +75,12 @@ impl DedupCall {
         if selection.flag {
             added.extend(FLAGS.map(|(name, data_type)| Field::new(name, data_type, true)));
         }
-        let signature = self.signature.call(vec![text]);
+        if self.known.is_some() && function.definition.output_key.is_none() {
+            return Err(function.error("argument `known`: it has no hash to take"));
+        }
+        let known = self.known.as_ref().map(|name| find(name, "known")).transpose()?;
+        let signature =
+            self.signature.call([text].into_iter().chain(known.map(|it| it.0)).collect());
         let hash = function.definition.output_key.filter(|_| self.keep_hashes).map(|name| {
             let as_text: Expr = match method {
                 Some(Method::Exact) => encode(signature.clone(), lit("hex")),

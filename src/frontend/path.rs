@@ -5,7 +5,8 @@ use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 
 use super::relations::find_column;
-use crate::plan::{MEMBER, WITH_MEMBERS, member_field, members_udf};
+use crate::io::json::holds_json;
+use crate::plan::{JSON_TEXT, MEMBER, WITH_MEMBERS, member_field, members_udf};
 use crate::quoting::{identifier, string};
 
 #[derive(Debug, Clone)]
@@ -39,6 +40,15 @@ impl<'a> FieldPath<'a> {
                 .call([column].into_iter().chain(keys.iter().map(|it| lit(*it))).collect()),
         };
         Ok((expr, path.field(&field)?))
+    }
+
+    /// [`Self::sql`] for a text, which may lie among values of other kinds.
+    pub fn text_sql(&self, schema: &Schema) -> String {
+        let column = schema.field_with_name(self.column).ok().filter(|_| !self.members.is_empty());
+        match column.is_some_and(|it| self.field(it).is_ok_and(|it| holds_json(&it))) {
+            true => format!("{JSON_TEXT}({})", self.sql()),
+            false => self.sql(),
+        }
     }
 
     pub fn sql(&self) -> String {

@@ -24,7 +24,7 @@ use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::files::{FILES, Files};
 use crate::io::listing;
 use crate::operators::{Function, Role};
-use crate::plan::{OperatorUdf, REQUIRE_TEXT};
+use crate::plan::{JSON_TEXT, MEMBER, OperatorUdf, REQUIRE_TEXT};
 
 pub struct Rewriter<'a> {
     frontend: &'a Frontend,
@@ -95,7 +95,10 @@ impl<'a> Rewriter<'a> {
             | Expr::Substring { expr: inner, .. } => {
                 return self.note_input(inner, input);
             }
-            Expr::Function(ast::Function { args: FunctionArguments::List(list), .. }) => {
+            Expr::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
+                let takes_json = single_name(name)
+                    .is_some_and(|it| [MEMBER, JSON_TEXT].contains(&&*normalise(it)));
+                let input = if takes_json { Input::Value } else { input };
                 if let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(first))) = list.args.first()
                 {
                     self.note_input(first, input);
@@ -104,7 +107,11 @@ impl<'a> Rewriter<'a> {
             }
             _ => None,
         };
-        self.inputs.extend(name.filter(|_| input != Input::Value).map(|it| (normalise(it), input)));
+        if let Some(name) =
+            name.map(normalise).filter(|it| input != Input::Value || !self.inputs.contains_key(it))
+        {
+            self.inputs.insert(name, input);
+        }
     }
 
     fn scalar_call(&mut self, call: &mut ast::Function) -> Result<()> {

@@ -41,7 +41,7 @@ pub fn dedup(
     let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
     let text_key = arguments.take_column("text_key")?.unwrap_or_else(|| "text".to_owned());
     let keep_hashes = arguments.take_flag("keep_hashes")?;
-    let mut chosen = Vec::new();
+    let (known, mut chosen) = (arguments.take_column("known")?, Vec::new());
     for name in ["keep_max", "keep_min"] {
         chosen.extend(arguments.take_column(name)?.map(|column| (name.to_owned(), column.into())));
     }
@@ -53,7 +53,7 @@ pub fn dedup(
         .notice
         .inspect(|it| resources.listener.notice(&format!("{}: {it}", function.name)));
     let signature = OperatorUdf::bound(call.clone(), resources);
-    let call = TableCall::Dedup(DedupCall { call, signature, text_key, keep_hashes });
+    let call = TableCall::Dedup(DedupCall { call, signature, text_key, keep_hashes, known });
     Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(function.name)), tables })
 }
 

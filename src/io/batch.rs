@@ -36,6 +36,11 @@ pub fn column_bytes(column: &dyn Array) -> usize {
     }
     match column.data_type() {
         DataType::Struct(_) => column.as_struct().columns().iter().map(|c| column_bytes(c)).sum(),
+        DataType::Map(..) => {
+            let map = column.as_map();
+            let (first, last) = (map.offsets()[0], map.offsets()[map.len()]);
+            column_bytes(&map.entries().slice(first as usize, (last - first) as usize))
+        }
         DataType::List(_) => {
             let list = column.as_list::<i32>();
             let (first, last) = (list.offsets()[0], list.offsets()[list.len()]);

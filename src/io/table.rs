@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::Result;
+use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
 use dj_sql_core::Input;
@@ -71,6 +71,9 @@ impl FileTable {
                 (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?)
             }
         };
+        if wanted.tags.contains(&Tag::Source) && fields.index_of(Tag::Source.column()).is_ok() {
+            return plan_err!("{wanted}: the rows already have a column {}", Tag::Source.column());
+        }
         Ok(Self::new(wanted.clone(), files, source, fields))
     }
 

@@ -59,7 +59,7 @@ impl Function {
                 );
             }
         }
-        for operand in definition.operands() {
+        for operand in definition.operands().filter(|_| !definition.is_arranger) {
             let is_given = |name: &&str| own.get(*name).is_some_and(|value| !value.is_null());
             if let Some(name) = operand.key.into_iter().chain(operand.template).find(is_given) {
                 return Err(self.error(format!(
@@ -168,7 +168,9 @@ impl Function {
             None => "its input".to_owned(),
         };
         if holds_json(field) && operand.kind != Input::Value {
-            return Err(self.error(format!("{name} is JSON of several kinds. Cast it, or pass the file's column by its own name.")));
+            return Err(self.error(format!(
+                "{name} is JSON of several kinds. json_text(...) gives those values that are texts."
+            )));
         }
         let (expected, found) = (operand.kind.description(), field.data_type());
         match operand.kind.accepts(found) {

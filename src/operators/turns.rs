@@ -4,6 +4,7 @@ use arrow::datatypes::{DataType, Field};
 use dj_sql_core::Input;
 
 use super::{Function, Role};
+use crate::io::json::holds_json;
 use crate::quoting::{identifier, string};
 
 /// Where the usual formats have a message's text.
@@ -16,12 +17,15 @@ pub fn advice(function: &Function, field: &Field) -> Option<String> {
     let key = match item.data_type() {
         DataType::Struct(fields) => {
             let usual = CONTENT.iter().filter_map(|name| Some(fields.find(name)?.1));
-            Some(string(usual.chain(fields.iter().rev()).find(|it| is_text(it))?.name()))
+            let content = usual.chain(fields.iter().rev()).find(|it| is_text(it));
+            // If some turns are lists of parts, the SQL would not fit them.
+            Some(string(content.filter(|it| !holds_json(it))?.name()))
         }
         _ if is_text(item) => None,
         _ => return None,
     };
-    let (list, definition) = (identifier(field.name()), &function.definition);
+    let (is_computed, definition) = (field.name().contains(['(', '[']), &function.definition);
+    let list = if is_computed { "LIST".to_owned() } else { identifier(field.name()) };
     let name =
         definition.alias.filter(|_| function.name == definition.name).unwrap_or(function.name);
     let (turn, turns) = match &key {

@@ -2,24 +2,39 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, Int32Array, StringViewArray, StructArray, new_null_array,
-};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, StringViewArray, StructArray};
 use arrow::compute::{cast, is_null, nullif, take};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use datafusion::common::{Result, ScalarValue, internal_err, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::{
     ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility,
+    Volatility, create_udf,
 };
 use dj_sql_core::{Input, did_you_mean};
 
-use crate::io::json::{Scanner, ValueEncoder, escape, holds_json};
+use crate::io::json::{Scanner, Shape, ValueEncoder, escape, holds_json, unescape};
 
 /// `member(value, 'key', ...)`. A key of digits is a place in a list, from 0.
 pub const MEMBER: &str = "member";
 /// `with_members(value, 'key', member, ...)`.
 pub const WITH_MEMBERS: &str = "with_members";
+
+/// `json_text(value)`: the string that JSON text is, or null.
+pub const JSON_TEXT: &str = "json_text";
+
+pub fn json_text_udf() -> ScalarUDF {
+    let text = |args: &[ColumnarValue]| {
+        let (values, mut buffer) = (ColumnarValue::values_to_arrays(args)?, String::new());
+        let texts = values[0].as_string_view().iter().map(|json| {
+            let json = json?.trim();
+            let is_string = json.starts_with('"') && Scanner::new(json).check().is_ok();
+            is_string.then(|| unescape(json, &mut buffer).to_owned())
+        });
+        Ok(ColumnarValue::Array(Arc::new(texts.collect::<StringViewArray>())))
+    };
+    let (input, output) = (vec![DataType::Utf8View], DataType::Utf8View);
+    create_udf(JSON_TEXT, input, output, Volatility::Immutable, Arc::new(text))
+}
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Members {
@@ -33,9 +48,9 @@ pub fn members_udf(name: &'static str) -> ScalarUDF {
 
 /// What `key` leads to in the values of `field`.
 pub fn member_field(field: &Field, key: &str) -> Result<Field> {
+    let json = Shape::Mixed { has_text: true }.field("");
     let found = match field.data_type() {
-        // A column of nulls is read as text.
-        text if Input::Text.accepts(text) => Some(field),
+        text if Input::Text.accepts(text) => Some(&json),
         DataType::Struct(fields) => fields.find(key).map(|(_, found)| found.as_ref()),
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
             key.parse::<u32>().ok().map(|_| item.as_ref())
@@ -58,16 +73,16 @@ fn members_of(field: &Field) -> &[FieldRef] {
     if let DataType::Struct(fields) = field.data_type() { fields } else { &[] }
 }
 
-fn member(field: &Field, column: &ArrayRef, key: &str) -> Result<ArrayRef> {
+fn member(column: &ArrayRef, key: &str) -> Result<ArrayRef> {
     let pick = |values: &ArrayRef, place: &dyn Fn(usize) -> Option<i32>| {
         let places = (0..column.len()).map(|row| place(row).filter(|_| column.is_valid(row)));
         Ok(take(values, &places.collect::<Int32Array>(), None)?)
     };
     match column.data_type() {
-        _ if holds_json(field) => {
+        text if Input::Text.accepts(text) => {
             let texts = cast(column, &DataType::Utf8View)?;
             let members = texts.as_string_view().iter().map(|text| json_member(text?, key));
-            Ok(cast(&members.collect::<StringViewArray>(), column.data_type())?)
+            Ok(Arc::new(members.collect::<StringViewArray>()))
         }
         DataType::Struct(_) => match column.as_struct().column_by_name(key) {
             Some(child) if child.data_type().is_null() => Ok(child.clone()),
@@ -89,7 +104,7 @@ fn member(field: &Field, column: &ArrayRef, key: &str) -> Result<ArrayRef> {
                 places.find(|place| keys.as_string_view().value(*place as usize) == key)
             })
         }
-        other => Ok(new_null_array(other, column.len())),
+        other => internal_err!("{other} has no members"),
     }
 }
 
@@ -159,7 +174,10 @@ impl Members {
         let keys = constants.iter().skip(1).step_by(step).map(|it| (*it)?.try_as_str().flatten());
         let is_whole = constants.len() > 1 && (constants.len() - 1).is_multiple_of(step);
         keys.collect::<Option<_>>().filter(|_| is_whole).ok_or_else(|| {
-            plan_datafusion_err!("expected {}(value, 'key'{example}, ...)", self.name)
+            plan_datafusion_err!(
+                "expected {}(value, 'key'{example}, ...), with each key in quotes",
+                self.name
+            )
         })
     }
 }
@@ -193,11 +211,11 @@ impl ScalarUDFImpl for Members {
             ColumnarValue::Array(_) => None,
         });
         let keys = self.keys(&constants.collect::<Vec<_>>())?;
-        let mut field = args.arg_fields[0].as_ref().clone();
+
         let mut column = args.args[0].to_array(args.number_rows)?;
         if self.name == MEMBER {
             for key in keys {
-                (column, field) = (member(&field, &column, key)?, member_field(&field, key)?);
+                column = member(&column, key)?;
             }
             return Ok(ColumnarValue::Array(column));
         }
@@ -208,8 +226,8 @@ impl ScalarUDFImpl for Members {
             let fields: Vec<_> = args.arg_fields.iter().skip(2).step_by(2).cloned().collect();
             return with_json(&column, &new, &fields).map(ColumnarValue::Array);
         };
-        let old = members_of(&field).iter().map(|it| it.name());
-        let old = old.map(|key| Ok((key.clone(), member(&field, &column, key)?)));
+        let old = members_of(&args.arg_fields[0]).iter().map(|it| it.name());
+        let old = old.map(|key| Ok((key.clone(), member(&column, key)?)));
         let all = merged(old.collect::<Result<Vec<_>>>()?.into_iter(), &new);
         let columns = all.into_iter().map(|(_, column)| column).collect();
         Ok(ColumnarValue::Array(Arc::new(StructArray::try_new(fields.clone(), columns, None)?)))

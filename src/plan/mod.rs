@@ -18,7 +18,7 @@ mod udf;
 pub use describe::NUMBERED;
 pub use lift::LiftOperators;
 pub use markers::{REQUIRE_TEXT, require_text};
-pub use members::{MEMBER, WITH_MEMBERS, member_field, members_udf};
+pub use members::{JSON_TEXT, MEMBER, WITH_MEMBERS, json_text_udf, member_field, members_udf};
 pub use node::{Decontamination, Export, Node, Op, Rearrangement};
 pub use physical::Planner;
 pub use prune::RemoveUnreadCalls;

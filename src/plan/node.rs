@@ -74,8 +74,6 @@ pub struct Rearrangement {
     pub reads: Reads<Expr, Expr>,
     /// What the reshaped columns become.
     pub outputs: Vec<FieldRef>,
-    /// The name of the column that a splitter splits.
-    pub split: Option<String>,
 }
 
 impl Op {

@@ -130,3 +130,40 @@ fn every_type_of_column_survives() {
     let back = format!("FROM naive_reverse_grouper(naive_grouper({table}))");
     assert_eq!(scratch.query(&back), scratch.query(&format!("FROM {table}")));
 }
+
+#[test]
+fn infinities_and_times_are_ranked_by_value() {
+    let top = |values: &str| {
+        let table = format!("(SELECT * FROM (VALUES {values}) t(id, v))");
+        let sql = format!("FROM topk_specified_field_selector({table}, field_key => v, topk => 3)");
+        column(&Scratch::new().query(&sql), "id")
+    };
+    assert_eq!(top("(1, ln(0.0)), (2, NULL), (3, 5.0), (4, -ln(0.0))"), json!([4, 3, 1]));
+    assert_eq!(
+        top("(1, arrow_cast(9, 'Duration(s)')), (2, arrow_cast(100, 'Duration(s)'))"),
+        json!([2, 1])
+    );
+}
+
+#[test]
+fn a_group_holds_values_of_several_kinds_as_they_are() {
+    let rows = [json!(1), json!("s"), json!({})].map(|v| json!({"body": "t", "v": v}));
+    let scratch = Scratch::with("in.jsonl", lines(rows));
+    let rows =
+        scratch.recipe_and_its_sql("text_keys: body\nprocess: [key_value_grouper: {index_key: n}]");
+    assert_eq!(rows, [json!({"body": ["t", "t", "t"], "v": [1, "s", {}], "n": [0, 1, 2]})]);
+}
+
+#[test]
+fn a_table_function_runs_once_for_all_uses_and_a_side_output_is_never_skipped() {
+    let scratch = Scratch::with("in.jsonl", ROWS);
+    let cte = "WITH c AS (FROM random_selector('in.jsonl', select_num => 2))";
+    scratch.query(&format!("{cte} SELECT * FROM c UNION ALL SELECT * FROM c"));
+    assert_eq!(scratch.steps(), ["random_selector 3>2"]);
+    let none = "(SELECT id FROM 'in.jsonl' WHERE id > 9) e";
+    scratch
+        .sql(&format!("SELECT t.id FROM {none} JOIN tee('in.jsonl', 't.jsonl') t USING (id)"))
+        .fails(1, &["t.jsonl has not been written"]);
+    scratch.query("SELECT * FROM tee('in.jsonl', 't.jsonl') LIMIT 1");
+    assert_eq!(scratch.read("t.jsonl"), ROWS);
+}

@@ -79,3 +79,16 @@ fn personal_data_is_redacted_in_every_turn() {
         scratch.query("SELECT pii_redaction(messages)[1]['content'] AS c FROM 'in.parquet'");
     assert_eq!(redacted[0]["c"], rows[0]["messages"][0]["content"]);
 }
+
+#[test]
+fn redaction_reaches_nested_texts_and_labels_or_says_that_it_cannot() {
+    let row = r#"{"m": {"c": "a@b.org"}, "__dj__meta__": {"tags": ["a@b.org"]}}"#;
+    let (scratch, recipe) = (
+        Scratch::new(),
+        "text_keys: m.c\nkeep_stats_in_res_ds: true\nprocess: [pii_redaction_mapper: ]",
+    );
+    assert!(scratch.recipe(recipe, &["--print-sql"]).ok().stderr.contains("for the text alone"));
+    scratch.write("in.jsonl", row);
+    scratch.recipe_and_its_sql(recipe);
+    assert_eq!(scratch.read("out/o.jsonl").trim(), row.replace("a@b.org", "[EMAIL_REDACTED]"));
+}

@@ -43,6 +43,8 @@ fn weights_share_out_a_sample_as_in_data_juicer() {
         assert_eq!(rows[0], json!({"id": 5, "text": "a", "meta": {"x": 1}}));
         assert_eq!(scratch.totals(), [20, 7, 13, 0]);
     }
+    scratch.sql("COPY 'b.jsonl' TO 'b.parquet'").ok();
+    scratch.recipe(&configs("b.parquet", ""), &[]).fails(1, &["`meta`", "a.jsonl", "b.parquet"]);
     scratch.recipe(&configs("b.jsonl", ""), &["--dataset.max_sample_num", "40"]).ok();
     assert_eq!((scratch.totals(), &scratch.summary()["added"]), ([20, 40, 0, 0], &json!(20)));
 }

@@ -102,3 +102,43 @@ fn a_rule_filter_and_its_reason_are_one_call() {
     let rows = scratch.recipe_and_its_sql("process: [c4_quality_filter: ]");
     assert_eq!(rows, [json!({"text": good.trim()})]);
 }
+
+#[test]
+fn a_nested_text_of_another_kind_costs_its_row() {
+    let rows =
+        [json!({"c": 3}), json!("s"), json!({"c": " a "})].map(|m| json!({"text": "t", "m": m}));
+    let scratch = Scratch::with("in.jsonl", lines(rows));
+    let rows =
+        scratch.recipe_and_its_sql("process: [whitespace_normalization_mapper: {text_key: m.c}]");
+    assert_eq!(
+        (rows, scratch.totals()),
+        (vec![json!({"text": "t", "m": {"c": "a"}})], [3, 1, 0, 2])
+    );
+}
+
+#[test]
+fn a_condition_takes_a_field_that_no_row_has_for_null() {
+    let scratch = Scratch::with("in.jsonl", ROWS);
+    let recipe =
+        "process: [general_field_filter: {filter_condition: no == 1 or meta.w == 1 or id == 2}]";
+    assert!(scratch.recipe(recipe, &[]).ok().stderr.contains("no row has `meta.w`"));
+    assert_eq!(column(&scratch.rows("out/o.jsonl"), "id"), json!([2]));
+}
+
+#[test]
+fn what_came_with_the_input_is_reused_past_a_selector_until_the_text_changes() {
+    let rows = ["one", "two", " three"].map(|text| {
+        json!({"text": text, "__dj__stats__": {"text_len": 100}, "__dj__hash": "ab".repeat(16)})
+    });
+    let scratch = Scratch::with("in.jsonl", lines(rows));
+    let kept =
+        |steps: &str| column(&scratch.recipe_and_its_sql(&format!("process: [{steps}]")), "text");
+    assert_eq!(
+        kept("whitespace_normalization_mapper: , document_deduplicator: "),
+        json!(["one", "three"])
+    );
+    let select = "topk_specified_field_selector: {field_key: __dj__stats__.num_words, topk: 1}";
+    let steps =
+        format!("words_num_filter: {{min_num: 1}}, {select}, text_length_filter: {{min_len: 50}}");
+    assert_eq!(kept(&steps), json!(["one"]));
+}

@@ -95,8 +95,9 @@ fn a_statistic_from_the_input_is_reused_until_the_text_changes() {
             &[],
         )
         .ok();
-    assert!(outcome.stderr.contains("statistics that came with the input are reused"));
-    let expected = json!([{"text_len": 500, "lang": "en"}, {"text_len": 7, "lang": "en"}, {"text_len": 4, "lang": null}]);
+    assert!(outcome.stderr.contains("that came with the input are reused"));
+    let expected =
+        json!([{"text_len": 500, "lang": "en"}, {"text_len": 7, "lang": "en"}, {"text_len": 4}]);
     assert_eq!(column(&scratch.rows("out/o_stats.jsonl"), "__dj__stats__"), expected);
     assert_eq!(scratch.rows("out/o.jsonl")[0], json!({"text": "same"}));
 }

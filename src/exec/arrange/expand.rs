@@ -85,18 +85,29 @@ fn items(field: &Field, column: &ArrayRef) -> Result<Items> {
     Ok((cast(&all.finish(), column.data_type())?, spans))
 }
 
-/// The records with an empty `field`. Else each chunk of a text would carry the whole of it.
-fn emptied(records: &ArrayRef, field: &str) -> ArrayRef {
+/// About the bytes that a column gives to each part of `row`.
+fn part_bytes((items, spans): &Items, row: usize) -> usize {
+    let range = match &spans[row] {
+        Span::Each(range) => range.clone(),
+        Span::Same(item) => item.map_or(0..0, |item| item..item + 1),
+    };
+    1 + batch::column_bytes(&items.slice(range.start, range.len())) / range.len().max(1)
+}
+
+/// The records with empty texts in `fields`. Else each chunk of a text would carry the whole of it.
+fn emptied(records: &ArrayRef, fields: &[String]) -> ArrayRef {
     let mut members = Vec::new();
     let records = records.as_binary_view().iter().map(|record| {
         let text = simdutf8::basic::from_utf8(record?).ok()?;
         Scanner::new(text).members(&mut members).ok()?;
-        Some(match members.iter().rfind(|it| it.key == field && it.value.starts_with('"')) {
-            Some(it) => {
-                [&text[..it.span.end - it.value.len()], "\"\"", &text[it.span.end..]].concat()
+        let (mut emptied, mut done) = (String::new(), 0);
+        for member in &members {
+            if member.value.starts_with('"') && fields.iter().any(|it| member.key == *it) {
+                emptied.extend([&text[done..member.span.end - member.value.len()], "\"\""]);
+                done = member.span.end;
             }
-            None => text.to_owned(),
-        })
+        }
+        Some(emptied + &text[done..])
     });
     Arc::new(records.collect::<BinaryViewArray>())
 }
@@ -149,25 +160,36 @@ impl Expand {
     /// The rows, in batches of a bounded size however much each repeats.
     fn batches(self: Arc<Self>, expanded: Expanded) -> impl Iterator<Item = Result<RecordBatch>> {
         let Expanded { columns, places } = expanded;
-        let sizes =
-            columns.iter().map(|(items, _)| batch::column_bytes(items) / items.len().max(1));
-        let rows = (BATCH_BYTES / sizes.sum::<usize>().max(1)).max(1);
-        (0..places.len()).step_by(rows).map(move |start| {
-            let places = &places[start..places.len().min(start + rows)];
-            let columns = columns.iter().map(|(items, spans)| {
-                let indices = places.iter().map(|(row, place)| match &spans[*row] {
-                    Span::Each(items) => Some((items.start + place) as u64),
-                    Span::Same(item) => item.map(|item| item as u64),
-                });
-                take(items, &indices.collect::<UInt64Array>(), None)
-            });
-            let batch = batch::assemble(
-                self.schema.clone(),
-                columns.collect::<Result<_, _>>()?,
-                places.len(),
-            )?;
-            self.ledger.record((batch, Tally::default()))
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            // A row's parts are measured once, at the first of them.
+            let (mut bytes, mut measured) = (0, (usize::MAX, 0));
+            let fits = |(row, _): &&(usize, usize)| {
+                if measured.0 != *row {
+                    measured = (*row, columns.iter().map(|items| part_bytes(items, *row)).sum());
+                }
+                bytes += measured.1;
+                bytes - measured.1 < BATCH_BYTES
+            };
+            let count = places[start..].iter().take_while(fits).count();
+            start += count;
+            (count > 0).then(|| self.batch(&columns, &places[start - count..start]))
         })
+    }
+
+    fn batch(&self, columns: &[Items], places: &[(usize, usize)]) -> Result<RecordBatch> {
+        let columns = columns.iter().map(|(items, spans)| {
+            let indices = places.iter().map(|(row, place)| match &spans[*row] {
+                Span::Each(items) => Some((items.start + place) as u64),
+                Span::Same(item) => item.map(|item| item as u64),
+            });
+            take(items, &indices.collect::<UInt64Array>(), None)
+        });
+        let columns = columns.collect::<Result<_, _>>()?;
+        self.ledger.record((
+            batch::assemble(self.schema.clone(), columns, places.len())?,
+            Tally::default(),
+        ))
     }
 
     /// `batches`, whose fields go to [`Self::meta_path`] as they pass.

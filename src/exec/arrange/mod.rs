@@ -3,14 +3,12 @@
 mod expand;
 mod sort;
 
-use arrow::array::{AsArray, RecordBatch};
 use datafusion::common::Result;
-use serde_json::Value;
 
 pub use expand::Expand;
 pub use sort::Arrange;
 
-use super::operands::{Physical, value_of};
+use super::operands::Physical;
 
 /// What such a stage reads, as expressions or as the indices of its input's columns.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -20,8 +18,8 @@ pub struct Reads<Field, Column> {
     /// The columns that become lists, or cease to be. They move to the end, in this order.
     pub reshaped: Vec<Column>,
     pub row_id: Option<Column>,
-    /// The JSONL record, and the field of it that is being split.
-    pub record: Option<(Column, String)>,
+    /// The JSONL record, and the fields that nothing will copy from it.
+    pub record: Option<(Column, Vec<String>)>,
 }
 
 impl<F, C> Reads<F, C> {
@@ -52,19 +50,5 @@ impl Reads<Physical, usize> {
     fn sources(&self, width: usize) -> Vec<usize> {
         let passed = (0..width).filter(|column| !self.reshaped.contains(column));
         passed.chain(self.reshaped.iter().copied()).collect()
-    }
-
-    /// Each row's fields, or why they cannot be read.
-    fn values(&self, batch: &RecordBatch) -> Result<Vec<Result<Vec<Value>, String>>> {
-        let columns = self.fields.iter().map(|field| value_of(field, batch, None));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let row = |row| {
-            let values =
-                columns.iter().map(|it| serde_json::from_str(it.as_string_view().value(row)));
-            values
-                .collect::<Result<_, _>>()
-                .map_err(|error| format!("cannot read a field: {error}"))
-        };
-        Ok((0..batch.num_rows()).map(row).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::iter::Peekable;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{ArrayRef, ListArray, RecordBatch, UInt64Array};
+use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, UInt64Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, SchemaRef};
@@ -18,7 +18,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use super::Reads;
 use crate::exec::job::{Cancel, Job};
 use crate::exec::ledger::{Cause, Ledger, Step, Tally};
-use crate::exec::operands::Physical;
+use crate::exec::operands::{Physical, value_of};
 use crate::exec::stage::{Input, Stage};
 use crate::io::batch;
 use crate::io::row_id::RowId;
@@ -54,11 +54,15 @@ impl Arrange {
     pub fn new(
         job: &Arc<Job>,
         call: &Call,
-        rule: Rule,
+        mut rule: Rule,
         reads: Reads<Physical, usize>,
         input: SchemaRef,
         schema: SchemaRef,
     ) -> Result<Self> {
+        if let (Rule::Top { as_numbers, .. }, Some(field)) = (&mut rule, reads.fields.first()) {
+            // The infinities arrive as texts.
+            *as_numbers |= field.data_type(&input)?.is_floating();
+        }
         let fields = input.fields().iter().map(|field| SortField::new(field.data_type().clone()));
         let converter = RowConverter::new(fields.collect())?;
         Ok(Self {
@@ -75,10 +79,15 @@ impl Arrange {
         let (started, mut tally) =
             (Instant::now(), Tally::dropping(batch.num_rows(), batch.num_rows()));
         let ids = self.reads.row_id.map(|column| batch.column(column));
-        let keys = self.reads.values(batch)?.into_iter().enumerate().map(|(row, fields)| {
-            let key =
-                fields.and_then(|fields| key(&self.rule, &fields).map_err(|it| it.to_string()));
-            key.map_err(|why| tally.rejected.push((RowId::at(ids, row), Cause::Step(0), why))).ok()
+        let columns = self.reads.fields.iter().map(|field| value_of(field, batch, None));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let keys = (0..batch.num_rows()).map(|row| {
+            let fields = columns.iter().map(|column| column.as_string_view().value(row));
+            let key = key(&self.rule, &fields.collect::<Vec<_>>());
+            key.map_err(|why| {
+                tally.rejected.push((RowId::at(ids, row), Cause::Step(0), why.to_string()))
+            })
+            .ok()
         });
         let (keys, rows) = (keys.collect(), self.converter.convert_columns(batch.columns())?);
         tally.steps[0].time = started.elapsed();
@@ -145,7 +154,7 @@ impl Arrange {
         let offsets = OffsetBuffer::new(offsets.collect());
         let sources = self.reads.sources(columns.len());
         let output = sources.into_iter().zip(self.schema.fields()).map(|(source, field)| {
-            // A dictionary comes back as its values.
+            // A nested dictionary comes back as its values.
             let column = cast(&columns[source], self.input.field(source).data_type())?;
             Ok(match field.data_type() {
                 DataType::List(item) if self.reads.reshaped.contains(&source) => {

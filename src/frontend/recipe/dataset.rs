@@ -16,7 +16,7 @@ use crate::report::Listener;
 #[serde(deny_unknown_fields)]
 struct Configs {
     configs: Vec<Config>,
-    max_sample_num: Option<std::num::NonZeroU64>,
+    max_sample_num: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -25,6 +25,8 @@ struct Config {
     kind: Option<String>,
     path: Option<String>,
     weight: Option<f64>,
+    #[serde(flatten)]
+    others: Values,
 }
 
 #[derive(Default)]
@@ -70,10 +72,14 @@ impl Dataset {
 
     /// `dataset`. Adds to `ignored` what is accepted and does nothing.
     pub fn of_configs(value: &Value, ignored: &mut Vec<String>) -> Result<Self> {
+        if !value.is_object() {
+            return plan_err!("`dataset`: expected `configs`, with a list of sources");
+        }
         let Configs { configs, max_sample_num } = Configs::deserialize(value)
             .map_err(|error| plan_datafusion_err!("`dataset`: {error}"))?;
         let mut locations = Vec::new();
         for (number, config) in (1..).zip(&configs) {
+            ignored.extend(config.others.keys().cloned());
             match (config.kind.as_deref(), &config.path) {
                 (Some("local") | None, Some(path)) => locations.push(expand_home(path)),
                 (Some("local") | None, None) => {
@@ -93,11 +99,16 @@ impl Dataset {
                 "`dataset`: it needs a source with a positive weight, and none negative"
             );
         }
-        let Some(most) = max_sample_num.map(u64::from) else {
+        let Some(most) = max_sample_num else {
             if weights.iter().any(|weight| *weight != 1.0) {
                 ignored.push("weight (without max_sample_num)".to_owned());
             }
             return Ok(Self { locations, draws: None });
+        };
+        let Some(most) =
+            most.as_f64().filter(|it| *it >= 1.0 && it.fract() == 0.0).map(|it| it as u64)
+        else {
+            return plan_err!("`max_sample_num`: expected a positive integer, found {most}");
         };
         let mut left = most;
         let rows = weights.iter().map(|weight| {

@@ -146,11 +146,14 @@ impl Recipe {
     }
 }
 
-/// YAML's infinities, which JSON values cannot hold, as numbers that bound nothing.
+/// What PyYAML reads as a number, such as `1_500.0`. JSON has no infinity, so that is the largest.
 fn as_number(value: Value) -> Value {
     match value.as_str() {
         Some(".inf") => f64::MAX.into(),
         Some("-.inf") => f64::MIN.into(),
+        Some(text) if let Ok(number) = serde_json::from_str(&text.replace('_', "")) => {
+            Value::Number(number)
+        }
         _ => value,
     }
 }

@@ -1,10 +1,11 @@
 //! Opens a recipe's data set, and checks that it has what the steps read.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use arrow::array::{ArrayRef, StructArray};
-use arrow::datatypes::Schema;
-use datafusion::common::{Result, plan_datafusion_err};
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::TableSource;
 use dj_sql_core::{Input, Kind, Operand, did_you_mean};
 use futures::TryStreamExt;
@@ -15,7 +16,9 @@ use crate::exec::export::RECORDED;
 use crate::exec::scan::Reading;
 use crate::frontend::path::FieldPath;
 use crate::io::files::{Files, Tag};
+use crate::io::json::holds_json;
 use crate::io::listing::{self, Format};
+use crate::io::parquet::common_type;
 use crate::io::{FileTable, Sampling, json};
 use crate::operators::load_assets;
 use crate::report::Listener;
@@ -32,6 +35,37 @@ pub fn columns(tables: &[FileTable]) -> Schema {
         fields.entry(field.name().clone()).or_insert(field);
     }
     Schema::new(fields.into_values().collect::<Vec<_>>())
+}
+
+fn has_json(field: &Field) -> bool {
+    match field.data_type() {
+        DataType::Struct(fields) => fields.iter().any(|it| has_json(it)),
+        DataType::List(item) => has_json(item),
+        _ => holds_json(field),
+    }
+}
+
+/// Fails if a value would change in the union of `tables`, which casts whatever it can.
+fn check_union(tables: &[FileTable]) -> Result<()> {
+    let mut first: HashMap<&str, (&Field, &FileTable)> = HashMap::new();
+    for table in tables.iter().filter(|_| tables.len() > 1) {
+        for field in table.fields.fields() {
+            let (earlier, other) = *first.entry(field.name()).or_insert((field, table));
+            let [here, there] = [table, other].map(|it| it.wanted.locations.join(" with "));
+            let (old, new) = (earlier.data_type(), field.data_type());
+            let problem = match common_type(old, new) {
+                _ if has_json(field) => format!("has values of several kinds in {here}"),
+                None => format!("is {old} in {there} but {new} in {here}"),
+                Some(_) => continue,
+            };
+            return plan_err!(
+                "column `{}` {problem}, so JSONL and Parquet cannot be mixed. COPY the Parquet to \
+                 JSONL first.",
+                field.name()
+            );
+        }
+    }
+    Ok(())
 }
 
 impl Recipe {
@@ -79,6 +113,7 @@ impl Recipe {
         for table in tables.iter_mut().filter(|_| !is_enough) {
             *table = self.tagged(table.clone().unsampled(&sampling, &resources.pool).await?, goal);
         }
+        check_union(&tables)?;
         self.check_columns(&columns(&tables))?;
         for location in
             self.keys.dataset.locations.iter().filter(|_| !self.keys.validators.is_empty())
@@ -170,14 +205,26 @@ impl Recipe {
         }
         for step in &self.steps {
             let function = &step.call.function;
-            for name in step.fields().iter().filter(|name| !self.is_made(name)) {
-                find(name, function.name)?;
+            let key = if function.definition.kind == Kind::Grouper {
+                "group_by_keys"
+            } else {
+                "field_key"
+            };
+            for name in step
+                .fields()
+                .iter()
+                .filter(|it| function.definition.is_arranger && !self.is_made(it))
+            {
+                find(name, key)?;
             }
             for source in step.sources_in(schema) {
                 for name in source.columns().filter(|name| !self.is_made(name)) {
                     let field = find(name, source.argument)?;
-                    // A number in a template is written out.
-                    if source.as_column().is_some() || !field.data_type().is_numeric() {
+                    // A number in a template is written out, and a text is picked out of JSON.
+                    let is_picked = holds_json(&field) && schema.index_of(name).is_err();
+                    if !is_picked
+                        && (source.as_column().is_some() || !field.data_type().is_numeric())
+                    {
                         let kind = source.as_column().map_or(Input::Text, |_| source.operand.kind);
                         let checked =
                             function.check_input(&Operand { kind, ..source.operand }, &field);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::step::Step;
 use crate::exec::export::STATS;
@@ -63,24 +63,51 @@ impl Recorded {
     }
 }
 
-/// The statistics that came with the input, for as long as they can be reused.
+/// The statistics and hashes that came with the input, for as long as they can be reused.
 #[derive(Default)]
 pub struct Given {
     pub field: Option<Field>,
+    /// The columns of hashes that no step has taken yet.
+    pub hashes: Vec<&'static str>,
+    /// The statistics that a step has since written anew.
+    pub spent: Vec<String>,
+    /// The keys and columns that steps take.
+    pub taken: IndexSet<&'static str>,
     /// The measurement that each is taken for: the first that has its key.
-    pub reused: IndexMap<&'static str, (String, String)>,
+    reused: IndexMap<&'static str, (String, String)>,
     /// For a field that a mapper has rewritten, the condition that it is still as it was read.
     pub unchanged: HashMap<String, String>,
 }
 
 impl Given {
+    pub fn new(field: Option<Field>, hashes: Vec<&'static str>) -> Self {
+        Self { field, hashes, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.field.is_none() && self.hashes.is_empty()
+    }
+
+    /// The hash of the field `name` that came with the input, where it still holds for this step.
+    pub fn hash(&mut self, step: &Step, name: &str) -> Option<String> {
+        let key = step.call.function.definition.output_key;
+        let column = self.hashes.remove(self.hashes.iter().position(|it| Some(*it) == key)?);
+        self.taken.insert(column);
+        Some(
+            self.unchanged
+                .get(name)
+                .map_or(column.to_owned(), |it| format!("CASE WHEN {it} THEN {column} END")),
+        )
+    }
+
     /// The value that came with the input, where it still holds for this step.
     pub fn known(&mut self, step: &Step, fields: &[&str], inputs: &str) -> Option<String> {
         let (given, keys) = (self.field.as_ref()?, step.statistics());
         let is_usable = |key: &&str| {
             member_field(given, key).is_ok_and(|field| {
                 match (field.data_type(), step.value_type()) {
-                    (_, Some(DataType::Struct(_))) => !holds_json(&field),
+                    _ if self.spent.iter().any(|it| it == key) => false,
+                    (_, Some(DataType::Struct(_))) => true,
                     (DataType::List(item), Some(DataType::List(_))) => {
                         item.data_type().is_numeric()
                     }
@@ -94,6 +121,7 @@ impl Given {
         if *self.reused.entry(first).or_insert(measurement.clone()) != measurement {
             return None;
         }
+        self.taken.extend(&keys);
         Some(stored(
             step,
             fields.iter().filter_map(|name| self.unchanged.get(*name).cloned()).collect(),
@@ -109,7 +137,7 @@ pub fn stored(step: &Step, mut conditions: Vec<String>) -> String {
         _ => {
             conditions.extend(keys.iter().map(|key| format!("{} IS NOT NULL", member(STATS, key))));
             let members = keys.iter().map(|key| format!("{}, {}", string(key), member(STATS, key)));
-            format!("named_struct({})", members.collect::<Vec<_>>().join(", "))
+            format!("{WITH_MEMBERS}(NULL, {})", members.collect::<Vec<_>>().join(", "))
         }
     };
     match conditions.join(" AND ") {

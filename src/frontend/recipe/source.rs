@@ -1,7 +1,7 @@
 //! Where a step finds one of its inputs: in a column, or in a template of several.
 
 use arrow::datatypes::Schema;
-use dj_sql_core::Operand;
+use dj_sql_core::{Input, Operand};
 use serde_json::Value;
 
 use crate::frontend::path::FieldPath;
@@ -81,7 +81,10 @@ impl Source {
     pub fn sql(&self, schema: &Schema) -> String {
         let pieces = self.pieces.iter().map(|piece| match piece {
             Piece::Text(text) => string(text),
-            Piece::Column(name) => FieldPath::new(name, schema).sql(),
+            Piece::Column(name) if self.operand.kind == Input::Value => {
+                FieldPath::new(name, schema).sql()
+            }
+            Piece::Column(name) => FieldPath::new(name, schema).text_sql(schema),
         });
         pieces.collect::<Vec<_>>().join(" || ")
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{Array, AsArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, FieldRef, Float64Type};
+use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use arrow::error::ArrowError;
 use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -54,7 +54,7 @@ impl EncoderFactory for Exact {
         &self,
         field: &'a FieldRef,
         array: &'a dyn Array,
-        _: &'a EncoderOptions,
+        options: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
         let text: Box<dyn Fn(usize) -> &'a str + 'a> = match array.data_type() {
             DataType::Utf8View => Box::new(|row| array.as_string_view().value(row)),
@@ -62,6 +62,10 @@ impl EncoderFactory for Exact {
             DataType::LargeUtf8 => Box::new(|row| array.as_string::<i64>().value(row)),
             DataType::Float16 | DataType::Float32 | DataType::Float64 => {
                 return non_finite(field, array);
+            }
+            // Arrow gives a list's items the field of the list.
+            _ if let Some(item) = json_item(field) => {
+                return make_encoder(item, array, options).map(Some);
             }
             temporal if temporal.is_temporal() => {
                 let dates = ArrayFormatter::try_new(
@@ -80,6 +84,12 @@ impl EncoderFactory for Exact {
         let encoder = StringEncoder { text, is_json: holds_json(field) };
         Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
     }
+}
+
+/// The field of the JSON text that a list holds, at any depth.
+fn json_item(list: &Field) -> Option<&FieldRef> {
+    let (DataType::List(item) | DataType::LargeList(item)) = list.data_type() else { return None };
+    if holds_json(item) { Some(item) } else { json_item(item) }
 }
 
 /// An encoder that writes NaN and the infinities as Python does, if the column has any.

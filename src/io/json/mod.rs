@@ -14,7 +14,7 @@ mod values;
 
 pub use columns::column;
 pub use encode::ValueEncoder;
-pub use reconcile::reconcile;
+pub use reconcile::{Via, reconcile};
 pub use scan::{Member, Scanner};
 pub use shape::{Members, Shape, holds_json};
 pub use string::{escape, unescape};

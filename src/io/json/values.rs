@@ -6,11 +6,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::Result;
+use datafusion::common::{Result, exec_err};
 use serde_json::Value;
 
 use super::string::unicode_escape;
-use super::{ValueEncoder, holds_json, reconcile};
+use super::{Scanner, ValueEncoder, Via, holds_json, reconcile};
 
 /// Each value as JSON, with `null` for null. NaN and the infinities become strings, and a lone
 /// surrogate becomes U+FFFD.
@@ -80,6 +80,10 @@ pub fn with_strings(field: &Field, column: &ArrayRef, values: &[&Value]) -> Resu
         }
         Map(..) => {
             let map = column.as_map();
+            let mut sizes = values.iter().zip(map.offsets().lengths());
+            if sizes.any(|(value, size)| value.as_object().is_some_and(|it| it.len() != size)) {
+                return exec_err!("a map in `{}` has one key twice", field.name());
+            }
             let items = spread(values, map.offsets(), map.values().len(), |value| {
                 value.as_object().into_iter().flat_map(|it| it.values()).collect()
             });
@@ -117,11 +121,12 @@ fn spread<'a>(
 
 /// The JSON text `old`, changed to mean `value`.
 fn rewritten(old: &str, value: &Value) -> String {
-    if serde_json::from_str::<Value>(&strict(old)).is_ok_and(|old| old == *value) {
-        return old.to_owned();
+    // What is no JSON at all has been taken for a string.
+    if Scanner::new(old).check().is_err() {
+        return value.as_str().unwrap_or(old).to_owned();
     }
     let mut out = Vec::new();
-    reconcile(old.trim_start(), &value.to_string(), &mut out);
+    reconcile(old.trim_start(), &value.to_string(), Via::Operator, &mut out);
     String::from_utf8_lossy(&out).into_owned()
 }
 

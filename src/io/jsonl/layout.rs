@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use arrow::array::{Array, AsArray, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{Result, internal_datafusion_err};
 
-use crate::io::json::{Member, Scanner, ValueEncoder, escape, holds_json, reconcile, unescape};
+use crate::io::json::{Member, Scanner, ValueEncoder, Via, escape, reconcile, unescape};
 
 /// Where a value of the output comes from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -28,9 +29,17 @@ pub struct Record {
     /// The batch's column that holds them.
     pub column: usize,
     /// The fields that the query knew of, in the table's order.
-    pub fields: Vec<String>,
+    pub fields: Vec<FieldRef>,
     /// Whether to keep any other field. One can turn up when the columns came from a sample.
     pub keeps_others: bool,
+}
+
+impl Record {
+    /// The type of the field called `name`, if it holds objects or lists.
+    pub fn nested(&self, name: &str) -> Option<&DataType> {
+        let field = self.fields.iter().find(|field| field.name() == name);
+        field.map(|field| field.data_type()).filter(|it| it.is_nested())
+    }
 }
 
 /// How the columns of a batch become lines.
@@ -82,7 +91,12 @@ enum Fate {
 }
 
 enum Source<'a> {
-    Column { encoder: ValueEncoder<'a>, texts: Option<&'a StringViewArray>, is_nested: bool },
+    Column {
+        encoder: ValueEncoder<'a>,
+        texts: Option<&'a StringViewArray>,
+        /// The type of the record's field that it replaces, if that is an object or a list.
+        replaces: Option<&'a DataType>,
+    },
     Untouched(&'a str),
 }
 
@@ -111,13 +125,14 @@ impl<'a> Writer<'a> {
                     let texts = array
                         .as_string_view_opt()
                         .filter(|_| field.extension_type_name().is_none());
-                    let is_nested = field.data_type().is_nested() || holds_json(field);
-                    Source::Column { encoder: ValueEncoder::new(field, array)?, texts, is_nested }
+                    let replaces = layout.record.as_ref().and_then(|it| it.nested(&column.name));
+                    Source::Column { encoder: ValueEncoder::new(field, array)?, texts, replaces }
                 }
             });
             escape(&column.name, keys.push_mut(Vec::new()));
         }
-        let fields = layout.record.iter().flat_map(|record| &record.fields).map(String::as_str);
+        let fields =
+            layout.record.iter().flat_map(|record| &record.fields).map(|it| it.name().as_str());
         let mut fates: HashMap<_, _, _> =
             fields.clone().map(|field| (field, Fate::Removed)).collect();
         let (mut later_fields, mut in_place) = (fields, 0);
@@ -197,14 +212,13 @@ impl<'a> Writer<'a> {
 
     fn value(&mut self, column: usize, row: usize, members: &[Member<'_>], out: &mut Vec<u8>) {
         match &mut self.sources[column] {
-            Source::Column { encoder, is_nested, .. } => {
+            Source::Column { encoder, replaces, .. } => {
                 let (name, start) = (&self.layout.columns[column].name, out.len());
                 encoder.encode(row, out);
-                if let Some(old) = members.iter().rfind(|member| *is_nested && member.key == *name)
-                {
-                    let new = out.split_off(start);
-                    reconcile(old.value, String::from_utf8_lossy(&new).trim_start(), out);
-                }
+                let Some(data_type) = replaces else { return };
+                let (old, new) = (members.iter().rfind(|it| it.key == *name), out.split_off(start));
+                let (old, new) = (old.map_or("null", |it| it.value), String::from_utf8_lossy(&new));
+                reconcile(old, new.trim_start(), Via::Column(data_type), out);
             }
             Source::Untouched(field) => {
                 let member = members.iter().rfind(|member| member.key == *field);

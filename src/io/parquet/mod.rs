@@ -5,5 +5,5 @@ mod schema;
 mod write;
 
 pub use read::{Pruning, scan};
-pub use schema::merged_schema;
+pub use schema::{common_type, merged_schema};
 pub use write::write;

@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 
+use crate::io::json::holds_json;
 use crate::io::listing::InputFile;
 use crate::io::read_error;
 use crate::pool::Pool;
@@ -73,7 +74,7 @@ pub async fn merged_schema(files: Arc<[InputFile]>, pool: &Arc<Pool>) -> Result<
 }
 
 /// A type that holds every value of both unchanged.
-fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
+pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
     let is_text = |data_type: &DataType| match data_type {
         DataType::Dictionary(_, values) => values.is_string(),
         other => other.is_string(),
@@ -85,6 +86,16 @@ fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         _ if is_text(a) && is_text(b) => Some(DataType::Utf8View),
         _ if fits_i64(a) && fits_i64(b) => Some(DataType::Int64),
         _ if a.is_floating() && b.is_floating() => Some(DataType::Float64),
+        (DataType::Struct(fields), DataType::Struct(others)) if fields.len() == others.len() => {
+            let common = fields.iter().zip(others).map(|(field, other)| {
+                let is_alike =
+                    (field.name(), holds_json(field)) == (other.name(), holds_json(other));
+                let common =
+                    common_type(field.data_type(), other.data_type()).filter(|_| is_alike)?;
+                Some(field.as_ref().clone().with_data_type(common).with_nullable(true))
+            });
+            common.collect::<Option<_>>().map(DataType::Struct)
+        }
         // Writers differ in what they call a list's items.
         (DataType::List(item), DataType::List(other)) => {
             let common = common_type(item.data_type(), other.data_type())?;

@@ -7,16 +7,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use dj_sql_core::{Effect, Rule};
 
 use super::Lifter;
-use super::relation::{Hidden, project};
+use super::relation::{Hidden, Relation, project};
 use crate::plan::{Node, Op, Rearrangement};
 
 impl Lifter {
     /// The parts of a row keep its id, and a group takes that of its first row.
-    pub(super) fn arrange(
-        &mut self,
-        plan: &LogicalPlan,
-        old: &Rearrangement,
-    ) -> Result<super::Relation> {
+    pub(super) fn arrange(&mut self, plan: &LogicalPlan, old: &Rearrangement) -> Result<Relation> {
         let (mut input, mut new) = (self.lift_input(plan)?, old.clone());
         let is_split = old.call.function.definition.effect == Some(Effect::Split);
         if matches!(old.call.rule(), Some(Rule::Group | Rule::Ungroup { .. })) {
@@ -27,16 +23,17 @@ impl Lifter {
         }
         new.reads.row_id = input.row_id()?;
         if let Some(mut lineage) = input.hidden.lineage.clone().filter(|_| is_split) {
-            let field = old.split.clone().unwrap_or_default();
-            new.reads.record = Some((input.column(&lineage.record)?, field.clone()));
-            lineage.untouched.retain(|_, name| *name != field);
+            lineage.untouched.retain(|id, _| input.ids.contains(id));
+            let names = lineage.fields.iter().map(|field| field.name().clone());
+            let spent = names.filter(|name| lineage.untouched.values().all(|it| it != name));
+            new.reads.record = Some((input.column(&lineage.record)?, spent.collect()));
             input.hidden.lineage = Some(lineage);
         }
         let known: HashMap<Expr, _> = input.visible_columns().into_iter().zip(input.ids).collect();
         let ids = plan.schema().columns().into_iter().map(|column| {
             known.get(&Expr::Column(column)).copied().unwrap_or_else(|| self.names.fresh_id())
         });
-        Ok(super::Relation {
+        Ok(Relation {
             ids: ids.collect(),
             plan: Node::plan(Op::Arrange(Box::new(new)), input.plan)?,
             visible: plan.schema().clone(),

@@ -22,16 +22,16 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
         let stats = export.stats.iter_mut().map(|(_, layout)| (layout, false));
         for (layout, keeps_others) in stats.chain([output]) {
             let mut needs_record = keeps_others;
+            let record = Record { column: record, fields: lineage.fields.clone(), keeps_others };
             for column in &mut layout.columns {
                 let Value::Column(index) = column.value else { continue };
                 let field = lineage.untouched.get(&input.identify(&all[index], names)?);
-                needs_record |= field.is_some() || lineage.fields.contains(&column.name);
+                needs_record |= field.is_some() || record.nested(&column.name).is_some();
                 column.value = field
                     .cloned()
                     .map_or_else(|| Value::Column(need(all[index].clone())), Value::Untouched);
             }
-            let fields = lineage.fields.clone();
-            layout.record = needs_record.then_some(Record { column: record, fields, keeps_others });
+            layout.record = needs_record.then_some(record);
         }
     }
     Node::plan(Op::Export(Box::new(export)), input.plan)

@@ -191,9 +191,9 @@ impl Lifter {
         relation.hidden.row_id = Some(row_id);
         relation.hidden.file_bytes = table.bytes();
         if matches!(table.source, Source::Jsonl(_)) {
-            let fields: Vec<String> =
-                table.fields.fields().iter().map(|field| field.name().clone()).collect();
-            let untouched = relation.ids.iter().copied().zip(fields.clone()).collect();
+            let fields = table.fields.fields().to_vec();
+            let names = fields.iter().map(|field| field.name().clone());
+            let untouched = relation.ids.iter().copied().zip(names).collect();
             relation.hidden.lineage =
                 Some(Lineage { record, fields, untouched, is_complete: !table.is_sampled() });
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchemaRef, Result};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection};
@@ -69,7 +70,7 @@ pub struct Computed {
 pub struct Lineage {
     /// The hidden column with the record.
     pub record: String,
-    pub fields: Vec<String>,
+    pub fields: Vec<FieldRef>,
     /// Whether no record has any other field.
     pub is_complete: bool,
     /// The field that each such value was read from.
@@ -81,8 +82,8 @@ impl Lineage {
     pub fn of_union(branches: &[Relation], ids: &[Id], record: String) -> Option<Self> {
         let lineages: Vec<&Self> =
             branches.iter().map(|branch| branch.hidden.lineage.as_ref()).collect::<Option<_>>()?;
-        let fields: indexmap::IndexSet<&String> =
-            lineages.iter().flat_map(|lineage| &lineage.fields).collect();
+        let fields = lineages.iter().flat_map(|lineage| &lineage.fields);
+        let fields: indexmap::IndexMap<_, _> = fields.map(|it| (it.name(), it.clone())).collect();
         let common_field = |column: usize| {
             let mut fields = branches
                 .iter()
@@ -93,7 +94,7 @@ impl Lineage {
         };
         Some(Self {
             record,
-            fields: fields.into_iter().cloned().collect(),
+            fields: fields.into_values().collect(),
             is_complete: lineages.iter().all(|lineage| lineage.is_complete),
             untouched: ids
                 .iter()

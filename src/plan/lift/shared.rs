@@ -18,7 +18,7 @@ pub fn repeated(plan: &LogicalPlan) -> Result<HashSet<LogicalPlan>> {
             // Its subqueries give other rows each time round.
             LogicalPlan::RecursiveQuery(_) => TreeNodeRecursion::Jump,
             LogicalPlan::SubqueryAlias(_) if !seen.insert(node.clone()) => {
-                if any_node(node, has_calls)?
+                if any_node(node, |it| has_calls(it) || Node::of(it).is_some())?
                     && !any_node(node, LogicalPlan::contains_outer_reference)?
                 {
                     repeated.insert(node.clone());

@@ -4,23 +4,28 @@ use dj_sql_core::{OperatorError, Rule};
 use dj_sql_text::python_float;
 use serde_json::Value;
 
-/// What Data-Juicer takes for a value that is no number.
-const UNKNOWN: f64 = i64::MAX as f64;
-
-/// The bytes by which `rule` first sorts a row with these fields. An error rejects the row.
-pub fn key(rule: &Rule, fields: &[Value]) -> Result<Vec<u8>, OperatorError> {
+/// The bytes by which `rule` first sorts a row whose fields have this JSON. An error rejects the row.
+pub fn key(rule: &Rule, fields: &[&str]) -> Result<Vec<u8>, OperatorError> {
+    let read = |json: &&str| match rule {
+        // Integers beyond 64 bits would be read as floats, and two hashes taken for one.
+        Rule::Group | Rule::Frequent { .. } if has_long_number(json) => Ok(Value::from(*json)),
+        _ => serde_json::from_str(json)
+            .map_err(|error| OperatorError::new(format!("cannot read a field: {error}"))),
+    };
+    let fields: Vec<Value> = fields.iter().map(read).collect::<Result<_, _>>()?;
     let (mut key, first) = (Vec::new(), fields.first().unwrap_or(&Value::Null));
     match rule {
         Rule::Tagged(tags) => key.push(tags.iter().all(|tag| bytes(tag) != bytes(first)).into()),
         Rule::Top { descending, as_numbers: true, .. } => {
             let number = as_number(first).map(|it| if *descending { -it } else { it });
-            key.extend(ordered(number.unwrap_or(UNKNOWN)));
+            key.push(number.is_none().into());
+            key.extend(number.into_iter().flat_map(ordered));
         }
         Rule::Top { descending, .. } => {
             key.push(first.is_null().into());
             key.extend(bytes(first).into_iter().map(|it| if *descending { !it } else { it }));
         }
-        Rule::Range { .. } => key.extend(ordered(as_number(first).unwrap_or(-UNKNOWN))),
+        Rule::Range { .. } => key.extend(ordered(as_number(first).unwrap_or(f64::NEG_INFINITY))),
         Rule::Mix(draws) => {
             let Some(source) = first.as_u64().filter(|source| *source < draws.len() as u64) else {
                 let count = draws.len();
@@ -33,6 +38,10 @@ pub fn key(rule: &Rule, fields: &[Value]) -> Result<Vec<u8>, OperatorError> {
         _ => fields.iter().for_each(|field| encode(field, &mut key)),
     }
     Ok(key)
+}
+
+fn has_long_number(json: &str) -> bool {
+    json.as_bytes().split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= 19)
 }
 
 /// A text is read as a number, and a list stands for its mean.
@@ -116,6 +125,12 @@ mod tests {
             assert_eq!(bytes(&a), bytes(&b));
         }
         assert_eq!(bytes(&json!({"a": 1, "b": 2})), bytes(&json!({"b": 2, "c": null, "a": 1})));
+    }
+
+    #[test]
+    fn long_integers_stay_apart() {
+        let [a, b] = ["12345678901234567890123", "12345678901234567890124"];
+        assert_ne!(key(&Rule::Group, &[a]), key(&Rule::Group, &[b]));
     }
 
     #[test]

@@ -15,7 +15,8 @@ fn arrange(rule: &Rule, values: &[u8]) -> Vec<Vec<usize>> {
         let mut arranging =
             Arranging::new(rule.clone(), Workspace { folder, memory, threads: 1, cancelled });
         for (index, value) in values.iter().enumerate() {
-            let fields = if matches!(rule, Rule::Sample(_)) { vec![] } else { vec![json!(value)] };
+            let value = value.to_string();
+            let fields = if matches!(rule, Rule::Sample(_)) { vec![] } else { vec![&*value] };
             arranging.add(&key(rule, &fields).unwrap(), index.to_string().as_bytes()).unwrap();
         }
         let (arranged, mut groups) = (arranging.finish().unwrap(), Vec::<Vec<usize>>::new());
@@ -90,5 +91,5 @@ fn samples_are_numpy_s() {
 fn a_mix_draws_from_each_source_in_turn() {
     let rule = Rule::Mix(vec![Draw::Rows(2), Draw::Weight(0.25), Draw::Rows(5)]);
     assert_eq!(arrange(&rule, &[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0]).concat(), [10, 10, 5, 6, 0]);
-    assert!(key(&rule, &[json!(3)]).is_err());
+    assert!(key(&rule, &["3"]).is_err());
 }

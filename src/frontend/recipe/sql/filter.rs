@@ -3,6 +3,7 @@
 use dj_sql_core::{Effect, Fields};
 
 use super::Query;
+use crate::exec::export::RECORDED;
 use crate::frontend::copy::TEE;
 use crate::frontend::path::FieldPath;
 use crate::frontend::recipe::recorded::stored;
@@ -60,15 +61,21 @@ impl Query<'_> {
     }
 
     /// The fields as one value.
-    fn together(&self, names: &[String]) -> String {
-        let path = |name| FieldPath::new(name, self.schema).sql();
-        match names {
-            [] => "NULL".to_owned(),
-            _ => {
-                let members =
-                    names.iter().map(|name| format!(", {}, {}", string(name), path(name)));
-                format!("{WITH_MEMBERS}(NULL{})", members.collect::<String>())
+    fn together(&mut self, names: &[String]) -> String {
+        let mut members = String::new();
+        for name in names {
+            let path = FieldPath::new(name, self.schema);
+            let is_made = RECORDED.contains(&path.column) || self.numbered.contains(name);
+            if is_made || self.has(name) || !self.knows_columns() {
+                members += &format!(", {}, {}", string(name), path.sql());
+            } else {
+                self.notices.insert(format!("no row has `{name}`, so a filter takes it for null"));
             }
+        }
+        if members.is_empty() {
+            "NULL".to_owned()
+        } else {
+            format!("{WITH_MEMBERS}(NULL{members})")
         }
     }
 

@@ -31,7 +31,7 @@ pub fn with_text(keys: &Keys, list: &str, table: &str, schema: &Schema) -> Strin
 }
 
 fn require(name: &str, schema: &Schema) -> String {
-    format!("{REQUIRE_TEXT}({})", FieldPath::new(name, schema).sql())
+    format!("{REQUIRE_TEXT}({})", FieldPath::new(name, schema).text_sql(schema))
 }
 
 /// The query for the recipe's data set, given its `tables` if they have been opened.
@@ -65,8 +65,10 @@ pub struct Query<'a> {
     /// The statistics, and the labels that mappers give.
     recorded: [Recorded; 2],
     given: Given,
-    /// The fields that are known not to be null, and the columns that steps have numbered rows in.
+    /// The fields that are known not to be null.
     present: IndexSet<String>,
+    /// The columns that steps have numbered rows in.
+    numbered: IndexSet<String>,
     pub notices: IndexSet<String>,
 }
 
@@ -83,18 +85,23 @@ impl<'a> Query<'a> {
             ctes: vec![source],
             scratch: scratch.filter(|it| schema.index_of(it).is_ok()).map(str::to_owned).collect(),
             recorded,
-            given: Given { field: given, ..Given::default() },
+            given: Given::new(
+                given,
+                HASHES.into_iter().filter(|it| schema.index_of(it).is_ok()).collect(),
+            ),
             present: keys.text_keys.iter().cloned().collect(),
+            numbered: IndexSet::new(),
             notices: IndexSet::new(),
         };
         for step in &recipe.steps {
             query.step(step);
         }
         query.note_replaced();
-        if !query.given.reused.is_empty() {
-            let keys = query.given.reused.keys().copied().collect::<Vec<_>>().join(", ");
+        if !query.given.taken.is_empty() {
+            let keys = Vec::from_iter(query.given.taken.iter().copied()).join(", ");
             query.notices.insert(format!(
-                "statistics that came with the input are reused while the text is unchanged: {keys}"
+                "statistics and hashes that came with the input are reused while the text is \
+                 unchanged, where a row has them: {keys}"
             ));
         }
         query
@@ -104,6 +111,17 @@ impl<'a> Query<'a> {
         self.notices.extend(self.recorded.iter().filter(|it| it.is_replaced()).map(|it| {
             format!("the input's {} is not a set of named values, so it is left out", it.name)
         }));
+    }
+
+    /// Whether the data set was there to be looked at.
+    fn knows_columns(&self) -> bool {
+        self.has(&self.keys.text_keys[0])
+    }
+
+    /// Whether the input has the field.
+    fn has(&self, name: &str) -> bool {
+        let path = FieldPath::new(name, self.schema);
+        self.schema.field_with_name(path.column).is_ok_and(|column| path.field(column).is_ok())
     }
 
     fn last(&self) -> String {
@@ -123,8 +141,10 @@ impl<'a> Query<'a> {
         self.note_replaced();
         self.ctes.push(format!("SELECT {} FROM {}", self.list(true, " "), self.last()));
         self.scratch.clear();
-        // What came with the input can no longer be told from what a step has measured.
-        self.given.field = None;
+        // The old texts and the hashes are gone with those columns.
+        self.given.unchanged.values_mut().for_each(|it| "false".clone_into(it));
+        self.given.hashes.retain(|_| self.keys.keep_hashes_in_res_ds);
+        self.given.spent.extend(self.recorded[0].pending.keys().cloned());
         self.recorded.iter_mut().for_each(Recorded::settle);
     }
 

@@ -2,10 +2,11 @@
 
 use arrow::datatypes::{DataType, Field};
 use dj_sql_core::{Effect, Fields, Input, Kind};
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{Query, require};
-use crate::exec::export::{META, RECORDED};
+use crate::exec::export::{META, RECORDED, STATS};
 use crate::frontend::path::FieldPath;
 use crate::frontend::recipe::recorded::member;
 use crate::frontend::recipe::source::Source;
@@ -28,7 +29,7 @@ impl Query<'_> {
     pub(super) fn step(&mut self, step: &Step) {
         let (definition, sources) = (&step.call.function.definition, step.sources_in(self.schema));
         if let Some(name) = step.index_key.as_ref().filter(|it| self.schema.index_of(it).is_err())
-            && self.present.insert(name.clone())
+            && self.numbered.insert(name.clone())
         {
             let (name, last) = (identifier(name), self.last());
             self.ctes.push(format!(
@@ -68,6 +69,11 @@ impl Query<'_> {
 
     fn table(&mut self, step: &Step, column: &str, from: &str) -> String {
         let (definition, mut values) = (&step.call.function.definition, step.call.values.clone());
+        let mut from = from.to_owned();
+        if let Some(hash) = self.given.hash(step, column) {
+            from = format!("(SELECT *, {hash} AS {} FROM {from})", self.scratch_column("hash"));
+            values.insert("known".to_owned(), format!("hash#{}", self.ctes.len()).into());
+        }
         if column != "text" {
             values.insert("text_key".to_owned(), column.into());
         }
@@ -77,6 +83,7 @@ impl Query<'_> {
 
         if definition.kind == Kind::Grouper {
             self.given.field = None;
+            self.given.hashes.clear();
             self.present.clear();
             self.recorded.iter_mut().for_each(|it| it.is_open = true);
         } else if step.changes_text() {
@@ -91,16 +98,36 @@ impl Query<'_> {
         let Some(Fields::Each(names)) = step.call.analysis().map(|it| it.kernel.fields()) else {
             return format!("SELECT * FROM {from}");
         };
-        let fields = self.schema.fields().iter().filter(|it| !it.name().starts_with("__dj__"));
-        let fields = fields.filter(|it| names.contains(it.name()) || nests_text(it));
-        let texts = self.keys.text_keys.iter().filter(|it| names.contains(it) && !it.contains('.'));
-        let all: indexmap::IndexSet<&String> = texts.chain(fields.map(|it| it.name())).collect();
-        let calls = all.into_iter().map(|name| {
-            let mut values = step.call.values.clone();
-            values.insert(FIELD.to_owned(), name.as_str().into());
-            (name.as_str(), quoting::call(step.call.function.name, identifier(name), &values))
-        });
-        self.rewrite(calls.collect(), from)
+        let (operator, schema, given) = (step.call.function.name, self.schema, &step.call.values);
+        let call = |name: &str| {
+            let mut values = given.clone();
+            values.insert(FIELD.to_owned(), name.into());
+            quoting::call(operator, FieldPath::new(name, schema).sql(), &values)
+        };
+        let text = given.get("text_key").and_then(Value::as_str).unwrap_or("text");
+        let is_there =
+            |name: &&String| if self.knows_columns() { self.has(name) } else { *name == text };
+        let (mut from, mut columns) = (from.to_owned(), IndexSet::new());
+        for name in Vec::from_iter(names.iter().filter(is_there)) {
+            match FieldPath::new(name, schema).members[..] {
+                [] => _ = columns.insert(name),
+                _ => from = format!("({})", self.rewrite(vec![(name, call(name))], &from)),
+            }
+        }
+        let nested = schema.fields().iter().filter(|it| nests_text(it) && it.name() != STATS);
+        columns.extend(nested.map(|it| it.name()));
+        if !self.knows_columns() {
+            self.notices.insert(format!(
+                "{operator} is written for the text alone, because the data set is not there to \
+                 show its other fields"
+            ));
+        } else if let Some(Value::Array(keys)) = given.get("redact_keys") {
+            let missing: Vec<_> =
+                keys.iter().filter_map(Value::as_str).filter(|it| !self.has(it)).collect();
+            self.notices
+                .extend(missing.iter().map(|name| format!("{operator}: no row has `{name}`")));
+        }
+        self.rewrite(columns.into_iter().map(|name| (name.as_str(), call(name))).collect(), &from)
     }
 
     /// Gives each field its new value.
@@ -108,7 +135,7 @@ impl Query<'_> {
         let (mut replacements, mut originals) = (Vec::new(), String::new());
         for (name, value) in values {
             let path = FieldPath::new(name, self.schema);
-            if self.given.field.is_some() && !self.given.unchanged.contains_key(name) {
+            if !self.given.is_empty() && !self.given.unchanged.contains_key(name) {
                 let (now, original) = (path.sql(), self.scratch_column(name));
                 originals += &format!(", {now} AS {original}");
                 self.given.unchanged.insert(name.to_owned(), format!("{now} = {original}"));

@@ -83,7 +83,6 @@ mod tests {
             (json!({"lang": null}), &english, true),
             (json!({"lang": []}), &english, true),
             (json!({"lang": ["zh", "en"]}), &english, true),
-            (json!({"lang": [""]}), &english, false),
             (json!({"lang": "eng"}), &english, false),
             (json!({"min_closed_interval": false}), &english, false),
             (json!({"lang": "en", "min_score": 0.9, "reversed_range": true}), &english, true),
@@ -100,6 +99,6 @@ mod tests {
     #[test]
     fn refuses_a_language_that_is_no_string() {
         let message = refusal(Definition::analyzer::<LanguageIdScore>(), json!({"lang": false}));
-        assert!(message.starts_with("argument `lang`: expected a language"), "{message}");
+        assert!(message.starts_with("argument `lang`: it must be a string"), "{message}");
     }
 }

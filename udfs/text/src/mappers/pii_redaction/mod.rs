@@ -77,8 +77,8 @@ pub struct PiiRedaction {
     redact_keys: Option<Vec<String>>,
     /// The one of those fields that holds chat messages.
     messages_key: Option<String>,
-    /// The name of the field that the value comes from; a recipe sets it. If it is null, a string
-    /// is taken for the text and a list for the messages.
+    /// The name of the field that the value comes from; a recipe sets it. If it is null, every string
+    /// in the value is redacted.
     field: Option<String>,
     #[serde(skip)]
     rules: Vec<Rule>,
@@ -192,21 +192,20 @@ impl PiiRedaction {
     }
 
     fn walk(&self, value: &mut Value, visit: walk::Visit<'_>) {
-        let field = self.field.as_deref();
-        let listed = |field| self.keys().into_iter().filter(|&key| key == field).count();
-        for _ in 0..field.map_or(1, listed) {
+        let Some(field) = self.field.as_deref() else { return walk::all(value, visit) };
+        for _ in self.keys().into_iter().filter(|&key| key == field) {
             match value {
-                Value::Array(messages) if field.is_none() || self.field == self.messages_key => {
+                Value::Array(messages) if self.field == self.messages_key => {
                     messages.iter_mut().for_each(|message| walk::message(message, visit));
                 }
                 // The turns of a history are lists, which `nested` reaches.
-                Value::Array(pair) if pair.len() == 2 && field != Some("dialog_history") => {
+                Value::Array(pair) if pair.len() == 2 && field != "dialog_history" => {
                     pair.iter_mut().for_each(|text| walk::string(text, visit));
                 }
                 _ => walk::string(value, visit),
             }
         }
-        walk::nested(value, field.is_some_and(|it| walk::SENSITIVE_KEYS.contains(&it)), visit);
+        walk::nested(value, walk::SENSITIVE_KEYS.contains(&field), visit);
     }
 
     fn redact(&self, text: &mut String) -> Result<(), OperatorError> {

@@ -53,8 +53,11 @@ fn the_field_decides_what_is_redacted() {
         {"role": "a", "content": "b!"},
         {"content": [{"text": "c!"}], "tool_calls": [{"function": {"name": "d", "arguments": "e!!"}}]},
     ]);
-    assert_eq!(marked(json!("messages"), messages.clone()), expected.to_string());
-    assert_eq!(marked(Value::Null, messages), expected.to_string());
+    assert_eq!(marked(json!("messages"), messages), expected.to_string());
+    assert_eq!(
+        marked(Value::Null, json!([{"from": "a", "value": ["b"]}])),
+        r#"[{"from":"a!","value":["b!"]}]"#
+    );
 }
 
 #[test]

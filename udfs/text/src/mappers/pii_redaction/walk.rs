@@ -17,6 +17,15 @@ pub fn string(value: &mut Value, visit: Visit<'_>) {
     }
 }
 
+/// Every string, at any depth.
+pub fn all(value: &mut Value, visit: Visit<'_>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| all(item, visit)),
+        Value::Object(members) => members.values_mut().for_each(|member| all(member, visit)),
+        _ => string(value, visit),
+    }
+}
+
 /// The strings in lists and those under a sensitive key, at any depth. The JSON parser bounds that.
 pub fn nested(value: &mut Value, is_sensitive: bool, visit: Visit<'_>) {
     match value {
