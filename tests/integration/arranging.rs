@@ -135,7 +135,9 @@ fn every_type_of_column_survives() {
 fn infinities_and_times_are_ranked_by_value() {
     let top = |values: &str| {
         let table = format!("(SELECT * FROM (VALUES {values}) t(id, v))");
-        let sql = format!("FROM topk_specified_field_selector({table}, field_key => v, topk => 3)");
+        let sql = format!(
+            "SELECT id FROM topk_specified_field_selector({table}, field_key => v, topk => 3)"
+        );
         column(&Scratch::new().query(&sql), "id")
     };
     assert_eq!(top("(1, ln(0.0)), (2, NULL), (3, 5.0), (4, -ln(0.0))"), json!([4, 3, 1]));
