@@ -26,7 +26,7 @@ fn mistakes_in_a_recipe() {
         (
             "process: [words_num_filter: {tokenization: true}]",
             1,
-            &["`en.sp.model`", "not supported"],
+            &["`en.sp.model`", "assets fetch"],
         ),
         ("process: [clean_email_mapper: {pattern: '(a'}]", 1, &["clean_email_mapper", "`pattern`"]),
         ("process: [text_length_filter: {batch_size: 0}]", 1, &["`batch_size`", "positive"]),
