@@ -11,6 +11,7 @@ An operator whose assets are missing is reported as skipped. Exits 1 if one grow
 """
 
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -49,17 +50,18 @@ def steps(program: str) -> list[tuple[str, Arguments]]:
 
 
 def write_shapes(folder: Path) -> dict[str, list[Path]]:
-    """Each shape at a fifth of its size, and whole."""
-    prose = "\n".join(json.loads(line)["text"] for line in SOURCE.read_bytes().splitlines())
-    fifths = {
-        "document": prose.encode()[:10_000_000].decode(errors="ignore"),
-        "word": "".join(filter(str.isalpha, prose.encode("ascii", "ignore").decode()))[:2_000_000],
-        "lines": "\n" * 200_000,
+    """Each shape at a fifth of its size, and whole. No text repeats, which could end a step early."""
+    with (CORPUS / "corpus.jsonl").open("rb") as rows:
+        prose = "\n".join(json.loads(line)["text"] for line in rows.readlines(60_000_000))
+    texts = {
+        "document": prose.encode()[:50_000_000].decode(errors="ignore"),
+        "word": re.sub("[^A-Za-z]", "", prose[:20_000_000])[:10_000_000],
+        "lines": "\n" * 1_000_000,
     }
-    shapes = {name: [folder / f"{name}-{times}.jsonl" for times in (1, 5)] for name in fifths}
-    for name, text in fifths.items():
-        for path, times in zip(shapes[name], (1, 5), strict=True):
-            path.write_text(json.dumps({"text": text * times}) + "\n")
+    shapes = {name: [folder / f"{name}-{parts}.jsonl" for parts in (5, 1)] for name in texts}
+    for name, text in texts.items():
+        for path, parts in zip(shapes[name], (5, 1), strict=True):
+            path.write_text(json.dumps({"text": text[: len(text) // parts]}) + "\n")
     return shapes
 
 
