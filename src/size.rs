@@ -1,5 +1,10 @@
 //! Amounts of memory, as people write and read them.
 
+/// [`parse`] for a number or a text.
+pub fn of_value(value: &serde_json::Value, unit: u64) -> Result<u64, String> {
+    parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), unit)
+}
+
 /// The bytes in `512M`, `1.5GB` or `2 GiB`. Units are binary; a bare number counts in `unit`.
 pub fn parse(text: &str, unit: u64) -> Result<u64, String> {
     let text = text.trim();

@@ -1,6 +1,7 @@
 //! Runs statements and recipes, and reports on them.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{DataFusionError, exec_datafusion_err};
@@ -15,7 +16,8 @@ use crate::exec::job::write_summary;
 use crate::frontend::recipe::{Goal, Recipe};
 use crate::frontend::{self, Options};
 use crate::io::jsonl::LateField;
-use crate::io::{listing, write_error};
+use crate::io::output::OutputFormat;
+use crate::io::write_error;
 use crate::lock::lock;
 use crate::plan::Node;
 use crate::{Engine, Summary};
@@ -102,6 +104,8 @@ impl Session {
     fn report(&self, summary: &Summary) -> Result<(), Failure> {
         messages::summary(summary);
         let Some(path) = &self.summary_path else { return Ok(()) };
+        // The job may just have written its output there.
+        prepare_summary(path)?;
         let written = File::create(path).and_then(|mut file| write_summary(summary, &mut file));
         Ok(written.map_err(|error| write_error(path, error))?)
     }
@@ -109,7 +113,8 @@ impl Session {
 
 /// Checks the summary's path now, so that a long job does not end with nowhere to put it.
 fn prepare_summary(path: &Path) -> Result<(), Failure> {
-    if listing::Format::of_output(path, None).is_some() || path.is_dir() {
+    let is_data = OutputFormat::of(path, None).is_some_and(|it| it != OutputFormat::Json);
+    if is_data || path.is_dir() || holds_rows(path) {
         let message = "a summary is a .json file, and must not replace data or a folder";
         return Err(Failure::Usage(write_error(path, message)));
     }
@@ -117,4 +122,12 @@ fn prepare_summary(path: &Path) -> Result<(), Failure> {
         .parent()
         .map_or(Ok(()), fs::create_dir_all)
         .map_err(|error| write_error(path, error))?)
+}
+
+/// Whether it is a file that starts like a JSON array.
+fn holds_rows(path: &Path) -> bool {
+    let mut first = [0];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok()
+        && first == *b"["
 }

@@ -1,8 +1,7 @@
 //! Writes a job's rows.
 
 use std::fmt;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{LargeBinaryArray, RecordBatch, UInt64Array};
@@ -15,8 +14,8 @@ use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::Ledger;
 use super::stage::{Input, Stage};
-use crate::io::jsonl::{self, JsonlFile, Layout, OutputColumn, Value};
-use crate::io::listing::Format;
+use crate::io::jsonl::{self, JsonWriter, Layout, OutputColumn, Value};
+use crate::io::output::{Output, OutputFormat};
 use crate::io::staged::Staged;
 use crate::io::{batch, parquet};
 use crate::lock::lock;
@@ -35,8 +34,7 @@ pub const LINES: &str = "__dj_lines";
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Destination {
     File {
-        path: PathBuf,
-        format: Format,
+        output: Output,
         /// `None` if the file is written on the side, and the rows go on.
         run_folder: Option<PathBuf>,
     },
@@ -50,7 +48,7 @@ impl Destination {
     }
 
     pub fn is_json(&self) -> bool {
-        !matches!(self, Self::File { format: Format::Parquet, .. })
+        !matches!(self, Self::File { output, .. } if output.format == OutputFormat::Parquet)
     }
 
     /// What the stage yields: the lines, or the number of rows written.
@@ -65,7 +63,7 @@ impl Destination {
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File { path, .. } => path.display().fmt(f),
+            Self::File { output, .. } => output.path.display().fmt(f),
             Self::Lines => f.write_str("JSON lines"),
         }
     }
@@ -89,10 +87,11 @@ impl Export {
         stats: Option<(PathBuf, Layout)>,
         columns: Vec<usize>,
     ) -> Self {
-        if let Destination::File { run_folder: Some(run_folder), .. } = &destination {
+        if let Destination::File { output, run_folder: Some(run_folder) } = &destination {
             job.run_folder.get_or_init(|| run_folder.clone());
-        } else if let Destination::File { path, .. } = &destination {
-            lock(&job.awaited).push(path.clone());
+            job.output.get_or_init(|| output.clone());
+        } else if let Destination::File { output, .. } = &destination {
+            lock(&job.awaited).push(output.path.clone());
         }
         Self { destination, layout, stats, columns, ledger: Ledger::new(job, Vec::new()) }
     }
@@ -101,24 +100,35 @@ impl Export {
         &self.ledger.job.resources.pool
     }
 
-    async fn write(&self, batches: Flow<RecordBatch>, input: SchemaRef, path: &Path) -> Result<()> {
-        let (output, file) = Staged::create(path)?;
-        let (mut staged, mut jsonl) = (Vec::new(), Vec::new());
-        if let Some((path, layout)) = &self.stats {
-            let (stats, file) = Staged::create(path)?;
-            jsonl.push(JsonlFile { layout: layout.clone(), file, path: path.clone() });
-            staged.push(stats);
-        }
+    async fn write(
+        &self,
+        batches: Flow<RecordBatch>,
+        input: SchemaRef,
+        output: &Output,
+    ) -> Result<()> {
+        let stats = self
+            .stats
+            .clone()
+            .map(|(path, layout)| (layout, Output::whole(path, OutputFormat::Jsonl)));
+        let rows = self.destination.is_json().then(|| (self.layout.clone(), output.clone()));
+        let writers = stats
+            .into_iter()
+            .chain(rows)
+            .map(|(layout, output)| JsonWriter::create(layout, output));
+        let (writers, mut staged) = (writers.collect::<Result<Arc<[_]>>>()?, Vec::new());
         if self.destination.is_json() {
-            jsonl.push(JsonlFile { layout: self.layout.clone(), file, path: path.to_owned() });
             // Each batch is let go of as soon as it is encoded.
-            jsonl::write(batches, jsonl, drop, self.pool()).try_collect::<()>().await?;
+            jsonl::write(batches, writers.clone(), drop, self.pool()).try_collect::<()>().await?;
         } else {
-            let batches = jsonl::write(batches, jsonl, |batch| batch, self.pool());
-            self.write_parquet(batches, &input, file, path).await?;
+            let batches = jsonl::write(batches, writers.clone(), |batch| batch, self.pool());
+            staged = self.write_parquet(batches, &input, output).await?;
         }
-        staged.into_iter().chain([output]).for_each(|file| self.ledger.job.commit_later(file));
-        lock(&self.ledger.job.awaited).retain(|awaited| awaited != path);
+        let json = writers.iter().map(JsonWriter::finish).collect::<Result<Vec<_>>>()?;
+        json.into_iter()
+            .flatten()
+            .chain(staged)
+            .for_each(|file| self.ledger.job.commit_later(file));
+        lock(&self.ledger.job.awaited).retain(|awaited| *awaited != output.path);
         Ok(())
     }
 
@@ -126,9 +136,8 @@ impl Export {
         &self,
         batches: Flow<RecordBatch>,
         input: &Schema,
-        file: File,
-        path: &Path,
-    ) -> Result<()> {
+        output: &Output,
+    ) -> Result<Vec<Staged>> {
         let (mut indices, mut fields) = (Vec::new(), Vec::new());
         for OutputColumn { name, value } in &self.layout.columns {
             if let Value::Column(index) = value {
@@ -143,7 +152,7 @@ impl Export {
             let columns = indices.iter().map(|index| batch.column(*index).clone());
             batch::assemble(named.clone(), columns.collect(), batch.num_rows())
         });
-        parquet::write(batches.boxed(), schema, file, path, self.pool()).await
+        parquet::write(batches.boxed(), schema, output.clone(), self.pool()).await
     }
 }
 
@@ -162,7 +171,7 @@ impl Stage for Export {
         let select =
             move |batch: Result<RecordBatch>| stage.ledger.pass(batch?.project(&stage.columns)?);
         let batches = input.small_batches()?;
-        let Destination::File { path, .. } = self.destination.clone() else {
+        let Destination::File { output, .. } = self.destination.clone() else {
             let layout = self.layout.clone();
             let encode = move |batch: RecordBatch| {
                 let lines = layout.encode(&batch)?;
@@ -180,12 +189,12 @@ impl Stage for Export {
             let passed = async move {
                 let rows = Arc::new(Checkpoint::write(batches, &self.ledger.job.resources).await?);
                 let read = || rows.clone().read(self.pool(), |_, batch| Ok(batch));
-                self.write(read().map(select).boxed(), input_schema, &path).await.map(|()| read())
+                self.write(read().map(select).boxed(), input_schema, &output).await.map(|()| read())
             };
             return Ok(passed.try_flatten_stream().boxed());
         }
         let written = async move {
-            self.write(batches.map(select).boxed(), input_schema, &path).await?;
+            self.write(batches.map(select).boxed(), input_schema, &output).await?;
             let count = UInt64Array::from(vec![self.ledger.entries().rows_in]);
             batch::assemble(schema, vec![Arc::new(count)], 1)
         };

@@ -15,7 +15,9 @@ use futures::{StreamExt, stream};
 use super::accounts::{Accounts, for_each_ledger};
 use super::ledger::Ledger;
 use super::stage::{Input, Stage};
-use crate::io::listing::InputFile;
+use crate::io::listing::{self, InputFile};
+use crate::io::output::Output;
+use crate::io::shards;
 use crate::io::staged::{self, Staged};
 use crate::lock::lock;
 use crate::pool::Flow;
@@ -29,6 +31,7 @@ pub struct Job {
     pub settings: Settings,
     /// Set if the job writes an output.
     pub run_folder: OnceLock<PathBuf>,
+    pub output: OnceLock<Output>,
     /// The files of each scan, in the order of their ordinals.
     files: Mutex<Vec<Arc<[InputFile]>>>,
     outputs: Mutex<Vec<Staged>>,
@@ -48,8 +51,8 @@ impl Drop for Cancel {
 
 impl Job {
     pub fn new(resources: Arc<Resources>, settings: Settings) -> Arc<Self> {
-        let (run_folder, files, outputs, awaited) = Default::default();
-        Arc::new(Self { resources, settings, run_folder, files, outputs, awaited })
+        let (run_folder, output, files, outputs, awaited) = Default::default();
+        Arc::new(Self { resources, settings, run_folder, output, files, outputs, awaited })
     }
 
     /// For work that would like to hold `wanted` bytes, and spills the rest.
@@ -79,6 +82,15 @@ impl Job {
             }
         }
         None
+    }
+
+    fn reads(&self, path: &Path) -> bool {
+        let (identity, scans) = (listing::identity(path), lock(&self.files));
+        let mut namesakes = scans
+            .iter()
+            .flat_map(|it| it.iter())
+            .filter(|it| it.path.file_name() == path.file_name());
+        namesakes.any(|file| listing::identity(&file.path) == identity)
     }
 
     /// Hands over a finished file, to get its name if the whole job succeeds.
@@ -113,7 +125,15 @@ impl Finish {
                 summary.rejected
             );
         }
+        let written: Vec<PathBuf> = outputs.iter().map(|file| file.path().to_owned()).collect();
         outputs.into_iter().try_for_each(Staged::commit)?;
+        if let (Some(output), Some(folder)) = (job.output.get(), &summary.run_folder) {
+            shards::replace(output, &written, folder, |path| job.reads(path))?;
+            if output.shard_size.is_some() && output.path.exists() {
+                let path = output.path.display();
+                job.resources.listener.notice(&format!("{path} is from another job"));
+            }
+        }
         job.resources.listener.tell(Event::Finished(&summary));
         *lock(&job.resources.last_summary) = Some(summary);
         Ok(())

@@ -1,5 +1,6 @@
 //! `COPY ... TO`, which the engine plans itself: DataFusion's is neither atomic nor exact.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
@@ -12,14 +13,16 @@ use serde_json::Value;
 use super::constants::literal;
 use super::{select_all, table};
 use crate::exec::export::{Destination, RECORDED};
-
 use crate::io::jsonl::Layout;
-use crate::io::listing::{self, Format};
+use crate::io::listing;
+use crate::io::output::{Output, OutputFormat};
 use crate::plan::{Export, Node, Op};
+use crate::size;
 
 pub const STATS_PATH: &str = "stats_path";
 pub const KEEP_STATS: &str = "keep_stats";
 pub const RUN_FOLDER: &str = "run_folder";
+pub const SHARD_SIZE: &str = "shard_size";
 
 /// The table function that writes a table on the side.
 pub const TEE: &str = "tee";
@@ -50,21 +53,20 @@ impl Target {
 
     /// A file that is written on the side.
     pub fn tee(target: &str, format: Option<&str>) -> Result<Self> {
-        let (path, format) = output(target, format)?;
         Ok(Self {
-            destination: Destination::File { path, format, run_folder: None },
+            destination: Destination::File { output: output(target, format)?, run_folder: None },
             ..Self::lines()
         })
     }
 
     fn of(copy: &CopyToStatement) -> Result<Self> {
         let refuse = |why: &str| plan_datafusion_err!("cannot write {}: {why}", copy.target);
-        let (path, format) = output(&copy.target, copy.stored_as.as_deref())?;
+        let mut output = output(&copy.target, copy.stored_as.as_deref())?;
         if !copy.partitioned_by.is_empty() {
             return Err(refuse("PARTITIONED BY is not supported"));
         }
         let (mut run_folder, mut stats_path, mut keep_stats) =
-            (listing::run_folder(&path), None, true);
+            (listing::run_folder(&output.path), None, true);
         for (key, value) in &copy.options {
             match (key.to_lowercase().as_str(), literal(value)) {
                 (STATS_PATH, Some(Value::String(path))) => {
@@ -78,11 +80,15 @@ impl Target {
                 {
                     keep_stats = word.eq_ignore_ascii_case("true");
                 }
-                (STATS_PATH | RUN_FOLDER | KEEP_STATS, _) => {
+                (SHARD_SIZE, Some(size)) if let Ok(bytes) = size::of_value(&size, 1) => {
+                    output.shard_size = NonZeroU64::new(bytes);
+                }
+                (STATS_PATH | RUN_FOLDER | KEEP_STATS | SHARD_SIZE, _) => {
                     return plan_err!("option {key} cannot be {value}");
                 }
                 _ => {
-                    let advice = did_you_mean(key, [STATS_PATH, KEEP_STATS, RUN_FOLDER]);
+                    let advice =
+                        did_you_mean(key, [STATS_PATH, KEEP_STATS, RUN_FOLDER, SHARD_SIZE]);
                     return plan_err!("COPY has no option `{key}`.{advice}");
                 }
             }
@@ -90,7 +96,7 @@ impl Target {
         if let Some(file) = run_folder.ancestors().find(|folder| folder.is_file()) {
             return Err(refuse(&format!("{} is a file, not a folder", file.display())));
         }
-        let destination = Destination::File { path, format, run_folder: Some(run_folder) };
+        let destination = Destination::File { output, run_folder: Some(run_folder) };
         Ok(Self { destination, stats_path, keep_stats })
     }
 
@@ -124,13 +130,13 @@ impl Target {
     }
 }
 
-fn output(target: &str, format: Option<&str>) -> Result<(PathBuf, Format)> {
+fn output(target: &str, format: Option<&str>) -> Result<Output> {
     let path = PathBuf::from(listing::expand_home(target));
-    let why = match Format::of_output(&path, format) {
+    let why = match OutputFormat::of(&path, format) {
         _ if target.contains("://") => "only local files are supported",
         _ if target.ends_with('/') || path.is_dir() => "it is a folder. Name a file in it.",
-        Some(format) => return Ok((path, format)),
-        None => "the output must be .jsonl or .parquet",
+        Some(format) => return Ok(Output::whole(path, format)),
+        None => "the output must be .jsonl, .json or .parquet",
     };
     plan_err!("cannot write {target}: {why}")
 }

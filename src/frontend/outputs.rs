@@ -1,7 +1,7 @@
 //! Checks that the files which a statement writes replace neither its inputs nor each other.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -15,7 +15,8 @@ use super::saving::resolve;
 use crate::exec::export::Destination;
 use crate::exec::job::RECORDS;
 use crate::io::FileTable;
-use crate::io::listing::expand_home;
+use crate::io::listing::{expand_home, identity};
+use crate::io::output::Output;
 use crate::plan::{Node, Op};
 
 /// The local files of a plan, those in views included.
@@ -23,6 +24,8 @@ use crate::plan::{Node, Op};
 struct Paths {
     read: Vec<PathBuf>,
     written: Vec<PathBuf>,
+    /// The files that new shards may replace.
+    shards: Vec<PathBuf>,
     /// A CTE that is used twice still writes once.
     writers: Vec<LogicalPlan>,
 }
@@ -46,8 +49,11 @@ impl Paths {
                 }
             }
             (_, Some(Op::Export(export))) => {
-                if let Destination::File { path, run_folder, .. } = &export.destination {
-                    written.push(path.clone());
+                if let Destination::File { output, run_folder } = &export.destination {
+                    match output.shard_size {
+                        Some(_) => self.shards.extend(old_shards(output)),
+                        None => written.push(output.path.clone()),
+                    }
                     written.extend(export.stats.iter().map(|(path, _)| path.clone()));
                     written
                         .extend(run_folder.iter().flat_map(|it| RECORDS.map(|name| it.join(name))));
@@ -73,6 +79,12 @@ impl Paths {
     }
 }
 
+fn old_shards(output: &Output) -> impl Iterator<Item = PathBuf> {
+    let folder = output.path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|it| output.has_shard(&it.file_name().to_string_lossy())).map(|it| it.path())
+}
+
 pub fn check(plan: &LogicalPlan) -> Result<()> {
     let mut paths = Paths::default();
     paths.add(plan)?;
@@ -84,8 +96,7 @@ pub fn check(plan: &LogicalPlan) -> Result<()> {
         }
         places.push(place);
     }
-    // A file is the same under any name.
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    paths.written.extend(paths.shards);
     let existing: Vec<_> =
         paths.written.iter().filter_map(|it| Some((identity(it)?, it))).collect();
     for input in paths.read.iter().filter(|_| !existing.is_empty()) {

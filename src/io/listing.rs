@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
@@ -27,11 +28,6 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format of an output: the one that is `asked` for by name, or else that of its suffix.
-    pub fn of_output(path: &Path, asked: Option<&str>) -> Option<Self> {
-        Self::named(asked.or_else(|| path.extension()?.to_str())?)
-    }
-
     /// Whether `path` is named like a file that can be read as a table.
     pub fn is_data(path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -117,6 +113,11 @@ pub fn expand_home(path: &str) -> String {
         (Some(rest), Ok(home)) => format!("{home}/{rest}"),
         _ => path.to_owned(),
     }
+}
+
+/// What a file is, under any of its names.
+pub fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// Whether `location` names anything.

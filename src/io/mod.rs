@@ -5,8 +5,10 @@ pub mod files;
 pub mod json;
 pub mod jsonl;
 pub mod listing;
+pub mod output;
 pub mod parquet;
 pub mod row_id;
+pub mod shards;
 pub mod staged;
 mod table;
 

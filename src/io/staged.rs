@@ -9,6 +9,8 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::write_error;
 
+const NOT_A_FILE: &str = "it exists and is not a regular file";
+
 /// A file being written under a hidden name beside its final one. Dropping it removes it.
 #[derive(Debug)]
 pub struct Staged {
@@ -23,6 +25,18 @@ impl Staged {
         Ok((Self { temporary, path: target }, file))
     }
 
+    /// The same file, to get another name in its folder.
+    pub fn named(self, path: PathBuf) -> Result<Self> {
+        if fs::metadata(&path).is_ok_and(|existing| !existing.is_file()) {
+            return Err(write_error(&path, NOT_A_FILE));
+        }
+        Ok(Self { path, ..self })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Gives the file its final name, in place of what was there.
     pub fn commit(self) -> Result<()> {
         self.temporary.persist(&self.path).map_err(|error| write_error(&self.path, error.error))
@@ -34,7 +48,7 @@ fn open(path: &Path) -> io::Result<(File, TempPath, PathBuf)> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let existing = fs::metadata(&target).ok();
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-        return Err(io::Error::other("it exists and is not a regular file"));
+        return Err(io::Error::other(NOT_A_FILE));
     }
     let folder = target.parent().unwrap_or(Path::new(""));
     fs::create_dir_all(folder)?;

@@ -71,8 +71,7 @@ impl Tuning {
                     Some(value.as_bool().ok_or_else(|| expected("true or false"))?);
             }
             _ => {
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                self.memory = Some(size::parse(&text, 1 << 30)?).filter(|bytes| *bytes > 0);
+                self.memory = Some(size::of_value(value, 1 << 30)?).filter(|bytes| *bytes > 0);
             }
         }
         Ok(())

@@ -1,7 +1,5 @@
 //! `relocate(paths, from, to)`, which keeps a row's media paths valid in an output elsewhere.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use arrow::array::AsArray;
@@ -15,6 +13,7 @@ use datafusion::logical_expr::{
 use serde_json::Value;
 
 use crate::io::json;
+use crate::io::listing::identity;
 
 pub const RELOCATE: &str = "relocate";
 
@@ -35,7 +34,6 @@ fn joined(folder: &Path, path: &Path) -> PathBuf {
 
 /// Makes absolute each path in `value` that leads to a file from one folder, but not from the other.
 fn relocate(value: &mut Value, from: &Path, to: &Path) {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, from, to)),
         Value::String(path) if !path.is_empty() && Path::new(path).is_relative() => {

@@ -27,4 +27,5 @@ mod recipes;
 mod repl;
 mod run_once;
 mod scratch;
+mod shards;
 mod sql_logic;

@@ -156,6 +156,6 @@ fn keys_without_effect_get_one_notice_and_those_with_one_are_refused() {
     );
     assert_eq!(scratch.names_in("records"), ["rejected.jsonl", "summary.json"]);
     scratch
-        .recipe("export_shard_size: 1000", &[])
-        .fails(1, &["`export_shard_size` is not supported"]);
+        .recipe("encrypt_before_export: true", &[])
+        .fails(1, &["`encrypt_before_export` is not supported"]);
 }

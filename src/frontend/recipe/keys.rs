@@ -11,7 +11,8 @@ use super::as_boolean;
 use super::dataset::Dataset;
 use super::validators::Validator;
 use crate::frontend::constants::texts;
-use crate::io::listing::Format;
+use crate::io::output::OutputFormat;
+use crate::size;
 
 /// Keys whose value is text, however it looks.
 const TEXT: &[&str] = &[
@@ -30,6 +31,7 @@ const OTHERS: &[&str] = &[
     "process",
     "add_suffix",
     "dataset",
+    "export_shard_size",
     "suffixes",
     "validators",
     "np",
@@ -61,7 +63,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
     "custom_operator_paths", "decrypt_after_reading", "encrypt_before_export",
-    "encryption_key_path", "export_aws_credentials", "export_extra_args", "export_shard_size",
+    "encryption_key_path", "export_aws_credentials", "export_extra_args",
     "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs", "read_options", "resume",
 ];
 
@@ -99,6 +101,7 @@ pub struct Keys {
     pub validators: Vec<Validator>,
     pub export_path: String,
     pub export_type: Option<String>,
+    pub export_shard_size: Option<u64>,
     pub work_dir: Option<String>,
     pub temp_dir: Option<String>,
     pub np: Option<NonZeroUsize>,
@@ -158,6 +161,10 @@ impl Keys {
             export_path: text("export_path")?
                 .unwrap_or_else(|| "./outputs/hello_world/hello_world.jsonl".to_owned()),
             export_type: text("export_type")?,
+            export_shard_size: set("export_shard_size")
+                .map(|it| size::of_value(it, 1))
+                .transpose()
+                .map_err(|why| plan_datafusion_err!("`export_shard_size`: {why}"))?,
             work_dir: text("work_dir")?,
             temp_dir: text("temp_dir")?,
             np: get(values.get("np"), "np", "a positive integer")?,
@@ -179,8 +186,8 @@ impl Keys {
         })
     }
 
-    pub fn export_format(&self) -> Option<Format> {
-        Format::of_output(self.export_path.as_ref(), self.export_type.as_deref())
+    pub fn export_format(&self) -> Option<OutputFormat> {
+        OutputFormat::of(self.export_path.as_ref(), self.export_type.as_deref())
     }
 }
 

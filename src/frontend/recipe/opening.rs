@@ -17,7 +17,8 @@ use crate::exec::scan::Reading;
 use crate::frontend::path::FieldPath;
 use crate::io::files::{Files, Tag};
 use crate::io::json::holds_json;
-use crate::io::listing::{self, Format};
+use crate::io::listing;
+use crate::io::output::OutputFormat;
 use crate::io::parquet::common_type;
 use crate::io::{FileTable, Sampling, json};
 use crate::operators::load_assets;
@@ -98,7 +99,7 @@ impl Recipe {
         let mut tables = self.open_parts(&sampling, resources, goal).await?;
         let schema = columns(&tables);
         let is_enough = goal == Goal::Export { may_sample: true }
-            && self.keys.export_format() == Some(Format::Jsonl)
+            && self.keys.export_format() != Some(OutputFormat::Parquet)
             && tables.len() == 1
             && sampling
                 .inputs

@@ -1,13 +1,17 @@
-//! Writes one Parquet file, with row groups bounded by bytes.
+//! Writes Parquet files, with row groups bounded by bytes.
 
 use std::fs::File;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Result;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::channel::mpsc;
+use futures::future::try_join;
+use futures::stream::Fuse;
+use futures::{SinkExt, StreamExt, TryStreamExt, stream};
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
@@ -16,15 +20,54 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
+use crate::io::output::{Output, Parts};
+use crate::io::staged::Staged;
 use crate::io::{batch, write_error};
 use crate::pool::{Flow, Pool};
 
 /// A row group is closed once it holds this much, before encoding.
 const ROW_GROUP_BYTES: usize = 12 << 20;
 
-/// Writes `batches` to `file`, which will become `path`.
 pub async fn write(
     batches: Flow<RecordBatch>,
+    schema: SchemaRef,
+    output: Output,
+    pool: &Arc<Pool>,
+) -> Result<Vec<Staged>> {
+    let (room, mut parts) = (output.room(), Parts::new(output));
+    let mut groups = pin!(row_groups(batches, room).peekable());
+    loop {
+        // A file is begun for a row group that starts one, and takes those that follow it.
+        let (sender, receiver) = mpsc::channel(0);
+        let feed = async {
+            let (mut sender, mut is_first) = (sender, true);
+            while let Some(group) = groups
+                .as_mut()
+                .next_if(|it| is_first || !matches!(it, Ok(group) if group.index == 0))
+                .await
+            {
+                is_first = false;
+                if sender.send(group).await.is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let file = parts.open_next()?;
+        try_join(
+            feed,
+            write_file(receiver.boxed(), schema.clone(), file, &parts.output.path, pool),
+        )
+        .await?;
+        if groups.as_mut().peek().await.is_none() {
+            return parts.finish();
+        }
+    }
+}
+
+/// `path` is for messages.
+async fn write_file(
+    groups: Flow<RowGroup>,
     schema: SchemaRef,
     file: File,
     path: &Path,
@@ -48,7 +91,7 @@ pub async fn write(
 
     let encode_failed = failed.clone();
     let encode = move |group: RowGroup| group.encode(&factory).map_err(&encode_failed);
-    let mut encoded = pool.map(row_groups(batches), |group| group.bytes, encode);
+    let mut encoded = pool.map(groups, |group| group.bytes, encode);
     while let Some(chunks) = encoded.try_next().await? {
         let append = move || {
             let mut group = writer.next_row_group()?;
@@ -78,6 +121,7 @@ fn without_views(field: &FieldRef) -> FieldRef {
 
 #[derive(Default)]
 struct RowGroup {
+    /// Its place in its file.
     index: usize,
     batches: Vec<RecordBatch>,
     bytes: usize,
@@ -101,19 +145,65 @@ impl RowGroup {
     }
 }
 
-fn row_groups(batches: Flow<RecordBatch>) -> Flow<RowGroup> {
-    let groups = stream::try_unfold((batches.fuse(), 0), |(mut batches, index)| async move {
-        let mut group = RowGroup { index, ..Default::default() };
-        while group.bytes < ROW_GROUP_BYTES
-            && let Some(batch) = batches.try_next().await?
-        {
-            if batch.num_rows() > 0 {
+/// The rows in groups, and those in files that have `room` for so many bytes.
+fn row_groups(batches: Flow<RecordBatch>, room: u64) -> Flow<RowGroup> {
+    let cutter = Cutter { batches: batches.fuse(), rest: None, room, filled: 0, index: 0 };
+    stream::try_unfold(cutter, |mut cutter| async move {
+        Ok(cutter.next().await?.map(|group| (group, cutter)))
+    })
+    .boxed()
+}
+
+struct Cutter {
+    batches: Fuse<Flow<RecordBatch>>,
+    /// The rows of a batch that the last file had no room for.
+    rest: Option<RecordBatch>,
+    room: u64,
+    /// The bytes and the groups in the present file.
+    filled: u64,
+    index: usize,
+}
+
+impl Cutter {
+    async fn next(&mut self) -> Result<Option<RowGroup>> {
+        let mut group = RowGroup { index: self.index, ..Default::default() };
+        self.index += 1;
+        while group.bytes < ROW_GROUP_BYTES {
+            let next = if self.rest.is_some() {
+                self.rest.take()
+            } else {
+                self.batches.try_next().await?
+            };
+            let Some(batch) = next else { break };
+            let (all, rows) = (batch.num_rows(), self.fitting(&batch));
+            if rows > 0 {
+                let taken = group.batches.push_mut(batch.slice(0, rows));
+                self.filled += batch::bytes(taken) as u64;
                 // A batch of a few rows still costs memory of its own.
-                group.bytes += batch::bytes(&batch).max(4096);
-                group.batches.push(batch);
+                group.bytes += batch::bytes(taken).max(4096);
+            }
+            if rows < all {
+                self.rest = Some(batch.slice(rows, all - rows));
+                (self.filled, self.index) = (0, usize::from(group.batches.is_empty()));
+                if self.index == 0 {
+                    break;
+                }
+                group.index = 0;
             }
         }
-        Ok((!group.batches.is_empty()).then_some((group, (batches, index + 1))))
-    });
-    groups.boxed()
+        Ok((!group.batches.is_empty()).then_some(group))
+    }
+
+    /// How many of the first rows the present file has room for. An empty one takes any row.
+    fn fitting(&self, batch: &RecordBatch) -> usize {
+        let fits = |rows| self.filled + batch::bytes(&batch.slice(0, rows)) as u64 <= self.room;
+        if fits(batch.num_rows()) {
+            return batch.num_rows();
+        }
+        let counts: Vec<usize> = (1..batch.num_rows()).collect();
+        counts
+            .partition_point(|rows| fits(*rows))
+            .max(usize::from(self.filled == 0))
+            .min(batch.num_rows())
+    }
 }

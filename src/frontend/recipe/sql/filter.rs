@@ -9,7 +9,7 @@ use crate::frontend::path::FieldPath;
 use crate::frontend::recipe::recorded::stored;
 use crate::frontend::recipe::source::Source;
 use crate::frontend::recipe::step::Step;
-use crate::io::listing::Format;
+use crate::io::output::OutputFormat;
 use crate::plan::WITH_MEMBERS;
 use crate::quoting::{self, string};
 
@@ -47,10 +47,9 @@ impl Query<'_> {
         self.ctes.push(format!("SELECT {list} FROM {from}"));
         self.settle();
         // Data-Juicer writes it in the format of the output, whatever its name.
-        let format = match (Format::of_output(path.as_ref(), None), self.keys.export_format()) {
-            (None, Some(Format::Parquet)) => ", format => 'parquet'",
-            (None, _) => ", format => 'jsonl'",
-            _ => "",
+        let format = match (OutputFormat::of(path.as_ref(), None), self.keys.export_format()) {
+            (None, Some(format)) => format!(", format => {}", string(format.suffix())),
+            _ => String::new(),
         };
         let (last, inputs) = (self.last(), with(known.map(|_| stored(step, Vec::new()))));
         format!(

@@ -12,7 +12,7 @@ use super::Recipe;
 use super::keys::Keys;
 use super::recorded::{Given, Recorded};
 use crate::exec::export::{RECORDED, STATS};
-use crate::frontend::copy::{KEEP_STATS, RUN_FOLDER, STATS_PATH};
+use crate::frontend::copy::{KEEP_STATS, RUN_FOLDER, SHARD_SIZE, STATS_PATH};
 use crate::frontend::path::FieldPath;
 use crate::io::FileTable;
 use crate::io::files::Tag;
@@ -187,6 +187,7 @@ impl<'a> Query<'a> {
         }
         options
             .extend(keys.work_dir.iter().map(|folder| format!("{RUN_FOLDER} {}", string(folder))));
+        options.extend(keys.export_shard_size.map(|bytes| format!("{SHARD_SIZE} {bytes}")));
         let mut sql = format!("COPY (\n{}\n) TO {}", self.select(true), string(&keys.export_path));
         if let Some(format) = &keys.export_type {
             sql += &format!(" STORED AS {}", identifier(format));
