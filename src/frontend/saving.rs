@@ -9,7 +9,8 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use dj_sql_dedup::holds_signatures;
 
-use crate::io::listing::{Format, expand_home};
+use crate::io::input_file::Format;
+use crate::io::listing::expand_home;
 use crate::operators::Call;
 use crate::plan::{Node, Op};
 
@@ -45,7 +46,7 @@ pub fn check(plan: &LogicalPlan) -> Result<()> {
         let path = resolve(name);
         let problem = if *is_benchmark {
             "cannot be used within a benchmark"
-        } else if name.is_empty() || name.contains("://") || Format::is_data(Path::new(name)) {
+        } else if name.is_empty() || name.contains("://") || Format::is_table(Path::new(name)) {
             "must be a local file that is not named like data, such as 'corpus.sig'"
         } else if read.contains(&path) {
             "would replace the old signatures with the new ones. Name a new file: `against` takes a list."

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field};
 use dj_sql_select::SOURCE;
 use serde_json::Value;
 
-use super::listing::InputFile;
+use super::input_file::InputFile;
 use crate::quoting;
 
 /// The name of the table function.

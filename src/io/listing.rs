@@ -1,111 +1,27 @@
 //! Turns a path, a folder or a glob into the files to read, in a fixed order.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
+
 use dj_sql_core::closest;
+use dj_sql_formats::Kind;
 
 use super::files::Files;
+use super::input_file::{Format, InputFile};
 use super::read_error;
 use crate::report::Listener;
 
-const KNOWN: &str = "Parquet (.parquet) and JSON Lines (.jsonl, .ndjson or .json, \
-                     also with .gz, .zst, .bz2 or .xz)";
+const KNOWN: &str = "Parquet, JSON, JSON Lines, CSV, TSV and plain text, \
+                     each known by its suffix, after which can come .gz, .zst, .bz2 or .xz";
 
+const PAPERWORK: [&str; 3] = ["README", "LICEN", "CHANGELOG"];
 const STATS_SUFFIX: &str = "_stats.jsonl";
 /// Files in which Hugging Face describes the data set around them.
 const DESCRIPTIONS: [&str; 2] = ["dataset_info.json", "dataset_infos.json"];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Format {
-    Jsonl,
-    Parquet,
-}
-
-impl Format {
-    /// Whether `path` is named like a file that can be read as a table.
-    pub fn is_data(path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.split('.').skip(1).any(|suffix| suffix == "json" || Self::named(suffix).is_some())
-    }
-
-    /// The format with this name or suffix.
-    fn named(name: &str) -> Option<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "jsonl" | "ndjson" => Some(Self::Jsonl),
-            "parquet" => Some(Self::Parquet),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct InputFile {
-    pub path: PathBuf,
-    pub bytes: u64,
-    /// The index of its location among those of its table.
-    pub source: usize,
-    format: Format,
-    compression: FileCompressionType,
-}
-
-impl InputFile {
-    /// The file at `path`, if its name is that of a format that can be read.
-    fn recognise(path: &Path) -> Result<Option<Self>> {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let (name, compression) = match name.rsplit_once('.') {
-            Some((rest, "gz")) => (rest, FileCompressionType::GZIP),
-            Some((rest, "zst" | "zstd")) => (rest, FileCompressionType::ZSTD),
-            Some((rest, "bz2")) => (rest, FileCompressionType::BZIP2),
-            Some((rest, "xz")) => (rest, FileCompressionType::XZ),
-            _ => (name.as_str(), FileCompressionType::UNCOMPRESSED),
-        };
-        let suffix = name.rsplit_once('.').map_or("", |(_, suffix)| suffix);
-        let format = match Format::named(suffix) {
-            None if suffix == "json" => Format::Jsonl,
-            Some(Format::Parquet) if compression.is_compressed() => return Ok(None),
-            Some(format) => format,
-            None => return Ok(None),
-        };
-        let metadata = fs::metadata(path).map_err(|error| read_error(path, error))?;
-        if !metadata.is_file() {
-            // Its start would be used up in finding the columns, and those rows lost.
-            return Err(read_error(path, "it is not a regular file"));
-        }
-        Ok(Some(Self {
-            path: path.to_owned(),
-            bytes: metadata.len(),
-            source: 0,
-            format,
-            compression,
-        }))
-    }
-
-    /// As Data-Juicer has it: in lower case, and with that of the compression.
-    pub fn suffix(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let dot = name.rmatch_indices('.').nth(self.is_compressed().into());
-        name[dot.map_or(0, |(at, _)| at)..].to_owned()
-    }
-
-    pub fn open(&self) -> Result<File> {
-        File::open(&self.path).map_err(|error| read_error(&self.path, error))
-    }
-
-    /// The file's content, decompressed.
-    pub fn content(&self) -> Result<Box<dyn Read + Send>> {
-        self.compression.convert_read(self.open()?).map_err(|error| read_error(&self.path, error))
-    }
-
-    pub fn is_compressed(&self) -> bool {
-        self.compression.is_compressed()
-    }
-}
 
 /// `path` with a leading `~/` as the home folder, as a shell would have it.
 pub fn expand_home(path: &str) -> String {
@@ -126,21 +42,22 @@ pub fn exists(location: &str) -> bool {
         || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
 }
 
-/// The files of a table, and their format.
-pub fn list(wanted: &Files, listener: &Listener) -> Result<(Format, Vec<InputFile>)> {
+/// The files of a table, and whether they are Parquet.
+pub fn list(wanted: &Files, listener: &Listener) -> Result<(bool, Vec<InputFile>)> {
     let mut all: Vec<InputFile> = Vec::new();
     for (source, location) in wanted.locations.iter().enumerate() {
         let files = list_one(location, &wanted.suffixes, listener)?;
         all.extend(files.into_iter().map(|file| InputFile { source, ..file }));
     }
     let first = all.first().ok_or_else(|| plan_datafusion_err!("{wanted} names no files"))?;
-    if let Some(odd) = all.iter().find(|file| file.format != first.format) {
+    let is_parquet = first.format == Format::Parquet;
+if let Some(odd) = all.iter().find(|file| (file.format == Format::Parquet) != is_parquet) {
         let (first, odd) = (first.path.display(), odd.path.display());
         return plan_err!(
             "{wanted} holds two formats ({first} and {odd}). Choose one with a glob or `suffixes`."
         );
     }
-    Ok((first.format, all))
+    Ok((is_parquet, all))
 }
 
 /// The files that `location` names, sorted by path.
@@ -167,6 +84,9 @@ fn list_one(location: &str, suffixes: &[String], listener: &Listener) -> Result<
         others.retain(|path| {
             wanted.iter().any(|it| path.to_string_lossy().to_lowercase().ends_with(it))
         });
+    } else {
+        others.extend(take_extras(&mut files).into_iter().map(|file| file.path));
+        others.sort();
     }
     let Some(first) = files.first() else {
         return match (others.first(), suffixes.join(" or ")) {
@@ -196,6 +116,28 @@ fn list_one(location: &str, suffixes: &[String], listener: &Listener) -> Result<
             .notice(&format!("folder names such as {} do not become columns", folder.display()));
     }
     Ok(files)
+}
+
+/// Takes out the files that only come with the data, such as a README or an index in CSV. Plain text
+/// is the data, and so is CSV, only if it has both more files and more bytes than what ranks above it.
+fn take_extras(files: &mut Vec<InputFile>) -> Vec<InputFile> {
+    let rank = |file: &InputFile| match file.format {
+        Format::Parquet | Format::Lines(Kind::Json) => 0,
+        Format::Lines(Kind::Csv | Kind::Tsv) => 1,
+        Format::Lines(Kind::Text) => 2,
+    };
+    let mut sizes = [(0, 0); 3];
+    for file in files.iter() {
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+        let is_paperwork = rank(file) == 2 && PAPERWORK.iter().any(|it| name.starts_with(it));
+        let (count, bytes) = &mut sizes[rank(file)];
+        (*count, *bytes) = (*count + 1, *bytes + if is_paperwork { 0 } else { file.bytes });
+    }
+    let outweighs = |it: usize, best: usize| {
+        sizes[best].0 == 0 || (sizes[it].0 > sizes[best].0 && sizes[it].1 > sizes[best].1)
+    };
+    let best = (1..3).fold(0, |best, it| if outweighs(it, best) { it } else { best });
+    files.extract_if(.., |file| rank(file) != best).collect()
 }
 
 fn similar_name(path: &Path) -> String {
@@ -258,7 +200,9 @@ impl Walk {
         for entry in entries.into_iter().filter(|entry| !is_run_folder(entry)) {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             // Other tools' own records: `.git`, `_SUCCESS`, `_delta_log`, `._data.jsonl`.
-            if name.starts_with(['.', '_'])
+            // But `__init__.py` is a source file.
+let is_text = Format::of(&entry).is_some() && !Format::is_table(&entry);
+if name.starts_with('.') || (name.starts_with('_') && !is_text)
                 || DESCRIPTIONS.contains(&&*name)
                 || is_statistics(&entry)
             {

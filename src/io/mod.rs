@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod files;
+pub mod input_file;
 pub mod json;
 pub mod jsonl;
 pub mod listing;

@@ -11,7 +11,8 @@ use dj_sql_core::Input;
 
 use super::files::{Files, Tag};
 use super::jsonl::JsonlSchema;
-use super::listing::{self, Format, InputFile};
+use super::input_file::{InputFile, Surveyor};
+use super::listing;
 use super::row_id::RowId;
 use super::{ScanColumn, parquet};
 use crate::pool::Pool;
@@ -55,19 +56,23 @@ impl FileTable {
         listener: &Listener,
     ) -> Result<Self> {
         let (owned, notified) = (wanted.clone(), listener.clone());
-        let (format, files) = pool.run(move || listing::list(&owned, &notified)).await?;
+        let (is_parquet, mut files) = pool.run(move || listing::list(&owned, &notified)).await?;
+        let texts = sampling.inputs.iter().filter(|(_, input)| **input != Input::Value);
+        let texts = texts.map(|(name, _)| name.clone()).chain(["text".to_owned()]);
+        let surveyor = Arc::new(Surveyor::new(texts.collect(), listener.clone()));
+        files.iter_mut().for_each(|file| file.surveyor = surveyor.clone());
         let files: Arc<[InputFile]> = files.into();
-        let (source, fields) = match format {
-            Format::Jsonl => {
+        let (source, fields) = match is_parquet {
+false => {
                 let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
                 if schema.is_empty {
                     listener
-                        .notice(&format!("{wanted} has no JSON rows, so its columns are unknown"));
+                        .notice(&format!("{wanted} has no rows, so its columns are unknown"));
                 }
                 let fields = schema.to_arrow();
                 (Source::Jsonl(Arc::new(schema)), fields)
             }
-            Format::Parquet => {
+            true => {
                 (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?)
             }
         };

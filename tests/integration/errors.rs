@@ -106,18 +106,16 @@ fn wrong_calls() {
 fn a_column_missing_from_an_empty_file_is_explained() {
     Scratch::with("in.jsonl", "")
         .sql("SELECT id FROM 'in.jsonl'")
-        .fails(1, &["in.jsonl has no JSON rows"]);
+        .fails(1, &["in.jsonl has no rows"]);
 }
 
 #[test]
-fn json_in_another_form_is_named() {
-    for (content, word) in [
-        ("[{\"text\": \"a\"}]", "array"),
-        ("{\n  \"text\": \"a\"\n}", "several lines"),
-        ("{\0\"\0", "UTF-16"),
+fn a_file_that_is_not_what_its_name_says_is_refused() {
+    for (name, content, word) in [
+        ("in.json", &b"[{\"text\": \"a\"}, {"[..], "line 1"),
+        ("in.jsonl", b"\x1f\x8b\x08\0", "gzip"),
+        ("in.csv", b"PAR1\x15\x04\x15\0", "Parquet"),
     ] {
-        Scratch::with("in.json", content)
-            .sql("SELECT * FROM 'in.json'")
-            .fails(1, &["in.json", word]);
+        Scratch::with(name, content).sql(&format!("SELECT * FROM '{name}'")).fails(1, &[name, word]);
     }
 }

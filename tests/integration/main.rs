@@ -15,6 +15,7 @@ mod examples;
 mod faults;
 mod fields;
 mod gpu_check;
+mod inputs;
 mod jsonl;
 mod library;
 mod machine;

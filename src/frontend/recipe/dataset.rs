@@ -125,7 +125,7 @@ impl Dataset {
         let format = |location| {
             let listed =
                 || listing::list(&files(std::slice::from_ref(location)), &Listener::default());
-            (self.locations.len() > 1).then(listed)?.ok().map(|(format, _)| format)
+            (self.locations.len() > 1).then(listed)?.ok().map(|(is_parquet, _)| is_parquet)
         };
         let (formats, mut start): (Vec<_>, _) = (self.locations.iter().map(format).collect(), 0);
         let parts = formats.chunk_by(PartialEq::eq).map(|run| {

@@ -4,10 +4,11 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use dj_sql_formats::Content;
 use futures::{StreamExt, stream};
 
 use crate::io::json::{Member, Scanner};
-use crate::io::listing::InputFile;
+use crate::io::input_file::InputFile;
 use crate::io::read_error;
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
 
@@ -21,16 +22,20 @@ pub struct Chunk {
     pub position: u64,
     pub first_line: u64,
     pub bytes: Vec<u8>,
+/// Whether it comes from another format. Each line then starts with its place there.
+is_converted: bool,
 }
 
 /// A line that is not blank, without the white space around it.
 pub struct Line<'a> {
-    /// Where the line starts in the decompressed file.
-    pub position: u64,
+    /// Where the line starts in the decompressed file or, if that is converted, its record's index.
+pub position: u64,
     pub number: u64,
     /// Where `bytes` starts in the chunk.
     pub start: usize,
     pub bytes: &'a [u8],
+/// Whether `bytes` is not the record, but says why that could not be converted.
+is_reason: bool,
 }
 
 impl Chunk {
@@ -40,11 +45,19 @@ impl Chunk {
         ends.zip(self.first_line..).filter_map(move |(end, number)| {
             let first = std::mem::replace(&mut next, end + 1);
             let line = &self.bytes[first..end];
+            if self.is_converted {
+                let mut parts = line.splitn(3, |byte| *byte == b' ');
+                let mut count = || str::from_utf8(parts.next()?).ok()?.parse().ok();
+                let (number, position, rest) = (count()?, count()?, parts.next()?);
+                let bytes = rest.strip_prefix(b"!").unwrap_or(rest);
+                let (start, is_reason) = (end - bytes.len(), bytes.len() < rest.len());
+                return Some(Line { position, number, start, bytes, is_reason });
+            }
             // Not only on the first line: files that start with one get concatenated.
             let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii_start();
             let (start, bytes) = (end - line.len(), line.trim_ascii_end());
             let position = self.position + first as u64;
-            (!bytes.is_empty()).then_some(Line { position, number, start, bytes })
+            (!bytes.is_empty()).then_some(Line { position, number, start, bytes, is_reason: false })
         })
     }
 }
@@ -52,7 +65,10 @@ impl Chunk {
 impl<'a> Line<'a> {
     /// Fills `members`, and gives the offsets in the line of any lone surrogate escapes.
     pub fn parse(&self, members: &mut Vec<Member<'a>>) -> Result<Vec<usize>, String> {
-        let text = simdutf8::compat::from_utf8(self.bytes).map_err(|error| {
+        if self.is_reason {
+return Err(String::from_utf8_lossy(self.bytes).into_owned());
+}
+let text = simdutf8::compat::from_utf8(self.bytes).map_err(|error| {
             format!("invalid UTF-8 at byte {} of the line", error.valid_up_to())
         })?;
         let mut scanner = Scanner::new(text);
@@ -75,7 +91,7 @@ pub fn chunks(files: Arc<[InputFile]>, pool: &Arc<Pool>) -> Flow<Chunk> {
 struct Chunker {
     file: InputFile,
     index: usize,
-    content: Option<Box<dyn Read + Send>>,
+    content: Option<(Content, bool)>,
     /// The start of a line whose end has not been read.
     carried: Vec<u8>,
     position: u64,
@@ -84,27 +100,24 @@ struct Chunker {
 
 impl Chunker {
     fn read(&mut self) -> Result<Option<Chunk>> {
-        let content = match &mut self.content {
+        let failed = |error| read_error(&self.file.path, error);
+let (content, is_converted) = match &mut self.content {
             Some(content) => content,
-            None => self.content.insert(self.file.content()?),
+            None => self.content.insert(self.file.lines().map_err(failed)?),
         };
         let left = self.file.bytes.saturating_sub(self.position) as usize;
         let expected = if self.file.is_compressed() { BATCH_BYTES } else { left.min(BATCH_BYTES) };
         let mut bytes = Vec::with_capacity(self.carried.len() + expected);
         bytes.append(&mut self.carried);
-        let failed = |error| read_error(&self.file.path, error);
         let end = read_to_line_end(content, &mut bytes).map_err(failed)?;
         if bytes.is_empty() {
             return Ok(None);
-        }
-        if self.position == 0 {
-            check_start(&bytes).map_err(failed)?;
         }
         self.carried.extend(bytes.drain(end..));
         let (position, first_line) = (self.position, self.line);
         self.position += bytes.len() as u64;
         self.line += memchr::memchr_iter(b'\n', &bytes).count() as u64;
-        Ok(Some(Chunk { file: self.index, position, first_line, bytes }))
+        Ok(Some(Chunk { file: self.index, position, first_line, bytes, is_converted: *is_converted }))
     }
 }
 
@@ -132,25 +145,3 @@ fn read_to_line_end(content: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<u
     }
 }
 
-/// Names the forms in which no line, or only some by chance, would be read as a row.
-fn check_start(bytes: &[u8]) -> io::Result<()> {
-    let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii_start();
-    let after = |rest: &[u8]| rest.trim_ascii_start().first().copied();
-    let problem = match text {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..] => {
-            "it is in UTF-16 or UTF-32. Save it as UTF-8."
-        }
-        [0x1f, 0x8b, ..] => "it is compressed with gzip. Give it a name that ends in .gz.",
-        [b'[', rest @ ..] if matches!(after(rest), Some(b'{' | b']')) => {
-            "it is one JSON array, not one object a line. `jq -c '.[]'` converts it."
-        }
-        [b'{', b'\n', b' ' | b'\t', ..] | [b'{', b'\r', b'\n', b' ' | b'\t', ..] => {
-            "its objects span several lines. `jq -c .` puts each on one."
-        }
-        [b'{', ..] if !text.contains(&b'\n') && text.windows(3).any(|three| three == b"}\r{") => {
-            "its lines end in a carriage return alone. `tr '\\r' '\\n'` converts it."
-        }
-        _ => return Ok(()),
-    };
-    Err(io::Error::other(problem))
-}

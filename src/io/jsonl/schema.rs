@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use super::chunks::{Chunk, chunks};
 use crate::io::Sampling;
 use crate::io::json::{Members, Shape};
-use crate::io::listing::InputFile;
+use crate::io::input_file::InputFile;
 use crate::pool::Pool;
 
 #[derive(Debug)]

@@ -20,7 +20,7 @@ use parquet::basic::ConvertedType;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::schema::footer;
-use crate::io::listing::InputFile;
+use crate::io::input_file::InputFile;
 use crate::io::row_id::RowId;
 use crate::io::{ScanColumn, Scanned, batch, read_error};
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};

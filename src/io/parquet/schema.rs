@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 
 use crate::io::json::holds_json;
-use crate::io::listing::InputFile;
+use crate::io::input_file::InputFile;
 use crate::io::read_error;
 use crate::pool::Pool;
 
