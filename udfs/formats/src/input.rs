@@ -1,0 +1,129 @@
+//! A window on a file that grows to hold one record, and knows its line.
+
+use std::io::{self, Cursor, Read};
+
+use crate::encoding::Encoding;
+use crate::{Content, Open};
+
+pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const HEAD_BYTES: usize = 64 << 10;
+// Tests take small steps, so that their short records cross the window's end too.
+const STEP_BYTES: usize = if cfg!(test) { 5 } else { 256 << 10 };
+pub const MAX_RECORD_BYTES: usize = if cfg!(test) { 1 << 20 } else { 1 << 30 };
+
+/// The start of a file.
+pub struct Head {
+    pub bytes: Vec<u8>,
+    /// Whether the file ends here.
+    pub whole: bool,
+    pub encoding: Encoding,
+    /// `bytes` as UTF-8, not validated, and without a byte-order mark.
+    pub text: Vec<u8>,
+}
+
+impl Head {
+    pub fn read(content: Content) -> io::Result<Self> {
+        let mut bytes = Vec::with_capacity(HEAD_BYTES);
+        let whole = content.take(HEAD_BYTES as u64).read_to_end(&mut bytes)? < HEAD_BYTES;
+        let encoding = Encoding::detect(&bytes);
+        let mut text = encoding.decode_start(&bytes);
+        if text.starts_with(BYTE_ORDER_MARK) {
+            text.drain(..BYTE_ORDER_MARK.len());
+        }
+        Ok(Self { bytes, whole, encoding, text })
+    }
+
+    /// The file from its start. A short one is not opened again.
+    pub fn reopen(&self, open: Open) -> io::Result<Content> {
+        if self.whole { Ok(Box::new(Cursor::new(self.bytes.clone()))) } else { open() }
+    }
+}
+
+pub struct Input {
+    content: Content,
+    bytes: Vec<u8>,
+    at: usize,
+    started: bool,
+    /// Whether the file ends where the window does.
+    pub ended: bool,
+    lines: LineCount,
+}
+
+impl Input {
+    pub fn new(content: Content) -> Self {
+        let lines = LineCount::default();
+        Self { content, bytes: Vec::new(), at: 0, started: false, ended: false, lines }
+    }
+
+    pub fn rest(&self) -> &[u8] {
+        &self.bytes[self.at..]
+    }
+
+    /// The line on which `rest` starts.
+    pub fn line(&self) -> u64 {
+        self.lines.line()
+    }
+
+    /// The line of a byte of `rest`.
+    pub fn line_at(&self, offset: usize) -> u64 {
+        let mut lines = self.lines;
+        lines.add(&self.rest()[..offset]);
+        lines.line()
+    }
+
+    pub fn advance(&mut self, count: usize) {
+        self.lines.add(&self.bytes[self.at..][..count]);
+        self.at += count;
+    }
+
+    /// Lengthens `rest`, or sets `ended`. It doubles, so that a caller who scans an unfinished
+    /// record again each time still takes linear time.
+    pub fn extend(&mut self) -> io::Result<()> {
+        self.bytes.drain(..std::mem::take(&mut self.at));
+        let held = self.bytes.len();
+        if held > MAX_RECORD_BYTES {
+            let message = format!(
+                "the record that starts on line {} is longer than 1 GiB. Split it, or close the \
+                 quote or bracket that it leaves open.",
+                self.line()
+            );
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        }
+        let wanted = held.max(STEP_BYTES).min(MAX_RECORD_BYTES + 1 - held);
+        self.bytes.reserve_exact(wanted);
+        self.ended = (&mut self.content).take(wanted as u64).read_to_end(&mut self.bytes)? < wanted;
+        if !std::mem::replace(&mut self.started, true) && self.bytes.starts_with(BYTE_ORDER_MARK) {
+            self.at = BYTE_ORDER_MARK.len();
+        }
+        Ok(())
+    }
+}
+
+/// Counts lines that end in LF, CRLF or CR, over pieces that may part a CRLF.
+#[derive(Default, Clone, Copy)]
+pub struct LineCount {
+    ends: u64,
+    last: u8,
+}
+
+impl LineCount {
+    pub fn add(&mut self, bytes: &[u8]) {
+        for at in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+            let before = at.checked_sub(1).map_or(self.last, |before| bytes[before]);
+            self.ends += u64::from((before, bytes[at]) != (b'\r', b'\n'));
+        }
+        self.last = bytes.last().copied().unwrap_or(self.last);
+    }
+
+    pub fn line(&self) -> u64 {
+        self.ends + 1
+    }
+}
+
+pub fn find_line_end(bytes: &[u8]) -> Option<usize> {
+    memchr::memchr2(b'\n', b'\r', bytes)
+}
+
+pub fn is_utf8(bytes: &[u8]) -> bool {
+    simdutf8::basic::from_utf8(bytes).is_ok()
+}
