@@ -107,9 +107,9 @@ impl fmt::Display for DeviceSummary {
 pub struct Rejection {
     /// The file that it came from. Unknown after an aggregate, and for a table that is not a file.
     pub file: Option<String>,
-    /// From 0: the byte offset of its line in the decompressed JSONL, or its row in Parquet.
+    /// From 0: the byte offset of its line in the decompressed JSONL, or else its index in the file.
     pub position: Option<u64>,
-    /// From 1: its line in a JSONL file.
+    /// From 1: its line, unless the file is Parquet.
     pub line: Option<u64>,
     /// The operator that could not process it, if it got as far as one.
     pub op: Option<String>,

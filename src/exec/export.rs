@@ -14,7 +14,7 @@ use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::Ledger;
 use super::stage::{Input, Stage};
-use crate::io::jsonl::{self, JsonWriter, Layout, OutputColumn, Value};
+use crate::io::jsonl::{self, JsonWriters, Layout, OutputColumn, Value};
 use crate::io::output::{Output, OutputFormat};
 use crate::io::staged::Staged;
 use crate::io::{batch, parquet};
@@ -111,21 +111,18 @@ impl Export {
             .clone()
             .map(|(path, layout)| (layout, Output::whole(path, OutputFormat::Jsonl)));
         let rows = self.destination.is_json().then(|| (self.layout.clone(), output.clone()));
-        let writers = stats
-            .into_iter()
-            .chain(rows)
-            .map(|(layout, output)| JsonWriter::create(layout, output));
-        let (writers, mut staged) = (writers.collect::<Result<Arc<[_]>>>()?, Vec::new());
+        let (writers, mut staged) =
+            (JsonWriters::create(stats.into_iter().chain(rows))?, Vec::new());
         if self.destination.is_json() {
             // Each batch is let go of as soon as it is encoded.
-            jsonl::write(batches, writers.clone(), drop, self.pool()).try_collect::<()>().await?;
+            jsonl::write(batches, &writers, drop, self.pool()).try_collect::<()>().await?;
         } else {
-            let batches = jsonl::write(batches, writers.clone(), |batch| batch, self.pool());
+            let batches = jsonl::write(batches, &writers, |batch| batch, self.pool());
             staged = self.write_parquet(batches, &input, output).await?;
         }
-        let json = writers.iter().map(JsonWriter::finish).collect::<Result<Vec<_>>>()?;
-        json.into_iter()
-            .flatten()
+        writers
+            .finish()?
+            .into_iter()
             .chain(staged)
             .for_each(|file| self.ledger.job.commit_later(file));
         lock(&self.ledger.job.awaited).retain(|awaited| *awaited != output.path);

@@ -127,17 +127,26 @@ impl InputFile {
 
     /// Its rows as JSON lines, and whether they had to be [converted](Layout::convert).
     pub fn lines(&self) -> io::Result<(Content, bool)> {
-        let Format::Lines(kind) = self.format else { return Err(io::Error::other("it is not text")) };
+        let Format::Lines(kind) = self.format else {
+            return Err(io::Error::other("it is not text"));
+        };
         let layout = match self.layout.get() {
             Some(layout) => layout,
             None => {
                 let found = Layout::survey(kind, &|| self.content(), &self.surveyor.texts)?;
                 self.layout.get_or_init(|| {
-                    found.notices().iter().for_each(|notice| self.surveyor.tell(&self.path, notice));
+                    found
+                        .notices()
+                        .iter()
+                        .for_each(|notice| self.surveyor.tell(&self.path, notice));
                     found
                 })
             }
         };
-        Ok(if layout.is_lines() { (self.content()?, false) } else { (layout.convert(self.content()?), true) })
+        Ok(if layout.is_lines() {
+            (self.content()?, false)
+        } else {
+            (layout.convert(self.content()?), true)
+        })
     }
 }

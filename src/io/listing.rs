@@ -46,12 +46,13 @@ pub fn exists(location: &str) -> bool {
 pub fn list(wanted: &Files, listener: &Listener) -> Result<(bool, Vec<InputFile>)> {
     let mut all: Vec<InputFile> = Vec::new();
     for (source, location) in wanted.locations.iter().enumerate() {
-        let files = list_one(location, &wanted.suffixes, listener)?;
-        all.extend(files.into_iter().map(|file| InputFile { source, ..file }));
+        let mut files = list_one(location, &wanted.suffixes, listener)?;
+        files.iter_mut().for_each(|file| file.source = source);
+        all.extend(files);
     }
     let first = all.first().ok_or_else(|| plan_datafusion_err!("{wanted} names no files"))?;
     let is_parquet = first.format == Format::Parquet;
-if let Some(odd) = all.iter().find(|file| (file.format == Format::Parquet) != is_parquet) {
+    if let Some(odd) = all.iter().find(|file| (file.format == Format::Parquet) != is_parquet) {
         let (first, odd) = (first.path.display(), odd.path.display());
         return plan_err!(
             "{wanted} holds two formats ({first} and {odd}). Choose one with a glob or `suffixes`."
@@ -201,8 +202,9 @@ impl Walk {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             // Other tools' own records: `.git`, `_SUCCESS`, `_delta_log`, `._data.jsonl`.
             // But `__init__.py` is a source file.
-let is_text = Format::of(&entry).is_some() && !Format::is_table(&entry);
-if name.starts_with('.') || (name.starts_with('_') && !is_text)
+            let is_text = Format::of(&entry).is_some() && !Format::is_table(&entry);
+            if name.starts_with('.')
+                || (name.starts_with('_') && !is_text)
                 || DESCRIPTIONS.contains(&&*name)
                 || is_statistics(&entry)
             {

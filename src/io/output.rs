@@ -91,8 +91,8 @@ impl Parts {
         Ok(file)
     }
 
-    pub fn finish(&mut self) -> Result<Vec<Staged>> {
-        let (count, staged) = (self.staged.len(), std::mem::take(&mut self.staged));
+    pub fn finish(self) -> Result<Vec<Staged>> {
+        let (count, staged) = (self.staged.len(), self.staged);
         if self.output.shard_size.is_none() {
             return Ok(staged);
         }

@@ -10,8 +10,8 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 use dj_sql_core::Input;
 
 use super::files::{Files, Tag};
-use super::jsonl::JsonlSchema;
 use super::input_file::{InputFile, Surveyor};
+use super::jsonl::JsonlSchema;
 use super::listing;
 use super::row_id::RowId;
 use super::{ScanColumn, parquet};
@@ -63,18 +63,15 @@ impl FileTable {
         files.iter_mut().for_each(|file| file.surveyor = surveyor.clone());
         let files: Arc<[InputFile]> = files.into();
         let (source, fields) = match is_parquet {
-false => {
+            false => {
                 let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
                 if schema.is_empty {
-                    listener
-                        .notice(&format!("{wanted} has no rows, so its columns are unknown"));
+                    listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
                 }
                 let fields = schema.to_arrow();
                 (Source::Jsonl(Arc::new(schema)), fields)
             }
-            true => {
-                (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?)
-            }
+            true => (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?),
         };
         if wanted.tags.contains(&Tag::Source) && fields.index_of(Tag::Source.column()).is_ok() {
             return plan_err!("{wanted}: the rows already have a column {}", Tag::Source.column());

@@ -116,6 +116,8 @@ fn a_file_that_is_not_what_its_name_says_is_refused() {
         ("in.jsonl", b"\x1f\x8b\x08\0", "gzip"),
         ("in.csv", b"PAR1\x15\x04\x15\0", "Parquet"),
     ] {
-        Scratch::with(name, content).sql(&format!("SELECT * FROM '{name}'")).fails(1, &[name, word]);
+        Scratch::with(name, content)
+            .sql(&format!("SELECT * FROM '{name}'"))
+            .fails(1, &[name, word]);
     }
 }

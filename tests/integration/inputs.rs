@@ -17,10 +17,16 @@ fn check(scratch: &Scratch, outcome: Outcome, case: &Value) {
     let count = written.lines().count() as u64;
     // As text, so that the order of keys counts, and 1 against 1.0.
     match expected.get("rows") {
-        Some(rows) => assert_eq!(json!(parse_lines(&written)).to_string(), rows.to_string(), "{name}"),
+        Some(rows) => {
+            assert_eq!(json!(parse_lines(&written)).to_string(), rows.to_string(), "{name}")
+        }
         None => {
             let last = parse_lines(written.lines().last().unwrap()).remove(0);
-            assert_eq!((json!(count), last), (expected["count"].clone(), expected["last"].clone()), "{name}");
+            assert_eq!(
+                (json!(count), last),
+                (expected["count"].clone(), expected["last"].clone()),
+                "{name}"
+            );
         }
     }
     let rejected = expected["rejected"].as_u64().unwrap_or(0);
@@ -37,7 +43,8 @@ fn every_file_gives_its_rows_or_is_refused_by_name() {
         let (scratch, path) = (Scratch::new(), path.to_str().unwrap());
         check(&scratch, scratch.recipe("", &["--dataset_path", path]), case);
         let scratch = Scratch::new();
-        let sql = format!("COPY (SELECT * FROM '{path}' WHERE require_text(text)) TO 'out/o.jsonl'");
+        let sql =
+            format!("COPY (SELECT * FROM '{path}' WHERE require_text(text)) TO 'out/o.jsonl'");
         check(&scratch, scratch.sql(&sql), case);
     }
 }
@@ -47,9 +54,15 @@ fn a_bad_record_is_named_by_its_own_line_and_assumptions_are_said_once() {
     let scratch = Scratch::with("in.csv", b"text;n\n\"two\nlines\";1\na;b;c\ncaf\xe9;3\n");
     let outcome = scratch.recipe("dataset_path: in.csv", &[]).ok();
     assert_eq!(outcome.stderr.matches("1252").count(), 1, "{}", outcome.stderr);
-    assert_eq!(scratch.rows("out/o.jsonl"), [json!({"text": "two\nlines", "n": 1}), json!({"text": "café", "n": 3})]);
+    assert_eq!(
+        scratch.rows("out/o.jsonl"),
+        [json!({"text": "two\nlines", "n": 1}), json!({"text": "café", "n": 3})]
+    );
     let rejected = scratch.rows("out/_o.run/rejected.jsonl");
-    assert_eq!((column(&rejected, "line"), column(&rejected, "position")), (json!([4]), json!([1])));
+    assert_eq!(
+        (column(&rejected, "line"), column(&rejected, "position")),
+        (json!([4]), json!([1]))
+    );
 }
 
 #[test]
@@ -58,7 +71,8 @@ fn a_tree_of_sources_is_read_past_its_json_and_data_past_its_papers() {
     for name in ["a/__init__.py", "b.rs", "c.md"] {
         scratch.write(&format!("src/{name}"), name);
     }
-    let rows = scratch.recipe_and_its_sql("dataset_path: src\nprocess: [suffix_filter: {suffixes: [.py, .rs]}]");
+    let rows = scratch
+        .recipe_and_its_sql("dataset_path: src\nprocess: [suffix_filter: {suffixes: [.py, .rs]}]");
     assert_eq!(column(&rows, "text"), json!(["a/__init__.py", "b.rs"]));
 
     scratch.write("set/rows.jsonl", lines([json!({"text": "row"})]));

@@ -7,8 +7,8 @@ use datafusion::common::Result;
 use dj_sql_formats::Content;
 use futures::{StreamExt, stream};
 
-use crate::io::json::{Member, Scanner};
 use crate::io::input_file::InputFile;
+use crate::io::json::{Member, Scanner};
 use crate::io::read_error;
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
 
@@ -22,20 +22,20 @@ pub struct Chunk {
     pub position: u64,
     pub first_line: u64,
     pub bytes: Vec<u8>,
-/// Whether it comes from another format. Each line then starts with its place there.
-is_converted: bool,
+    /// Whether it comes from another format. Each line then starts with its place there.
+    is_converted: bool,
 }
 
 /// A line that is not blank, without the white space around it.
 pub struct Line<'a> {
     /// Where the line starts in the decompressed file or, if that is converted, its record's index.
-pub position: u64,
+    pub position: u64,
     pub number: u64,
     /// Where `bytes` starts in the chunk.
     pub start: usize,
     pub bytes: &'a [u8],
-/// Whether `bytes` is not the record, but says why that could not be converted.
-is_reason: bool,
+    /// Whether `bytes` is not the record, but says why that could not be converted.
+    is_reason: bool,
 }
 
 impl Chunk {
@@ -66,9 +66,9 @@ impl<'a> Line<'a> {
     /// Fills `members`, and gives the offsets in the line of any lone surrogate escapes.
     pub fn parse(&self, members: &mut Vec<Member<'a>>) -> Result<Vec<usize>, String> {
         if self.is_reason {
-return Err(String::from_utf8_lossy(self.bytes).into_owned());
-}
-let text = simdutf8::compat::from_utf8(self.bytes).map_err(|error| {
+            return Err(String::from_utf8_lossy(self.bytes).into_owned());
+        }
+        let text = simdutf8::compat::from_utf8(self.bytes).map_err(|error| {
             format!("invalid UTF-8 at byte {} of the line", error.valid_up_to())
         })?;
         let mut scanner = Scanner::new(text);
@@ -101,7 +101,7 @@ struct Chunker {
 impl Chunker {
     fn read(&mut self) -> Result<Option<Chunk>> {
         let failed = |error| read_error(&self.file.path, error);
-let (content, is_converted) = match &mut self.content {
+        let (content, is_converted) = match &mut self.content {
             Some(content) => content,
             None => self.content.insert(self.file.lines().map_err(failed)?),
         };
@@ -117,7 +117,13 @@ let (content, is_converted) = match &mut self.content {
         let (position, first_line) = (self.position, self.line);
         self.position += bytes.len() as u64;
         self.line += memchr::memchr_iter(b'\n', &bytes).count() as u64;
-        Ok(Some(Chunk { file: self.index, position, first_line, bytes, is_converted: *is_converted }))
+        Ok(Some(Chunk {
+            file: self.index,
+            position,
+            first_line,
+            bytes,
+            is_converted: *is_converted,
+        }))
     }
 }
 
@@ -144,4 +150,3 @@ fn read_to_line_end(content: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<u
         }
     }
 }
-

@@ -9,4 +9,4 @@ mod write;
 pub use layout::{Layout, OutputColumn, Record, Value};
 pub use read::{LateField, scan};
 pub use schema::JsonlSchema;
-pub use write::{JsonWriter, write};
+pub use write::{JsonWriters, write};

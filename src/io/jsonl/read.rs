@@ -12,8 +12,8 @@ use dj_sql_core::Input;
 
 use super::JsonlSchema;
 use super::chunks::{Chunk, chunks};
-use crate::io::json::{self, Member, Scanner};
 use crate::io::input_file::InputFile;
+use crate::io::json::{self, Member, Scanner};
 use crate::io::row_id::RowId;
 use crate::io::{ScanColumn, Scanned, batch};
 use crate::pool::{Flow, Pool};

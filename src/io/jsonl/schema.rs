@@ -10,8 +10,8 @@ use futures::TryStreamExt;
 
 use super::chunks::{Chunk, chunks};
 use crate::io::Sampling;
-use crate::io::json::{Members, Shape};
 use crate::io::input_file::InputFile;
+use crate::io::json::{Members, Shape};
 use crate::pool::Pool;
 
 #[derive(Debug)]

@@ -18,9 +18,14 @@ use crate::pool::{Flow, Pool};
 /// What an array adds to its rows' lines, beyond a comma for each.
 const BRACKETS: u64 = 4;
 
-pub struct JsonWriter {
+/// Outputs that are being written. Dropping it removes them at once, even if a thread of the pool
+/// is still at work, which the process would not wait for.
+pub struct JsonWriters(Arc<[Writer]>);
+
+struct Writer {
     layout: Layout,
-    sink: Mutex<Sink>,
+    /// `None` once it is finished or given up.
+    sink: Mutex<Option<Sink>>,
 }
 
 struct Sink {
@@ -30,17 +35,29 @@ struct Sink {
     filled: u64,
 }
 
-impl JsonWriter {
-    pub fn create(layout: Layout, output: Output) -> Result<Self> {
-        let mut parts = Parts::new(output);
-        let file = parts.open_next()?;
-        Ok(Self { layout, sink: Mutex::new(Sink { parts, file, filled: 0 }) })
+impl JsonWriters {
+    pub fn create(outputs: impl Iterator<Item = (Layout, Output)>) -> Result<Self> {
+        let writers = outputs.map(|(layout, output)| {
+            let mut parts = Parts::new(output);
+            let file = parts.open_next()?;
+            Ok(Writer { layout, sink: Mutex::new(Some(Sink { parts, file, filled: 0 })) })
+        });
+        writers.collect::<Result<_>>().map(Self)
     }
 
-    pub fn finish(&self) -> Result<Vec<Staged>> {
-        let mut sink = lock(&self.sink);
-        sink.close()?;
-        sink.parts.finish()
+    pub fn finish(self) -> Result<Vec<Staged>> {
+        let mut staged = Vec::new();
+        for mut sink in self.0.iter().filter_map(|writer| lock(&writer.sink).take()) {
+            sink.close()?;
+            staged.extend(sink.parts.finish()?);
+        }
+        Ok(staged)
+    }
+}
+
+impl Drop for JsonWriters {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|writer| *lock(&writer.sink) = None);
     }
 }
 
@@ -88,14 +105,14 @@ impl Sink {
 /// Gives each batch to all `writers`, and then yields what `keep` has made of it.
 pub fn write<T: Send + 'static>(
     batches: Flow<RecordBatch>,
-    writers: Arc<[JsonWriter]>,
+    JsonWriters(writers): &JsonWriters,
     keep: fn(RecordBatch) -> T,
     pool: &Arc<Pool>,
 ) -> Flow<T> {
     if writers.is_empty() {
         return batches.map_ok(keep).boxed();
     }
-    let targets = writers.clone();
+    let (targets, writers) = (writers.clone(), writers.clone());
     let encode = move |batch: RecordBatch| {
         let lines = targets.iter().map(|target| target.layout.encode(&batch));
         Ok((lines.collect::<Result<Vec<_>>>()?, keep(batch)))
@@ -110,9 +127,9 @@ pub fn write<T: Send + 'static>(
     written.map_ok(|kept: Vec<T>| stream::iter(kept).map(Ok)).try_flatten().boxed()
 }
 
-fn append<T>(writers: &[JsonWriter], (lines, kept): (Vec<Vec<u8>>, T)) -> Result<T> {
+fn append<T>(writers: &[Writer], (lines, kept): (Vec<Vec<u8>>, T)) -> Result<T> {
     for (writer, lines) in writers.iter().zip(lines) {
-        lock(&writer.sink).append(&lines)?;
+        lock(&writer.sink).iter_mut().try_for_each(|sink| sink.append(&lines))?;
     }
     Ok(kept)
 }

@@ -10,8 +10,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 
-use crate::io::json::holds_json;
 use crate::io::input_file::InputFile;
+use crate::io::json::holds_json;
 use crate::io::read_error;
 use crate::pool::Pool;
 
