@@ -113,7 +113,12 @@ impl Recipe {
     /// The script that does what the recipe does. It needs no data set.
     pub async fn script(&self, resources: &Resources) -> Result<String> {
         let goal = Goal::Export { may_sample: false };
-        let sql = self.sql(&self.glance(resources, goal).await?, goal, &resources.listener);
+        let tables = self.glance(resources, goal).await?;
+        let goes_by_columns = |step: &Step| step.needs_all_columns() || !step.fields().is_empty();
+        if tables.iter().any(FileTable::is_sampled) && self.steps.iter().any(goes_by_columns) {
+            resources.listener.notice("the SQL is written for the fields that the first rows have");
+        }
+        let sql = self.sql(&tables, goal, &resources.listener);
         let setting = if self.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };
         Ok(format!("{setting}{sql};\n"))
     }
