@@ -108,11 +108,15 @@ pub struct LineCount {
 
 impl LineCount {
     pub fn add(&mut self, bytes: &[u8]) {
-        for at in memchr::memchr2_iter(b'\n', b'\r', bytes) {
-            let before = at.checked_sub(1).map_or(self.last, |before| bytes[before]);
-            self.ends += u64::from((before, bytes[at]) != (b'\r', b'\n'));
+        let [first, others @ ..] = bytes else { return };
+        let is_end = |before: u8, byte: u8| (byte == b'\r') | ((byte == b'\n') & (before != b'\r'));
+        self.ends += u64::from(is_end(self.last, *first));
+        // Sums that fit in a byte are vectorised.
+        for (before, block) in bytes.chunks(128).zip(others.chunks(128)) {
+            let ends = before.iter().zip(block).map(|(a, b)| u8::from(is_end(*a, *b)));
+            self.ends += u64::from(ends.sum::<u8>());
         }
-        self.last = bytes.last().copied().unwrap_or(self.last);
+        self.last = *others.last().unwrap_or(first);
     }
 
     pub fn line(&self) -> u64 {
@@ -125,5 +129,5 @@ pub fn find_line_end(bytes: &[u8]) -> Option<usize> {
 }
 
 pub fn is_utf8(bytes: &[u8]) -> bool {
-    simdutf8::basic::from_utf8(bytes).is_ok()
+    bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok()
 }

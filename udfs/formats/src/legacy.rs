@@ -67,7 +67,7 @@ impl Runs {
         let bad = self.western + self.foreign;
         if bad == 0 {
             Verdict::Utf8
-        } else if self.valid >= bad || (self.foreign > 0 && self.bad_bytes < 4) {
+        } else if self.valid >= bad || (self.foreign == 1 && self.bad_bytes < 4) {
             Verdict::Damaged
         } else if self.foreign * 4 >= bad {
             Verdict::Foreign

@@ -10,6 +10,8 @@ mod legacy;
 mod output;
 mod signature;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::io::{self, Read};

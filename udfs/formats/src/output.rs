@@ -23,8 +23,8 @@ pub struct Output {
 impl Output {
     /// Adds the object that `write` appends, or a bad record if that is not UTF-8.
     pub fn record(&mut self, line: u64, write: impl FnOnce(&mut Vec<u8>)) {
-        // Writing to a vector cannot fail.
-        let _ = write!(self.bytes, "{line} {} ", self.index);
+        write_number(line, &mut self.bytes);
+        write_number(self.index, &mut self.bytes);
         let start = self.bytes.len();
         write(&mut self.bytes);
         if !is_utf8(&self.bytes[start..]) {
@@ -39,6 +39,17 @@ impl Output {
     pub fn reject(&mut self, line: u64, reason: &str) {
         self.record(line, |bytes| bytes.extend(b"!".iter().chain(reason.as_bytes())));
     }
+}
+
+/// Appends a number and a space. `write!` takes as long as all the rest of a short row.
+fn write_number(mut number: u64, bytes: &mut Vec<u8>) {
+    let mut digits = [b' '; 21];
+    let count = number.checked_ilog10().unwrap_or(0) as usize + 1;
+    for digit in digits[..count].iter_mut().rev() {
+        *digit = b'0' + (number % 10) as u8;
+        number /= 10;
+    }
+    bytes.extend_from_slice(&digits[..=count]);
 }
 
 pub struct Converted<R> {

@@ -58,6 +58,7 @@ impl Records for Values {
                 self.array = self.array.xor(Some(input.line()));
                 input.advance(1);
             }
+            (rest, None) if is_remark(rest) => return Lines.step(input, output),
             ([b'{', ..], _) | (_, Some(_)) => self.record(input, output)?,
             (rest, None) if rest.starts_with(BYTE_ORDER_MARK) => {
                 input.advance(BYTE_ORDER_MARK.len());
@@ -85,6 +86,11 @@ impl Values {
         input.advance(length);
         Ok(())
     }
+}
+
+/// Whether a comment or a Markdown fence starts here. Its line is a bad record.
+fn is_remark(text: &[u8]) -> bool {
+    matches!(text, [b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', b'`', ..])
 }
 
 fn cut_short(what: &str, start: u64, input: &Input) -> io::Error {

@@ -1,5 +1,6 @@
 //! Tells JSON Lines, bad lines and all, from arrays and from objects that ignore lines.
 
+use super::is_remark;
 use super::value::{Compactor, Stop};
 use crate::input::{Head, find_line_end};
 use crate::{Layout, Shape};
@@ -10,7 +11,10 @@ const WRAPPERS: &[&str] = &["data", "examples", "items", "records", "results", "
 const SAMPLE_OBJECTS: usize = 8;
 
 pub fn survey(head: &Head) -> Layout {
-    let text = head.text.trim_ascii_start();
+    let mut text = head.text.trim_ascii_start();
+    while let Some(end) = find_line_end(text).filter(|_| is_remark(text)) {
+        text = text[end..].trim_ascii_start();
+    }
     let is_values = match text.first() {
         Some(b'[') => is_array(text),
         Some(b'{') => ignores_lines(text),
@@ -47,10 +51,10 @@ fn is_array(text: &[u8]) -> bool {
     goes_on || !has_object_line(text)
 }
 
-/// Whether most of the first objects span lines or share one.
+/// Whether one of the first objects spans lines, or most of them share a line.
 fn ignores_lines(text: &[u8]) -> bool {
     let mut compactor = Compactor::default();
-    let (mut rest, mut objects, mut untidy) = (text, 0, 0);
+    let (mut rest, mut objects, mut joined) = (text, 0, 0);
     while rest.starts_with(b"{") && objects < SAMPLE_OBJECTS {
         let length = match compactor.read(rest) {
             Ok(length) => length,
@@ -60,15 +64,18 @@ fn ignores_lines(text: &[u8]) -> bool {
                 return lines(&text[..end]).nth(1).is_some() && !has_object_line(text);
             }
         };
+        if find_line_end(&rest[..length]).is_some() {
+            return true;
+        }
         let after = rest[length..].trim_ascii_start();
         let next = after.strip_prefix(b",").unwrap_or(after).trim_ascii_start();
         let gap = &rest[length..rest.len() - next.len()];
         let is_joined = next.starts_with(b"{") && (find_line_end(gap).is_none() || next != after);
-        untidy += usize::from(is_joined || find_line_end(&rest[..length]).is_some());
+        joined += usize::from(is_joined);
         objects += 1;
         rest = next;
     }
-    untidy * 2 >= objects
+    joined * 2 >= objects
 }
 
 /// The notice for a file that is one object with an array of objects in it.

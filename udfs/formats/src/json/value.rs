@@ -12,7 +12,7 @@ pub enum Stop {
 
 #[derive(Default)]
 pub struct Compactor {
-    /// The value, as far as it was read.
+    /// The value. After a stop, it is there at least as far as `list`.
     pub bytes: Vec<u8>,
     /// The closing brackets that are awaited.
     open: Vec<u8>,
@@ -34,11 +34,10 @@ impl Compactor {
         // A word straight after a string means a quote that is not escaped. What seems to be a
         // string from then on may be the syntax between two, and hide the end of the record.
         let mut stray_quote = false;
-        let mut at = 0;
+        let (mut at, mut copied, mut before) = (0, 0, b',');
         loop {
             let start = at;
             let byte = *text.get(at).ok_or(Stop::Unfinished)?;
-            let before = self.bytes.last().copied().unwrap_or(b',');
             let lost = |problem| Err(Stop::Lost(start, problem));
             at += 1;
             match byte {
@@ -53,8 +52,10 @@ impl Compactor {
                     return lost("an object starts before the last one is closed");
                 }
                 b'{' => {
-                    if before == b'[' && self.open == b"}]" {
-                        self.list.get_or_insert(self.bytes.len() - 1);
+                    if before == b'[' && self.list.is_none() && self.open == b"}]" {
+                        self.bytes.extend_from_slice(&text[copied..start]);
+                        copied = start;
+                        self.list = Some(self.bytes.len() - 1);
                     }
                     self.open.push(b'}');
                 }
@@ -66,6 +67,8 @@ impl Compactor {
                 b'}' | b']' | b',' | b':' => {}
                 _ if byte.is_ascii_whitespace() => {
                     at = text.len() - text[at..].trim_ascii_start().len();
+                    self.bytes.extend_from_slice(&text[copied..start]);
+                    copied = at;
                     continue;
                 }
                 _ => {
@@ -78,8 +81,9 @@ impl Compactor {
                     }
                 }
             }
-            self.bytes.extend_from_slice(&text[start..at]);
+            before = text[at - 1];
             if self.open.is_empty() {
+                self.bytes.extend_from_slice(&text[copied..at]);
                 return Ok(at);
             }
         }

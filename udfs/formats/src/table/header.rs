@@ -25,6 +25,9 @@ struct Sketch {
     line: u64,
     width: usize,
     used: usize,
+    /// How many cells are not empty.
+    filled: usize,
+    one_word: bool,
     after_blank: bool,
     /// Whether a cell is the name of a column that the caller expects.
     expected: bool,
@@ -50,19 +53,17 @@ pub fn find(kind: Kind, head: &Head, quotes: bool, texts: &[String]) -> Start {
         let (dialect, rows) = sample(Some(separator));
         let at = header_index(&rows);
         let header = rows.get(at).filter(|header| header.width > 1)?;
-        let is_named = kind == Kind::Tsv && separator == b'\t';
+        let is_named = kind == Kind::Tsv && separator == b'\t' && at == 0;
         let fitting = rows[at..].iter().filter(|row| fits(header, row)).count() * 100 / rows.len();
         let score = (header.expected, is_named, fitting, Reverse(at), header.width);
         Some((score, dialect, rows, at))
     });
-    let (mut dialect, rows, at) = match candidates.max_by_key(|candidate| candidate.0) {
-        Some((_, dialect, rows, at)) => (dialect, rows, at),
-        None => {
-            let (dialect, rows) = sample(declared.or((kind == Kind::Tsv).then_some(b'\t')));
-            let expected = rows.iter().take(MAX_TITLE_ROWS).position(|row| row.expected);
-            let at = expected.filter(|at| rows[*at].after_blank).unwrap_or(0);
+    let (single, cells) = sample(declared.or((kind == Kind::Tsv).then_some(b'\t')));
+    let (mut dialect, rows, at) = match (candidates.max_by_key(|it| it.0), lone_name(&cells)) {
+        (Some((_, dialect, rows, at)), lone) if rows[at].expected || lone.is_none() => {
             (dialect, rows, at)
         }
+        (_, lone) => (single, cells, lone.unwrap_or(0)),
     };
     dialect.spaced = rows.get(at).is_some_and(|header| header.spaced);
     let line = rows.get(at).map_or(first_line, |header| header.line);
@@ -98,6 +99,10 @@ fn sketches(head: &Head, dialect: Dialect, texts: &[String]) -> Vec<Sketch> {
                 line: lines.line(),
                 width: row.width,
                 used: row.used,
+                filled: values().filter(|value| !value.is_empty()).count(),
+                one_word: values()
+                    .flatten()
+                    .all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'),
                 after_blank,
                 expected: values().any(|value| texts.iter().any(|name| name.as_bytes() == value)),
                 names: !values().next().is_some_and(is_number) && !values().any(is_sentence),
@@ -129,11 +134,11 @@ fn header_index(rows: &[Sketch]) -> usize {
         let (above, row, below) = (&rows[..*at], &rows[*at], &rows[at + 1..]);
         let fitting = below.iter().filter(|other| fits(row, other)).count();
         let single = above.iter().all(|title| title.used == 1);
-        let narrower = above.iter().all(|title| title.used < row.used);
+        let narrower = above.iter().all(|title| title.filled < row.filled);
         let misfit = above.iter().all(|title| title.used == 1 || !fits(row, title));
         let evidence = match (row.expected, row.after_blank) {
             (true, true) => true,
-            (true, false) => misfit || narrower,
+            (true, false) => misfit || (narrower && row.names),
             (false, true) => row.names && misfit && fitting * 2 >= below.len(),
             // A single column of phrases with commas looks much the same.
             (false, false) => {
@@ -144,4 +149,11 @@ fn header_index(rows: &[Sketch]) -> usize {
     };
     let mut found = (1..rows.len().min(MAX_TITLE_ROWS + 1)).filter(is_header);
     found.clone().find(|at| rows[*at].expected).or_else(|| found.next()).unwrap_or(0)
+}
+
+/// The header of a single column, if it has an expected name and no other name is above it.
+fn lone_name(rows: &[Sketch]) -> Option<usize> {
+    let at = rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| row.expected)?;
+    let is_header = rows[at].after_blank || rows[..at].iter().all(|title| !title.one_word);
+    (rows[at].width == 1 && is_header).then_some(at)
 }

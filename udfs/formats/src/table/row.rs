@@ -70,11 +70,7 @@ impl Row {
         self.cells.clear();
         (self.width, self.used, self.flaw, self.length) = (0, 0, Flaw::None, text.len());
         let separator = dialect.separator.unwrap_or(b'\n');
-        let cell_end = |from: usize| match text.get(from) {
-            Some(byte) if *byte == separator => from,
-            _ => memchr::memchr3(separator, b'\n', b'\r', &text[from..])
-                .map_or(text.len(), |length| from + length),
-        };
+        let cell_end = |from: usize| from + cell_length(&text[from..], separator);
         let mut at = 0;
         loop {
             let quoted = dialect.quotes && text.get(at) == Some(&b'"');
@@ -125,6 +121,14 @@ impl Row {
         };
         self.flaw == Flaw::None && self.used <= MAX_CELLS && self.cells.iter().all(is_blank)
     }
+}
+
+fn cell_length(text: &[u8], separator: u8) -> usize {
+    // Most cells end before memchr would have started.
+    let (near, far) = text.split_at(text.len().min(12));
+    near.iter().position(|byte| *byte == separator || matches!(byte, b'\n' | b'\r')).unwrap_or_else(
+        || near.len() + memchr::memchr3(separator, b'\n', b'\r', far).unwrap_or(far.len()),
+    )
 }
 
 fn closing_quote(text: &[u8], mut at: usize) -> Option<usize> {

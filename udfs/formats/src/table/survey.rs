@@ -91,7 +91,8 @@ impl Pass {
         let text = &input.rest()[..row.length];
         let is_valid = is_utf8(text);
         self.bad_bytes |= !is_valid;
-        if input.line() < self.start.line || row.is_blank(text) {
+        let is_title = input.line() < self.start.line;
+        if (is_title && row.flaw <= Flaw::Stray) || row.is_blank(text) {
             return Ok(());
         }
         if self.strict && !self.is_validly_quoted(row, text) {
