@@ -139,7 +139,12 @@ fn header_index(rows: &[Sketch]) -> usize {
         let evidence = match (row.expected, row.after_blank) {
             (true, true) => true,
             (true, false) => misfit || (narrower && row.names),
-            (false, true) => row.names && misfit && fitting * 2 >= below.len(),
+            (false, true) => {
+                row.names
+                    && misfit
+                    && (fitting > 0 || above.len() == 1)
+                    && fitting * 2 >= below.len()
+            }
             // A single column of phrases with commas looks much the same.
             (false, false) => {
                 single && row.names && !row.spaced && fitting > 0 && fitting * 3 >= below.len() * 2
@@ -154,6 +159,8 @@ fn header_index(rows: &[Sketch]) -> usize {
 /// The header of a single column, if it has an expected name and no other name is above it.
 fn lone_name(rows: &[Sketch]) -> Option<usize> {
     let at = rows.iter().take(MAX_TITLE_ROWS + 1).position(|row| row.expected)?;
-    let is_header = rows[at].after_blank || rows[..at].iter().all(|title| !title.one_word);
+    let is_header = rows[at].after_blank
+        || rows[..at].last().is_some_and(|above| above.used == 0)
+        || rows[..at].iter().all(|title| !title.one_word);
     (rows[at].width == 1 && is_header).then_some(at)
 }

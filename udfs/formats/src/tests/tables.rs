@@ -36,12 +36,14 @@ fn a_title_is_skipped_with_a_notice() {
         }
     }
     assert_eq!(read(Csv, "Export, May\n\ntext\na\n").lines, [r#"4 0 {"text":"a"}"#]);
+    assert_eq!(read(Csv, "Export\n\"\"\ntext\na\n").lines, [r#"4 0 {"text":"a"}"#]);
 }
 
 #[test]
 fn a_header_is_not_taken_for_a_title() {
     assert_eq!(read(Csv, "kind,body\ntext,a\n").records(), [r#"{"kind":"text","body":"a"}"#]);
     assert_eq!(read(Csv, "kind\ntext\n").records(), [r#"{"kind":"text"}"#]);
+    assert_eq!(read(Csv, "body\na\n\nb; c\n").lines.len(), 2);
     let outcome = read(Csv, "id,body\n1,a,b\n2,c,d\n3,e\n");
     assert_eq!(outcome.records()[2], r#"{"id":3,"body":"e"}"#);
 }
