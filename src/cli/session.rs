@@ -12,7 +12,7 @@ use super::args::{Args, Format};
 use super::failure::Failure;
 use super::messages::{self, Reporter};
 use super::output::{Printer, print};
-use crate::exec::job::write_summary;
+use crate::exec::job::{SUMMARY_START, write_summary};
 use crate::frontend::recipe::{Goal, Recipe};
 use crate::frontend::{self, Options};
 use crate::io::jsonl::LateField;
@@ -73,7 +73,7 @@ impl Session {
             Err(Failure::Job(error)) if matches!(error.find_root(), DataFusionError::External(cause) if cause.is::<LateField>()) =>
             {
                 messages::say(
-                    "note: statistics or hashes appear late in the input, so the job starts again",
+                    "note: a field that the recipe acts on appears late, so the job starts again",
                 );
                 export(false).await
             }
@@ -114,7 +114,7 @@ impl Session {
 /// Checks the summary's path now, so that a long job does not end with nowhere to put it.
 fn prepare_summary(path: &Path) -> Result<(), Failure> {
     let is_data = OutputFormat::of(path, None).is_some_and(|it| it != OutputFormat::Json);
-    if is_data || path.is_dir() || holds_rows(path) {
+    if is_data || path.is_dir() || holds_other(path) {
         let message = "a summary is a .json file, and must not replace data or a folder";
         return Err(Failure::Usage(write_error(path, message)));
     }
@@ -124,10 +124,10 @@ fn prepare_summary(path: &Path) -> Result<(), Failure> {
         .map_err(|error| write_error(path, error))?)
 }
 
-/// Whether it is a file that starts like a JSON array.
-fn holds_rows(path: &Path) -> bool {
-    let mut first = [0];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok()
-        && first == *b"["
+/// Whether it is a file with something other than a summary in it.
+fn holds_other(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read =
+        |start: &mut Vec<u8>| File::open(path)?.take(SUMMARY_START.len() as u64).read_to_end(start);
+    path.is_file() && read(&mut start).is_ok() && !SUMMARY_START.as_bytes().starts_with(&start)
 }

@@ -1,5 +1,7 @@
 //! The top of every plan: it checks the accounts, and only then lets the output appear.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -85,13 +87,14 @@ impl Job {
         None
     }
 
-    fn reads(&self, path: &Path) -> bool {
-        let (identity, scans) = (listing::identity(path), lock(&self.files));
-        let mut namesakes = scans
+    /// The identities of the files that it reads.
+    fn inputs(&self) -> HashSet<(u64, u64)> {
+        let scans = lock(&self.files);
+        scans
             .iter()
             .flat_map(|it| it.iter())
-            .filter(|it| it.path.file_name() == path.file_name());
-        namesakes.any(|file| listing::identity(&file.path) == identity)
+            .filter_map(|file| listing::identity(&file.path))
+            .collect()
     }
 
     /// Hands over a finished file, to get its name if the whole job succeeds.
@@ -129,10 +132,19 @@ impl Finish {
         let written: Vec<PathBuf> = outputs.iter().map(|file| file.path().to_owned()).collect();
         outputs.into_iter().try_for_each(Staged::commit)?;
         if let (Some(output), Some(folder)) = (job.output.get(), &summary.run_folder) {
-            shards::replace(output, &written, folder, |path| job.reads(path))?;
-            if output.shard_size.is_some() && output.path.exists() {
-                let path = output.path.display();
-                job.resources.listener.notice(&format!("{path} is from another job"));
+            let inputs = LazyCell::new(|| job.inputs());
+            let is_input =
+                |path: &Path| listing::identity(path).is_some_and(|it| inputs.contains(&it));
+            if let [first, more @ ..] = &shards::replace(output, &written, folder, is_input)?[..] {
+                let more = if more.is_empty() {
+                    String::new()
+                } else {
+                    format!(" and {} more", more.len())
+                };
+                job.resources.listener.notice(&format!(
+                    "beside the output, and not part of it: {}{more}",
+                    first.display()
+                ));
             }
         }
         job.resources.listener.tell(Event::Finished(&summary));
@@ -159,6 +171,9 @@ fn write_records(folder: &Path, plan: &Arc<dyn ExecutionPlan>, summary: &Summary
 pub const RECORDS: [&str; 2] = ["rejected.jsonl", "summary.json"];
 /// The version of their formats.
 const RECORDS_VERSION: u32 = 1;
+
+/// What every summary starts with.
+pub const SUMMARY_START: &str = "{\n  \"read\":";
 
 pub fn write_summary(summary: &Summary, out: &mut dyn io::Write) -> io::Result<()> {
     #[derive(serde::Serialize)]

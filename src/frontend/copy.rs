@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::constants::literal;
 use super::{select_all, table};
 use crate::exec::export::{Destination, RECORDED};
+use crate::io::input_file::Format;
 use crate::io::jsonl::Layout;
 use crate::io::listing;
 use crate::io::output::{Output, OutputFormat};
@@ -135,6 +136,9 @@ fn output(target: &str, format: Option<&str>) -> Result<Output> {
     let why = match OutputFormat::of(&path, format) {
         _ if target.contains("://") => "only local files are supported",
         _ if target.ends_with('/') || path.is_dir() => "it is a folder. Name a file in it.",
+        _ if Format::of(&path).is_some_and(|(_, it)| it.is_compressed()) => {
+            "an output cannot be compressed"
+        }
         Some(format) => return Ok(Output::whole(path, format)),
         None => "the output must be .jsonl, .json or .parquet",
     };

@@ -87,7 +87,7 @@ impl Frontend {
         let Rewriter { functions, relations, inputs, takes_all_fields, .. } = rewriter;
         let bytes = Some(Settings::of(state.config_options()).schema_sample)
             .filter(|bytes| may_sample && *bytes > 0);
-        let sampling = Sampling { bytes, inputs };
+        let sampling = Sampling { bytes, inputs, watched: Vec::new() };
         let relations = self.open(relations, &sampling, options.opened).await?;
 
         // `state` is this statement's own copy.

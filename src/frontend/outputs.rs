@@ -1,8 +1,6 @@
 //! Checks that the files which a statement writes replace neither its inputs nor each other.
 
-use std::fs;
-
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, plan_err};
@@ -14,9 +12,9 @@ use dj_sql_core::Rule;
 use super::saving::resolve;
 use crate::exec::export::Destination;
 use crate::exec::job::RECORDS;
-use crate::io::FileTable;
 use crate::io::listing::{expand_home, identity};
 use crate::io::output::Output;
+use crate::io::{FileTable, shards};
 use crate::plan::{Node, Op};
 
 /// The local files of a plan, those in views included.
@@ -24,8 +22,7 @@ use crate::plan::{Node, Op};
 struct Paths {
     read: Vec<PathBuf>,
     written: Vec<PathBuf>,
-    /// The files that new shards may replace.
-    shards: Vec<PathBuf>,
+    sharded: Option<Output>,
     /// A CTE that is used twice still writes once.
     writers: Vec<LogicalPlan>,
 }
@@ -51,8 +48,16 @@ impl Paths {
             (_, Some(Op::Export(export))) => {
                 if let Destination::File { output, run_folder } = &export.destination {
                     match output.shard_size {
-                        Some(_) => self.shards.extend(old_shards(output)),
+                        Some(_) => self.sharded = Some(output.clone()),
                         None => written.push(output.path.clone()),
+                    }
+                    let folder = run_folder.as_ref().filter(|_| output.shard_size.is_some());
+                    if let Some(shard) = folder.and_then(|folder| shards::foreign(output, folder)) {
+                        let (path, shard) = (output.path.display(), shard.display());
+                        return plan_err!(
+                            "cannot write {path}: shards are named after what comes before the \
+                             first dot, and {shard} is another output's. Choose another name."
+                        );
                     }
                     written.extend(export.stats.iter().map(|(path, _)| path.clone()));
                     written
@@ -79,24 +84,23 @@ impl Paths {
     }
 }
 
-fn old_shards(output: &Output) -> impl Iterator<Item = PathBuf> {
-    let folder = output.path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|it| output.has_shard(&it.file_name().to_string_lossy())).map(|it| it.path())
-}
-
 pub fn check(plan: &LogicalPlan) -> Result<()> {
     let mut paths = Paths::default();
     paths.add(plan)?;
     let mut places = Vec::new();
     for output in &paths.written {
         let place = resolve(&output.to_string_lossy());
-        if places.contains(&place) {
+        let is_shard = paths.sharded.as_ref().is_some_and(|it| {
+            let name = output.file_name().unwrap_or_default();
+            it.has_shard(&name.to_string_lossy())
+                && resolve(&it.path.with_file_name(name).to_string_lossy()) == place
+        });
+        if is_shard || places.contains(&place) {
             return plan_err!("cannot write {}: two outputs would go there", output.display());
         }
         places.push(place);
     }
-    paths.written.extend(paths.shards);
+    paths.written.extend(paths.sharded.iter().flat_map(Output::old_shards));
     let existing: Vec<_> =
         paths.written.iter().filter_map(|it| Some((identity(it)?, it))).collect();
     for input in paths.read.iter().filter(|_| !existing.is_empty()) {

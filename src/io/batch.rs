@@ -36,6 +36,10 @@ pub fn column_bytes(column: &dyn Array) -> usize {
     }
     match column.data_type() {
         DataType::Struct(_) => column.as_struct().columns().iter().map(|c| column_bytes(c)).sum(),
+        DataType::Dictionary(..) => {
+            let values = column.as_any_dictionary().values();
+            column.len() * column_bytes(values).div_ceil(values.len().max(1))
+        }
         DataType::Map(..) => {
             let map = column.as_map();
             let (first, last) = (map.offsets()[0], map.offsets()[map.len()]);

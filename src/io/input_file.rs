@@ -64,8 +64,15 @@ pub struct Surveyor {
 }
 
 impl Surveyor {
-    pub fn new(texts: Vec<String>, listener: Listener) -> Self {
-        Self { texts, listener, notices: AtomicUsize::new(0) }
+    /// `files`, to be looked at afresh with these.
+    pub fn assign(files: &[InputFile], texts: Vec<String>, listener: Listener) -> Arc<[InputFile]> {
+        let surveyor = Arc::new(Self { texts, listener, notices: AtomicUsize::new(0) });
+        let afresh = |file: &InputFile| InputFile {
+            surveyor: surveyor.clone(),
+            layout: Arc::default(),
+            ..file.clone()
+        };
+        files.iter().map(afresh).collect()
     }
 
     fn tell(&self, path: &Path, notice: &str) {
@@ -84,7 +91,7 @@ pub struct InputFile {
     /// The index of its location among those of its table.
     pub source: usize,
     pub format: Format,
-    pub surveyor: Arc<Surveyor>,
+    surveyor: Arc<Surveyor>,
     compression: FileCompressionType,
     /// Found when it is first read.
     layout: Arc<OnceLock<Layout>>,

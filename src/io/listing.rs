@@ -120,7 +120,7 @@ fn list_one(location: &str, suffixes: &[String], listener: &Listener) -> Result<
 }
 
 /// Takes out the files that only come with the data, such as a README or an index in CSV. Plain text
-/// is the data, and so is CSV, only if it has both more files and more bytes than what ranks above it.
+/// is the data, and so is CSV, only if it clearly outweighs what ranks above it.
 fn take_extras(files: &mut Vec<InputFile>) -> Vec<InputFile> {
     let rank = |file: &InputFile| match file.format {
         Format::Parquet | Format::Lines(Kind::Json) => 0,
@@ -135,7 +135,8 @@ fn take_extras(files: &mut Vec<InputFile>) -> Vec<InputFile> {
         (*count, *bytes) = (*count + 1, *bytes + if is_paperwork { 0 } else { file.bytes });
     }
     let outweighs = |it: usize, best: usize| {
-        sizes[best].0 == 0 || (sizes[it].0 > sizes[best].0 && sizes[it].1 > sizes[best].1)
+        let ((count, bytes), (other_count, other_bytes)) = (sizes[it], sizes[best]);
+        other_count == 0 || bytes > other_bytes.max(1) * if count > other_count { 1 } else { 100 }
     };
     let best = (1..3).fold(0, |best, it| if outweighs(it, best) { it } else { best });
     files.extract_if(.., |file| rank(file) != best).collect()

@@ -1,6 +1,6 @@
 //! Where rows are written: one file, or shards with Data-Juicer's names.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
@@ -60,6 +60,22 @@ impl Output {
         let (stem, suffix, width) =
             (self.stem(), self.format.suffix(), count.to_string().len() + 1);
         self.path.with_file_name(format!("{stem}-{index:0width$}-of-{count:0width$}.{suffix}"))
+    }
+
+    /// Whether another output, such as `wiki.de.jsonl` beside `wiki.en.jsonl`, has the same shards.
+    pub fn shares_shards(&self) -> bool {
+        self.path.file_stem().is_some_and(|stem| *stem != *self.stem())
+    }
+
+    /// The files beside it that are named like its shards, in order.
+    pub fn old_shards(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path.with_file_name(".")).into_iter().flatten().flatten();
+        let names = entries
+            .map(|entry| entry.file_name())
+            .filter(|it| self.has_shard(&it.to_string_lossy()));
+        let mut shards: Vec<PathBuf> = names.map(|name| self.path.with_file_name(name)).collect();
+        shards.sort();
+        shards
     }
 
     /// Whether a file beside it with this name could be one of its shards.

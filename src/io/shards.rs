@@ -40,21 +40,32 @@ impl Shard {
     }
 }
 
+fn listed(run_folder: &Path) -> Vec<Shard> {
+    let text = fs::read(run_folder.join(SHARDS)).unwrap_or_default();
+    serde_json::from_slice::<List>(&text).map(|list| list.shards).unwrap_or_default()
+}
+
+/// A shard that `output` would replace, though it may be that of an output with another name.
+pub fn foreign(output: &Output, run_folder: &Path) -> Option<PathBuf> {
+    let own: HashSet<String> = listed(run_folder).into_iter().map(|shard| shard.name).collect();
+    let is_own =
+        |path: &Path| path.file_name().is_some_and(|it| own.contains(&*it.to_string_lossy()));
+    output.old_shards().into_iter().find(|path| output.shares_shards() && !is_own(path))
+}
+
 /// Removes the earlier shards of `output`, but for those that `is_input` holds for, and lists the
-/// ones among `written` in their place.
+/// ones among `written` in their place. Gives the files that are left, and look like part of it.
 pub fn replace(
     output: &Output,
     written: &[PathBuf],
     run_folder: &Path,
     is_input: impl Fn(&Path) -> bool,
-) -> Result<()> {
+) -> Result<Vec<PathBuf>> {
     let path = run_folder.join(SHARDS);
-    let old = fs::read(&path).ok().and_then(|text| serde_json::from_slice::<List>(&text).ok());
     let new = written.iter().filter_map(|file| Shard::at(file));
     let mut shards: Vec<Shard> = new.filter(|shard| output.has_shard(&shard.name)).collect();
     let names: HashSet<String> = shards.iter().map(|it| it.name.clone()).collect();
-    for shard in old.into_iter().flat_map(|list| list.shards).filter(|it| !names.contains(&it.name))
-    {
+    for shard in listed(run_folder).into_iter().filter(|it| !names.contains(&it.name)) {
         let file = output.path.with_file_name(&shard.name);
         if !output.has_shard(&shard.name) || is_input(&file) {
             // Another output's, if they share the run folder.
@@ -63,10 +74,12 @@ pub fn replace(
             fs::remove_file(&file).map_err(|error| write_error(&file, error))?;
         }
     }
-    if shards.is_empty() && !path.exists() {
-        return Ok(());
+    if !shards.is_empty() || path.exists() {
+        let list = List { version: VERSION, shards };
+        staged::write(&path, |out| out.write_all(&serde_json::to_vec_pretty(&list)?))?;
     }
-    staged::write(&path, |out| {
-        out.write_all(&serde_json::to_vec_pretty(&List { version: VERSION, shards })?)
-    })
+    let mut left = output.old_shards();
+    left.retain(|file| !names.contains(&*file.file_name().unwrap_or_default().to_string_lossy()));
+    left.extend(output.shard_size.and(Some(output.path.clone())).filter(|whole| whole.exists()));
+    Ok(left)
 }

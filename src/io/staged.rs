@@ -27,8 +27,11 @@ impl Staged {
 
     /// The same file, to get another name in its folder.
     pub fn named(self, path: PathBuf) -> Result<Self> {
-        if fs::metadata(&path).is_ok_and(|existing| !existing.is_file()) {
-            return Err(write_error(&path, NOT_A_FILE));
+        match fs::metadata(&path) {
+            Ok(existing) if !existing.is_file() => return Err(write_error(&path, NOT_A_FILE)),
+            Ok(existing) => fs::set_permissions(&self.temporary, existing.permissions())
+                .map_err(|error| write_error(&path, error))?,
+            Err(_) => {}
         }
         Ok(Self { path, ..self })
     }

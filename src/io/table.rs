@@ -8,9 +8,11 @@ use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
 use dj_sql_core::Input;
+use dj_sql_formats::Kind;
 
 use super::files::{Files, Tag};
-use super::input_file::{InputFile, Surveyor};
+use super::input_file::{Format, InputFile, Surveyor};
+use super::json::Shape;
 use super::jsonl::JsonlSchema;
 use super::listing;
 use super::row_id::RowId;
@@ -25,6 +27,8 @@ pub struct Sampling {
     pub bytes: Option<u64>,
     /// The fields that operators read, and what they read them as.
     pub inputs: BTreeMap<String, Input>,
+    /// Fields that must not turn up unseen after the sample.
+    pub watched: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -56,12 +60,23 @@ impl FileTable {
         listener: &Listener,
     ) -> Result<Self> {
         let (owned, notified) = (wanted.clone(), listener.clone());
-        let (is_parquet, mut files) = pool.run(move || listing::list(&owned, &notified)).await?;
+        let (is_parquet, files) = pool.run(move || listing::list(&owned, &notified)).await?;
         let texts = sampling.inputs.iter().filter(|(_, input)| **input != Input::Value);
-        let texts = texts.map(|(name, _)| name.clone()).chain(["text".to_owned()]);
-        let surveyor = Arc::new(Surveyor::new(texts.collect(), listener.clone()));
-        files.iter_mut().for_each(|file| file.surveyor = surveyor.clone());
-        let files: Arc<[InputFile]> = files.into();
+        let mut texts: Vec<_> =
+            texts.map(|(name, _)| name.clone()).chain(["text".to_owned()]).collect();
+        let mut surveyed = Surveyor::assign(&files, texts.clone(), listener.clone());
+        let is_csv =
+            |file: &&InputFile| matches!(file.format, Format::Lines(Kind::Csv | Kind::Tsv));
+        if files.iter().filter(is_csv).count() > 1 {
+            // Each file finds its own types, and a column that is text in one must be so in all.
+            let whole = Sampling { bytes: None, ..sampling.clone() };
+            let shapes = JsonlSchema::infer(surveyed.clone(), &whole, pool).await?.shapes;
+            let mixed =
+                shapes.into_iter().filter(|(_, shape)| matches!(shape, Shape::Mixed { .. }));
+            texts.extend(mixed.map(|(name, _)| name));
+            surveyed = Surveyor::assign(&files, texts, Listener::default());
+        }
+        let files = surveyed;
         let (source, fields) = match is_parquet {
             false => {
                 let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;

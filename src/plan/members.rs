@@ -134,7 +134,17 @@ fn with_fields(field: &Field, new: &[(&str, FieldRef)]) -> Result<Field> {
         let (name, found) = (field.name(), field.data_type());
         return plan_err!("{WITH_MEMBERS}: `{name}` must be a struct, but is of type {found}");
     }
-    let all = merged(members_of(field).iter().map(|it| (it.name().clone(), it.clone())), new);
+    // A text keeps the type of the one that it replaces, so that old and new values fit in one list.
+    let new = new.iter().map(|(key, new)| {
+        let is_text = |it: &Field| it.data_type().is_string() && !holds_json(it);
+        let old =
+            members_of(field).iter().find(|old| old.name() == key && is_text(old) && is_text(new));
+        (*key, old.unwrap_or(new).clone())
+    });
+    let all = merged(
+        members_of(field).iter().map(|it| (it.name().clone(), it.clone())),
+        &new.collect::<Vec<_>>(),
+    );
     let all =
         all.into_iter().map(|(key, it)| it.as_ref().clone().with_name(key).with_nullable(true));
     Ok(Field::new(field.name(), DataType::Struct(all.collect::<Fields>()), true))
@@ -229,7 +239,8 @@ impl ScalarUDFImpl for Members {
         let old = members_of(&args.arg_fields[0]).iter().map(|it| it.name());
         let old = old.map(|key| Ok((key.clone(), member(&column, key)?)));
         let all = merged(old.collect::<Result<Vec<_>>>()?.into_iter(), &new);
-        let columns = all.into_iter().map(|(_, column)| column).collect();
+        let columns = all.iter().zip(fields).map(|((_, column), it)| cast(column, it.data_type()));
+        let columns = columns.collect::<Result<_, _>>()?;
         Ok(ColumnarValue::Array(Arc::new(StructArray::try_new(fields.clone(), columns, None)?)))
     }
 }

@@ -125,3 +125,15 @@ fn a_recipe_is_a_table_function() {
     assert_eq!(scratch.query(twice), [json!({"id": 10, "text": "xy"})]);
     scratch.sql("FROM recipe('r.yaml', (SELECT 1 AS n))").fails(1, &["r.yaml", "no column `text`"]);
 }
+
+#[test]
+fn a_media_path_late_in_the_input_is_kept_valid_too() {
+    let early = lines([json!({"text": "x".repeat(1000)})]).repeat(4000);
+    let scratch = Scratch::with("in.jsonl", early + r#"{"text": "t", "images": ["p.png"]}"#);
+    scratch.write("p.png", "");
+    scratch.recipe("", &[]).ok();
+    assert_eq!(
+        scratch.rows("out/o.jsonl")[4000]["images"],
+        json!([scratch.path("p.png").canonicalize().unwrap()])
+    );
+}

@@ -83,3 +83,14 @@ fn a_tree_of_sources_is_read_past_its_json_and_data_past_its_papers() {
     assert_eq!(outcome.stdout, scratch.read("set/rows.jsonl"));
     assert_eq!(outcome.stderr, "note: not read: set/LICENSE.txt, set/README.md, set/index.csv\n");
 }
+
+#[test]
+fn a_column_that_is_text_in_one_csv_is_text_in_all() {
+    let scratch = Scratch::with("z1.csv", "n,zip\n1,12345\n");
+    scratch.write("z2.csv", "n,zip\n2,007\n");
+    let rows = [json!({"n": 1, "zip": "12345"}), json!({"n": 2, "zip": "007"})];
+    assert_eq!(scratch.query("SELECT * FROM 'z?.csv' WHERE zip IN ('007', '12345')"), rows);
+    scratch
+        .run(&["-c", "FROM 'z1.csv'", "--summary", "z1.csv"])
+        .fails(2, &["must not replace data"]);
+}

@@ -81,3 +81,17 @@ fn an_array_has_the_lines_as_they_were_or_is_empty() {
     );
     scratch.run(&["-c", "SELECT 1", "--summary", "a.json"]).fails(2, &["must not replace data"]);
 }
+
+#[test]
+fn shards_replace_no_other_output_and_those_that_stay_are_named() {
+    let scratch = ten_rows();
+    let copy = |from: &str, name: &str, size| {
+        scratch.sql(&format!("COPY (FROM {from}) TO 'out/{name}' OPTIONS (shard_size {size})"))
+    };
+    copy("'in.jsonl'", "wiki.en.jsonl", 500).ok();
+    copy("'in.jsonl'", "wiki.en.jsonl", 500).ok();
+    copy("'in.jsonl'", "wiki.de.jsonl", 500).fails(1, &["wiki-00-of-02.jsonl is another output's"]);
+    copy("tee('in.jsonl', 'out/o-00-of-01.jsonl')", "o.jsonl", 5000).fails(1, &["two outputs"]);
+    let stderr = copy("'in.jsonl'", "wiki.jsonl", 5000).ok().stderr;
+    assert!(stderr.contains("not part of it: out/wiki-00-of-02.jsonl and 1 more"), "{stderr}");
+}

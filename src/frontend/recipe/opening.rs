@@ -82,7 +82,9 @@ impl Recipe {
         // Of two kinds for one field, the last counts.
         inputs.sort_by_key(|(_, input)| *input != Input::Value);
         inputs.retain(|(name, _)| !self.is_made(name) && name != Tag::Suffix.column());
-        Sampling { bytes: Some(bytes), inputs: inputs.into_iter().collect() }
+        let numbers = self.steps.iter().filter_map(|step| step.index_key.clone());
+        let watched = numbers.chain(self.keys.media_keys.clone()).collect();
+        Sampling { bytes: Some(bytes), inputs: inputs.into_iter().collect(), watched }
     }
 
     /// Whether the field called `name` is one that the steps make.

@@ -9,6 +9,9 @@ use super::{Member, Scanner, unescape};
 /// Values below this depth are written anew.
 const MAX_DEPTH: usize = 32;
 
+/// How far an item of a list is looked for, which keeps the search linear.
+const LOOKAHEAD: usize = 32;
+
 /// What a value has been through since it was JSON, which says what it may have lost.
 #[derive(Clone, Copy)]
 pub enum Via<'a> {
@@ -128,7 +131,7 @@ impl<'a> Merge<'a> {
         Some(is_same)
     }
 
-    /// Items are matched by their places or, if some are gone, with the next that is the same.
+    /// Items are matched by their places or, if their number has changed, with the next that is the same.
     fn lists(self, old: &str, new: &str, out: &mut Vec<u8>) -> Option<bool> {
         let (mut before, mut after) = (Vec::new(), Vec::new());
         Scanner::new(old).elements(&mut before).ok()?;
@@ -136,12 +139,14 @@ impl<'a> Merge<'a> {
         let is_spaced =
             before.len() > 1 && old[1..].trim_start()[before[0].len()..].starts_with(", ");
         let (is_whole, inner) = (before.len() == after.len(), self.inner(self.via.item()));
-        let (mut is_same, mut before) = (is_whole, before.into_iter());
+        let (mut is_same, mut before) = (is_whole, &before[..]);
         out.push(b'[');
         for (index, new) in after.into_iter().enumerate() {
             out.extend_from_slice(&b", "[..usize::from(index > 0) << u8::from(is_spaced)]);
-            let old = before.find(|old| is_whole || inner.value(old, new, &mut Vec::new()));
-            is_same &= inner.value(old.unwrap_or(new), new, out);
+            let is_it = |old: &&str| is_whole || inner.value(old, new, &mut Vec::new());
+            let place = before.iter().take(LOOKAHEAD).position(is_it);
+            is_same &= inner.value(before.get(place.unwrap_or(0)).unwrap_or(&"null"), new, out);
+            before = &before[place.map_or(0, |place| place + 1)..];
         }
         out.push(b']');
         Some(is_same)
@@ -174,6 +179,7 @@ mod tests {
         );
         assert_eq!(reconciled("null", r#"{"a":null,"b":1.0}"#, types), r#"{"b":1.0}"#);
         assert_eq!(reconciled("[1, 2.50, 3]", "[2.5,3.0,4.0]", "List(Float64)"), "[2.5, 3.0, 4.0]");
+        assert_eq!(reconciled("[1, 2.50]", "[7.0,1.0,2.5]", "List(Float64)"), "[7.0, 1, 2.50]");
         assert_eq!(reconciled("[1, 2.50, 3]", "[2.5,3.0]", "List(Float64)"), "[2.50, 3]");
     }
 

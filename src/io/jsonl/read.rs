@@ -39,7 +39,7 @@ pub fn scan(
     pool.map(chunks(files, pool), |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
 }
 
-/// One of Data-Juicer's own fields has turned up after the rows that the columns came from.
+/// A watched field, or one of Data-Juicer's own, has turned up after the rows that the columns came from.
 /// A recipe must act on it, so it cannot be copied like another unknown field.
 #[derive(Debug, thiserror::Error)]
 #[error("a __dj__ field appears only after the first rows. `SET dj.schema_sample = 0` finds it.")]
@@ -123,7 +123,9 @@ impl Reader {
                 Some(field) => {
                     self.field_columns[field].iter().for_each(|column| row[*column] = member.value)
                 }
-                None if member.key.starts_with("__dj__") => {
+                None if member.key.starts_with("__dj__")
+                    || self.table.watched.iter().any(|it| member.key == *it) =>
+                {
                     return Err(DataFusionError::External(Box::new(LateField)));
                 }
                 None => {}

@@ -21,6 +21,7 @@ pub struct JsonlSchema {
     /// The fields that are text, or lists of paths, whatever else a row holds there. Such a row is
     /// rejected when the field is read, so that one stray number does not turn a corpus into JSON.
     pub inputs: BTreeMap<String, Input>,
+    pub watched: Vec<String>,
     /// Whether there are rows that were not looked at.
     pub is_sampled: bool,
     /// Whether no line has a field.
@@ -58,7 +59,7 @@ impl JsonlSchema {
             }
             shapes.get_mut(name).is_some_and(|shape| narrow(shape, *input))
         });
-        Ok(Self { shapes, inputs, is_sampled, is_empty })
+        Ok(Self { shapes, inputs, watched: sampling.watched.clone(), is_sampled, is_empty })
     }
 
     pub fn to_arrow(&self) -> SchemaRef {
