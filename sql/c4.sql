@@ -1,5 +1,5 @@
--- C4's rules (Raffel et al., 2020): keep the lines that read as sentences, in pages with enough of them.
--- C4 also keeps English alone: add `AND language_id_score_filter(text, lang => 'en', min_score => 0.99)`.
+-- C4's rules: keep the lines that read as sentences, in pages with enough of them.
+-- To keep English alone, add `AND language_id_score_filter(text, lang => 'en', min_score => 0.99)`.
 COPY (
   WITH pages AS (
     SELECT * REPLACE (c4_quality(text) AS text) FROM 'data/web.jsonl' WHERE c4_quality_filter(text)

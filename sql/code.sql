@@ -1,5 +1,5 @@
 -- Source files: no licence headers, nothing minified or generated, and one copy of each.
--- The limits on lines and on letters are those of The Stack (Kocetkov et al., 2022).
+-- The limits on lines and on letters are those of Data-Juicer's recipe for RedPajama's code.
 COPY (
   WITH sources AS (
     SELECT * REPLACE (clean_email(clean_copyright(text)) AS text)

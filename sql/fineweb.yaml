@@ -1,4 +1,4 @@
-# FineWeb's steps after text extraction (Penedo et al., 2024). It needs the language model:
+# A pipeline in the style of FineWeb's, for extracted text. It needs the language model:
 #   dj-sql assets fetch --config sql/fineweb.yaml
 dataset_path: data/web.jsonl
 export_path: out/fineweb.jsonl

@@ -1,4 +1,4 @@
--- Gopher's rules (Rae et al., 2021), then its removal of near duplicates.
+-- Gopher's rules, then the removal of near duplicates.
 -- To see why pages go, count them by gopher_repetition_reason(text) or gopher_quality_reason(text).
 COPY (
   WITH pages AS (
