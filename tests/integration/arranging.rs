@@ -163,9 +163,13 @@ fn a_table_function_runs_once_for_all_uses_and_a_side_output_is_never_skipped() 
     scratch.query(&format!("{cte} SELECT * FROM c UNION ALL SELECT * FROM c"));
     assert_eq!(scratch.steps(), ["random_selector 3>2"]);
     let none = "(SELECT id FROM 'in.jsonl' WHERE id > 9) e";
-    scratch
-        .sql(&format!("SELECT t.id FROM {none} JOIN tee('in.jsonl', 't.jsonl') t USING (id)"))
-        .fails(1, &["t.jsonl has not been written"]);
+    let outcome = scratch
+        .sql(&format!("SELECT t.id FROM {none} JOIN tee('in.jsonl', 'j.jsonl') t USING (id)"));
+    // The join ends at its empty side, whether or not the other has been read ahead by then.
+    match scratch.path("j.jsonl").exists() {
+        true => assert_eq!((outcome.code, scratch.read("j.jsonl")), (Some(0), ROWS.to_owned())),
+        false => outcome.fails(1, &["j.jsonl has not been written"]),
+    }
     scratch.query("SELECT * FROM tee('in.jsonl', 't.jsonl') LIMIT 1");
     assert_eq!(scratch.read("t.jsonl"), ROWS);
 }
