@@ -63,13 +63,9 @@ impl ArrangeCall {
         let (function, Some((name, chunks))) = (&self.call.function, &self.split) else {
             return Ok(input);
         };
-        if !FieldPath::new(name, input.schema().as_arrow()).members.is_empty() {
-            return Err(
-                function.error("argument `text_key`: it must be a column, and not a part of one")
-            );
-        }
         let (text, field) =
-            find_column(&input, name, "text_key").map_err(|it| function.error(it))?;
+            FieldPath::find(&input, name, "text_key").map_err(|it| function.error(it.message()))?;
+        FieldPath::require_column(&text, "text_key").map_err(|it| function.error(it))?;
         function.check_input(&Operand::TEXT, &field)?;
         let columns = input.schema().columns().into_iter().map(Expr::Column);
         let columns =

@@ -50,19 +50,12 @@ impl DedupCall {
         let least = selection.keep_min.as_deref().or(function.definition.keep_min);
         let best = selection.keep_max.as_deref().map(|name| (name, "keep_max"));
         if let Some(Method::Lines { .. }) = method {
-            if text.try_as_col().is_none() {
-                return Err(function
-                    .error("argument `text_key`: it must be a column, and not a part of one"));
-            }
+            FieldPath::require_column(&text, "text_key").map_err(|it| function.error(it))?;
             subject = Some(text.clone());
             added.push(Field::new(&self.text_key, DataType::Utf8View, true));
         } else if let Some((name, argument)) = best.or(least.map(|name| (name, "keep_min"))) {
             let (column, field) = find(name, argument)?;
-            if column.try_as_col().is_none() {
-                return Err(function.error(format!(
-                    "argument `{argument}`: it must be a column, and not a part of one"
-                )));
-            }
+            FieldPath::require_column(&column, argument).map_err(|it| function.error(it))?;
             if holds_json(&field) || !is_rankable(field.data_type()) {
                 let found =
                     if holds_json(&field) { "JSON".into() } else { field.data_type().to_string() };

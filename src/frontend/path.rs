@@ -51,6 +51,13 @@ impl<'a> FieldPath<'a> {
         }
     }
 
+    /// Fails unless `found`, which the operator's `argument` named, is a whole column.
+    pub fn require_column(found: &Expr, argument: &str) -> Result<(), String> {
+        let problem =
+            || format!("argument `{argument}`: it must be a column, and not a part of one");
+        found.try_as_col().map(drop).ok_or_else(problem)
+    }
+
     pub fn sql(&self) -> String {
         self.prefix(self.members.len())
     }

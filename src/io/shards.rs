@@ -47,10 +47,13 @@ fn listed(run_folder: &Path) -> Vec<Shard> {
 
 /// A shard that `output` would replace, though it may be that of an output with another name.
 pub fn foreign(output: &Output, run_folder: &Path) -> Option<PathBuf> {
+    if !output.shares_shards() {
+        return None;
+    }
     let own: HashSet<String> = listed(run_folder).into_iter().map(|shard| shard.name).collect();
     let is_own =
         |path: &Path| path.file_name().is_some_and(|it| own.contains(&*it.to_string_lossy()));
-    output.old_shards().into_iter().find(|path| output.shares_shards() && !is_own(path))
+    output.old_shards().into_iter().find(|path| !is_own(path))
 }
 
 /// Removes the earlier shards of `output`, but for those that `is_input` holds for, and lists the
