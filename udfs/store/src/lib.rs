@@ -1,1 +1,38 @@
-//! Files in object stores and on the web.
+//! Reads and writes dj-sql's files in S3, Google Cloud Storage, Azure, on the web and on Hugging
+//! Face.
+//!
+//! Every call blocks, and may be made from any thread. An error gives the cause and the remedy,
+//! but not the address, and never a credential.
+
+mod address;
+mod background;
+mod blocks;
+mod cloud;
+mod environment;
+mod failure;
+mod hub;
+mod listing;
+mod object;
+mod ranges;
+mod reader;
+mod redaction;
+mod retry;
+mod stores;
+mod transport;
+mod upload;
+mod web;
+
+pub use address::is_remote;
+pub use cloud::S3Keys;
+pub use object::Object;
+pub use ranges::Ranges;
+pub use redaction::redact;
+pub use stores::Stores;
+pub use upload::Upload;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No lock in this crate guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
