@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -18,10 +18,8 @@ use crate::environment::{Environment, endpoint};
 use crate::failure::{Failure, Result, header, unless_absent};
 use crate::listing::{Entry, Tree};
 use crate::transport::Transport;
-use crate::web::{Web, WebFile, follow};
+use crate::web::{PATH, SEGMENT, Web, WebFile, follow};
 
-const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const PATH: &AsciiSet = &SEGMENT.remove(b'/');
 const LARGEST_ANSWER: u64 = 256 << 20;
 
 /// One revision of one data set.
@@ -135,7 +133,7 @@ impl Tree for Hub {
         loop {
             files.extend(entries(page.0));
             let Some(mut next) = page.1 else { return Ok(files) };
-            // A mirror passes on the hub's own link, where neither we nor the token may go.
+            // A mirror passes on the hub's own link, where the token must not go.
             if next.origin() != url.origin() {
                 url.set_query(next.query());
                 next = url.clone();

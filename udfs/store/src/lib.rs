@@ -18,6 +18,10 @@ mod reader;
 mod redaction;
 mod retry;
 mod stores;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod upload;
 mod web;

@@ -59,8 +59,8 @@ enum Search {
 
 impl Stores {
     /// Stores that see these variables, and not the environment of the process.
-    pub fn with_variables(
-        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    pub fn with_variables<N: Into<String>, V: Into<String>>(
+        variables: impl IntoIterator<Item = (N, V)>,
     ) -> Self {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self(Arc::new(Shared {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use async_trait::async_trait;
 use futures::stream;
+use http::header::AUTHORIZATION;
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use object_store::ClientOptions;
@@ -29,7 +30,11 @@ impl HttpConnector for Connector {
 impl HttpService for Connector {
     /// A refusal is an error here, since `object_store` would keep only the text of it.
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
+        // `object_store` sends this in an unsigned write to Google.
+        if head.headers.get(AUTHORIZATION).is_some_and(|value| value == "Bearer ") {
+            head.headers.remove(AUTHORIZATION);
+        }
         let url = Url::parse(&head.uri.to_string()).map_err(|_| wrap(Failure::garbled()))?;
         let body = body.collect().await?.to_bytes();
         let reply = self.0.send(head.method, url, head.headers, body).await.map_err(wrap)?;

@@ -6,7 +6,7 @@ mod spool;
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION};
 use http::{HeaderMap, HeaderValue, Method};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str};
 use url::{Origin, Url};
 
 use crate::failure::{Failure, Result, header, unless_absent};
@@ -14,6 +14,9 @@ use crate::listing::Entry;
 use crate::transport::{Reply, Transport};
 pub(crate) use file::WebFile;
 
+pub(crate) const SEGMENT: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(crate) const PATH: &AsciiSet = &SEGMENT.remove(b'/');
 const MOST_REDIRECTS: usize = 10;
 
 /// A client that follows redirects.
