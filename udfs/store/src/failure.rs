@@ -166,23 +166,25 @@ impl From<Failure> for io::Error {
     }
 }
 
-/// Finds what the transport reported, under the layers that `object_store` wraps it in.
 impl From<object_store::Error> for Failure {
     fn from(error: object_store::Error) -> Self {
-        match error {
-            object_store::Error::InvalidPath { .. } => Self::new(
-                ErrorKind::Unsupported,
-                "a key there has `//`, `.`, `..` or a control character. Rename it, or use a glob \
-                 that starts past it.",
-            ),
-            _ => match causes(&error).find_map(|cause| cause.downcast_ref::<Self>()) {
-                Some(failure) => failure.clone(),
-                // Azure's folders, which it answers for as if they were objects.
-                None if matches!(error, object_store::Error::NotFound { .. }) => {
-                    Self::refused(StatusCode::NOT_FOUND, &HeaderMap::new(), "")
-                }
-                None => Self::garbled(),
-            },
+        if let Some(failure) = causes(&error).find_map(|cause| cause.downcast_ref::<Self>()) {
+            return failure.clone();
         }
+        // What is left came with a status of success: Azure's folders, and S3's late refusals.
+        let says = |code| error.to_string().contains(code);
+        let status = match error {
+            object_store::Error::InvalidPath { .. } => {
+                let cause = "a key there has `//`, `.`, `..` or a control character";
+                return Self::invalid(format!(
+                    "{cause}. Rename it, or list only what is beside it."
+                ));
+            }
+            object_store::Error::NotFound { .. } => StatusCode::NOT_FOUND,
+            _ if says("AccessDenied") => StatusCode::FORBIDDEN,
+            _ if says("InternalError") || says("SlowDown") => StatusCode::SERVICE_UNAVAILABLE,
+            _ => return Self::garbled(),
+        };
+        Self::refused(status, &HeaderMap::new(), "")
     }
 }

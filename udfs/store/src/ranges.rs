@@ -17,6 +17,9 @@ const BUDGET: u64 = 32 << 20;
 /// Fetching this many bytes for nothing is cheaper than another request.
 const GAP: u64 = 64 << 10;
 
+/// Far more than any row group has. The size that bounds them is only the server's word.
+const MOST_PIECES: usize = 1 << 18;
+
 /// Random access to an object, which is fast inside the ranges that it was made for.
 #[derive(Clone)]
 pub struct Ranges {
@@ -27,7 +30,7 @@ pub struct Ranges {
 struct Plan {
     /// The ranges, sorted and apart.
     chunks: Vec<Chunk>,
-    /// Sorted, and together covering the chunks.
+    /// Sorted and apart.
     pieces: Vec<Piece>,
     /// The pieces that the budget has not reached, the one likely to be needed first at the end.
     queue: Vec<usize>,
@@ -133,7 +136,7 @@ impl Plan {
                     first -= 1;
                 }
                 _ => {
-                    for from in (start..end).step_by(most as usize) {
+                    for from in (start..end).step_by(most as usize).take(MOST_PIECES - first) {
                         // The columns of a row group are read at about the same relative pace.
                         queue.push(((from - start) as f64 / (end - start) as f64, pieces.len()));
                         let range = from..end.min(from.saturating_add(most));

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
+use http::Uri;
 use object_store::list::PaginatedListStore;
 use object_store::multipart::MultipartStore;
 use object_store::{CredentialProvider, ObjectStore, RetryConfig};
@@ -72,9 +73,8 @@ impl Context {
             Some((name, name.to_ascii_lowercase().parse().ok()?, value))
         });
         let checked = known.map(|(name, key, value)| {
-            // `object_store` panics when it puts one in a header. A key in JSON has several lines.
-            if value.contains(char::is_control) && !value.starts_with('{') {
-                return Err(Failure::invalid(format!("{name} has a control character in it")));
+            if !is_sendable(name, value) {
+                return Err(Failure::invalid(format!("{name} has a stray character in it")));
             }
             Ok((key, value))
         });
@@ -125,6 +125,15 @@ impl Context {
         let text = text.trim_start_matches("GCP credential error: ").split([':', '\n']).next();
         Failure::invalid(format!("the {start} variables are wrong: {}", text.unwrap_or_default()))
     }
+}
+
+/// `object_store` panics if it cannot put a setting in a URL or a header.
+fn is_sendable(name: &str, value: &str) -> bool {
+    if ["ENDPOINT", "_URL", "_URI", "_HOST"].iter().any(|word| name.contains(word)) {
+        return [value, &format!("https://{value}")].iter().any(|url| url.parse::<Uri>().is_ok());
+    }
+    // Google's are paths and JSON.
+    name.starts_with("GOOGLE_") || !value.contains(char::is_control)
 }
 
 pub(super) fn no_retries() -> RetryConfig {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use super::server::{Request, Response, Server, body_start};
+use super::server::{Request, Response, Server, body_start, header};
 use crate::lock;
 
 /// What happens to a request.
@@ -100,11 +100,24 @@ fn forward(request: &Request, body: &[u8], upstream: &str) -> io::Result<Vec<u8>
     let mut server = TcpStream::connect(upstream)?;
     let head = format!("{}\r\nconnection: close\r\n\r\n", request.head.trim_end());
     // A server that refuses a request may answer and hang up before it has read the body.
-    let sent = server.write_all(head.as_bytes()).and_then(|()| server.write_all(body));
-    let mut answer = Vec::new();
-    let received = server.read_to_end(&mut answer);
-    if answer.is_empty() {
-        sent.and(received)?;
+    server.write_all(head.as_bytes()).and_then(|()| server.write_all(body)).ok();
+    let (mut answer, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
+    while !is_whole(request, &answer) {
+        match server.read(&mut buffer)? {
+            0 => break,
+            length => answer.extend_from_slice(&buffer[..length]),
+        }
     }
     Ok(answer)
+}
+
+/// SeaweedFS does not always close a connection when it says that it will.
+fn is_whole(request: &Request, answer: &[u8]) -> bool {
+    let Some(start) = body_start(answer) else { return false };
+    let head = String::from_utf8_lossy(&answer[..start]);
+    match header(&head, "content-length").and_then(|length| length.parse().ok()) {
+        _ if request.method == "HEAD" || head.starts_with("HTTP/1.1 204") => true,
+        Some(length) => answer.len() - start >= length,
+        None => header(&head, "transfer-encoding").is_some() && answer.ends_with(b"\n0\r\n\r\n"),
+    }
 }

@@ -41,8 +41,7 @@ pub struct Server {
 impl Request {
     /// The value of a header, whose name may be in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let mut headers = self.head.lines().skip(1).filter_map(|line| line.split_once(':'));
-        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+        header(&self.head, name)
     }
 
     /// The decoded value of a parameter in the query.
@@ -179,6 +178,11 @@ fn record(request: Request, log: &Mutex<Vec<Request>>) -> Request {
     let request = Request { number: log.len(), ..request };
     log.push(request.clone());
     request
+}
+
+pub(super) fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
+    let mut headers = head.lines().skip(1).filter_map(|line| line.split_once(':'));
+    headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
 }
 
 pub(super) fn body_start(message: &[u8]) -> Option<usize> {

@@ -118,12 +118,23 @@ fn what_a_server_echoes_is_not_repeated() {
 }
 
 #[test]
+fn a_refusal_inside_a_success_is_a_refusal() {
+    let server = Server::start(|_, _| {
+        let error = "<Key>a</Key><Code>AccessDenied</Code><Message>SECRET-</Message>";
+        Response::new(200, format!("<DeleteResult><Error>{error}</Error></DeleteResult>"))
+    });
+    let stores = Stores::with_variables(S3.variables(server.endpoint()));
+    fails(stores.delete("s3://bucket/a"), "access is denied");
+}
+
+#[test]
 fn a_wrong_setting_is_named() {
     let server = Server::start(|_, _| Response::new(400, ""));
     for (name, value) in [
         ("DJ_SQL_STORE_RETRIES", "many"),
         ("DJ_SQL_STORE_TIMEOUT", "-1"),
         ("AWS_ENDPOINT_URL", "http://SECRET- 1"),
+        ("AWS_ENDPOINT_URL_STS", "http://a b"),
         ("AWS_REGION", "a b"),
         ("AWS_SESSION_TOKEN", "SECRET-\n1"),
         ("AWS_UNSIGNED_PAYLOAD", "maybe"),

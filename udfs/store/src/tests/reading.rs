@@ -122,6 +122,9 @@ fn no_more_than_about_32_mib_is_fetched_ahead() {
         ranges.read((1 << 31) + (page << 20), MIB).unwrap();
     }
     assert!(asked(&server.requests()).iter().sum::<usize>() <= 96 * MIB);
+
+    let ranges = zeros(usize::MAX).0.ranges(vec![0..1 << 62, 1 << 62..u64::MAX]);
+    assert_eq!(ranges.read(u64::MAX - 2, 2).unwrap(), [0, 0][..]);
 }
 
 #[test]
