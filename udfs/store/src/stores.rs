@@ -71,7 +71,7 @@ impl Stores {
 
     /// Uses `keys` at and under `prefix`, an `s3://` address or glob. The longest prefix wins.
     ///
-    /// As in Data-Juicer, the environment's credentials and region come first, but not its endpoint.
+    /// As in Data-Juicer, the environment comes first, except for the endpoint.
     pub fn use_keys(&self, prefix: &str, keys: S3Keys) {
         if let Ok(Address::Cloud(site, key)) = Address::parse(prefix) {
             lock(&self.0.keyring).add(site, key, keys);

@@ -123,7 +123,8 @@ fn no_more_than_about_32_mib_is_fetched_ahead() {
     }
     assert!(asked(&server.requests()).iter().sum::<usize>() <= 96 * MIB);
 
-    let ranges = zeros(usize::MAX).0.ranges(vec![0..1 << 62, 1 << 62..u64::MAX]);
+    let (object, _server) = zeros(usize::MAX);
+    let ranges = object.ranges(vec![0..1 << 62, 1 << 62..u64::MAX]);
     assert_eq!(ranges.read(u64::MAX - 2, 2).unwrap(), [0, 0][..]);
 }
 
