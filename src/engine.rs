@@ -86,8 +86,9 @@ impl EngineBuilder {
             Resources::new(threads, self.memory_limit, self.temp_dir.clone(), self.listener)?;
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(folder) = self.temp_dir {
-            let usable = std::fs::create_dir_all(&folder).and_then(|()| resources.temp_dir.file());
-            usable.map_err(|error| resources.temp_dir.error(error))?;
+            let usable =
+                std::fs::create_dir_all(&folder).and_then(|()| resources.storage.temp_dir.file());
+            usable.map_err(|error| resources.storage.temp_dir.error(error))?;
             runtime = runtime.with_temp_file_path(folder);
         }
         if let Some(limit) = self.memory_limit {
@@ -204,11 +205,13 @@ impl Engine {
     }
 
     pub(crate) async fn plan_recipe(&self, recipe: &Recipe, goal: Goal) -> Result<DataFrame> {
+        recipe.lend_keys(&self.resources.storage.stores);
         let opened = recipe.open(&self.resources, goal).await?;
         let statement = frontend::parse_one(&recipe.sql(&opened, goal, &self.resources.listener))?;
         let mut state = self.session.state();
         let mut settings = Settings::of(state.config_options());
         settings.skip_op_error = recipe.skips_bad_rows();
+        settings.resume |= recipe.resumes();
         state.config_mut().options_mut().extensions.insert(settings);
         let options = Options { opened, ..Options::default() };
         let plan = self.frontend().plan(state.clone(), statement, options).await?;

@@ -12,6 +12,7 @@ mod engine;
 mod exec;
 mod frontend;
 mod io;
+mod limits;
 mod lock;
 mod operators;
 mod plan;
@@ -38,6 +39,13 @@ pub mod operator {
     };
 
     pub use crate::operators::Operator;
+}
+
+/// The private parsers, for the targets in `fuzz/`. Linting sees them too, so that they keep compiling.
+#[cfg(any(fuzzing, clippy))]
+pub mod fuzzing {
+    pub use crate::frontend::recipe::fuzzing::recipe_sql;
+    pub use crate::io::jsonl::fuzzing::{RoundTrip, round_trip};
 }
 
 /// Property tests try the same cases on every run.

@@ -40,6 +40,7 @@ impl Pool {
         let runtime = Builder::new_current_thread()
             .max_blocking_threads(threads)
             .thread_name("dj-sql")
+            .thread_stack_size(crate::limits::stack_bytes())
             .build()?;
         let wanted = threads.saturating_mul(QUEUE_BYTES_PER_THREAD);
         // A plan has a handful of queues, and DataFusion's sorts and joins need room beside them.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The accounts of one job, in which `read + added - merged == kept + dropped + rejected`.
 ///
@@ -36,6 +36,13 @@ pub struct Summary {
     /// Where a job that writes an output keeps `summary.json` and `rejected.jsonl`.
     #[serde(skip)]
     pub run_folder: Option<PathBuf>,
+}
+
+impl Summary {
+    /// The part of all rows, from 0 to 1, that was rejected.
+    pub(crate) fn rejected_share(&self) -> f64 {
+        self.rejected as f64 / (self.read + self.added).max(1) as f64
+    }
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -102,7 +109,7 @@ impl fmt::Display for DeviceSummary {
 }
 
 /// A row that was set aside.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Rejection {
     /// The file that it came from. Unknown after an aggregate, and for a table that is not a file.

@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use crate::device::Devices;
+use crate::io::storage::Storage;
+use crate::limits;
 use crate::pool::Pool;
 use crate::report::{Listener, Summary};
 
@@ -34,7 +36,7 @@ pub struct Resources {
     pub pool: Arc<Pool>,
     pub devices: Devices,
     pub memory_limit: Option<usize>,
-    pub temp_dir: TempDir,
+    pub storage: Storage,
     pub listener: Listener,
     pub last_summary: Mutex<Option<Summary>>,
 }
@@ -46,10 +48,11 @@ impl Resources {
         temp_dir: Option<PathBuf>,
         listener: Listener,
     ) -> Result<Arc<Self>> {
+        limits::check()?;
         let pool = Arc::new(Pool::new(threads, memory_limit)?);
         let (devices, last_summary) = (Devices::default(), Mutex::default());
-        let temp_dir = TempDir(temp_dir.unwrap_or_else(std::env::temp_dir));
-        Ok(Arc::new(Self { pool, devices, memory_limit, temp_dir, listener, last_summary }))
+        let storage = Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir)));
+        Ok(Arc::new(Self { pool, devices, memory_limit, storage, listener, last_summary }))
     }
 
     /// `wanted` bytes, or one part in `parts` of the memory limit if that is less.

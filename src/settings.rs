@@ -13,7 +13,8 @@ use crate::size;
 
 const SKIP_OP_ERROR: &str = "skip_op_error";
 const SCHEMA_SAMPLE: &str = "schema_sample";
-
+const RESUME: &str = "resume";
+const MAX_REJECTED: &str = "max_rejected";
 const WORKER_TIMEOUT: &str = "worker_timeout";
 /// The value of a default that leaves the choice to the engine.
 const AUTO: &str = "auto";
@@ -22,6 +23,10 @@ const AUTO: &str = "auto";
 pub struct Settings {
     /// Whether a bad row is set aside. If not, it fails the job.
     pub skip_op_error: bool,
+    /// The share of rows, from 0 to 1, that a job may reject and still succeed.
+    pub max_rejected: f64,
+    /// Whether a job that writes an output keeps a checkpoint, and goes on from one.
+    pub resume: bool,
     /// How much JSONL a query that writes no file reads to find the columns. 0 is all of it.
     pub schema_sample: u64,
     /// How long a model worker may show no progress before it is taken to be hung.
@@ -34,6 +39,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             skip_op_error: true,
+            max_rejected: 1.0,
+            resume: false,
             schema_sample: 256 << 20,
             worker_timeout: Duration::from_secs(300),
             tuning: Values::new(),
@@ -49,6 +56,15 @@ impl Settings {
     pub fn tuning(&self) -> Tuning {
         Tuning::split(&self.tuning, |_| false).unwrap_or_default().0
     }
+}
+
+/// The number in `0.05` or `5%`.
+pub fn share(text: &str) -> Result<f64, String> {
+    let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |it| (it, 100.0));
+    let share = number.trim().parse().ok().map(|number: f64| number / whole);
+    share
+        .filter(|it| (0.0..=1.0).contains(it))
+        .ok_or_else(|| format!("expected a share such as 0.01 or 1%, found `{text}`"))
 }
 
 impl ConfigExtension for Settings {
@@ -71,12 +87,16 @@ impl ExtensionOptions for Settings {
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let invalid = |error| plan_datafusion_err!("dj.{key}: {error}");
+        let flag = || {
+            value
+                .to_lowercase()
+                .parse()
+                .map_err(|_| invalid(format!("expected true or false, found `{value}`")))
+        };
         match key {
-            SKIP_OP_ERROR => {
-                let parsed = value.to_lowercase().parse();
-                self.skip_op_error = parsed
-                    .map_err(|_| invalid(format!("expected true or false, found `{value}`")))?;
-            }
+            SKIP_OP_ERROR => self.skip_op_error = flag()?,
+            RESUME => self.resume = flag()?,
+            MAX_REJECTED => self.max_rejected = share(value).map_err(invalid)?,
             SCHEMA_SAMPLE => self.schema_sample = size::parse(value, 1).map_err(invalid)?,
             WORKER_TIMEOUT => {
                 let seconds = value.parse().ok().filter(|seconds| *seconds > 0.0);
@@ -115,6 +135,12 @@ impl ExtensionOptions for Settings {
         let timeout = self.worker_timeout.as_secs_f64().to_string();
         let own = [
             entry(SKIP_OP_ERROR, self.skip_op_error.to_string(), "Set a bad row aside, or fail."),
+            entry(
+                MAX_REJECTED,
+                self.max_rejected.to_string(),
+                "The share of rejected rows that fails a job.",
+            ),
+            entry(RESUME, self.resume.to_string(), "Keep a checkpoint, and go on from one."),
             entry(SCHEMA_SAMPLE, self.schema_sample.to_string(), "Bytes read to find columns."),
             entry(WORKER_TIMEOUT, timeout, "Seconds without progress that make a worker hung."),
         ];

@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::frontend::recipe::Override;
-use crate::size;
+use crate::{settings, size};
 
 /// Curates training data with SQL and Data-Juicer's operators.
 ///
@@ -41,6 +41,12 @@ pub struct Args {
     /// Where what does not fit in memory goes [default: a recipe's temp_dir, or TMPDIR]
     #[arg(long, alias = "temp_dir", global = true, value_name = "FOLDER")]
     pub temp_dir: Option<PathBuf>,
+    /// Keep a checkpoint while a job runs, and go on from the one that an earlier job has left
+    #[arg(long, global = true)]
+    pub resume: bool,
+    /// Fail a job that rejects more than this share of its rows, such as 1%
+    #[arg(long, global = true, value_name = "SHARE", value_parser = settings::share)]
+    pub max_rejected: Option<f64>,
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,

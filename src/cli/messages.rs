@@ -12,6 +12,8 @@ use crate::size;
 
 /// A file smaller than this is downloaded without a word.
 const QUIET_DOWNLOAD_BYTES: u64 = 1 << 20;
+/// A job that rejects more of its rows ends with a warning that is hard to miss.
+const USUAL_REJECTED_SHARE: f64 = 0.01;
 
 pub fn say(text: &str) {
     let lines: Vec<String> = text.lines().map(printable).collect();
@@ -88,10 +90,17 @@ pub fn summary(summary: &Summary) {
             Some(folder) => format!(", and listed in {}", folder.join("rejected.jsonl").display()),
             None => String::new(),
         };
+        let share = summary.rejected_share();
         say(&format!("warning: {rejected} {rows} rejected{place}:"));
         summary.first_rejections.iter().for_each(|rejection| say(&format!("  {rejection}")));
         if *rejected > summary.first_rejections.len() as u64 {
             say("  ...");
+        }
+        if share > USUAL_REJECTED_SHARE && *rejected > 1 {
+            say(&format!(
+                "WARNING: {:.1}% OF THE ROWS WERE REJECTED. Check the input. --max-rejected makes this a failure.",
+                100.0 * share
+            ));
         }
     }
 }

@@ -24,6 +24,9 @@ use runtime::Runtime;
 use session::Session;
 
 use crate::frontend::recipe::{Document, Override, Recipe};
+use crate::io::storage::Identity;
+use crate::io::write_error;
+use crate::limits::planning_stack_bytes;
 use crate::operators::Registry;
 use crate::resources::available_threads;
 
@@ -32,7 +35,9 @@ pub fn main() -> ExitCode {
     let (args, overrides) = Args::read();
     // A panic on a worker thread becomes the job's error, which is printed once and in full.
     std::panic::set_hook(Box::new(|_| {}));
-    let outcome = std::panic::catch_unwind(|| run(&args, &overrides));
+    let outcome = stacker::grow(planning_stack_bytes(), || {
+        std::panic::catch_unwind(|| run(&args, &overrides))
+    });
     match outcome.unwrap_or_else(|panic| Err(Failure::of_panic(&*panic))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
@@ -58,6 +63,9 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
         (Some(Command::Process { config, print_sql }), ..) => {
             let registry = Registry::new(Vec::new())?;
             let recipe = Recipe::new(document(config, overrides, &registry)?, &registry)?;
+            if Identity::of(&recipe.places().0) == Identity::of(config) {
+                return Err(write_error(config, "the output would overwrite the recipe").into());
+            }
             let threads = threads.or(recipe.threads().map(|np| np.min(available_threads())));
             let temp_dir = args.temp_dir.clone().or(recipe.temp_dir()).filter(|_| !print_sql);
             with_session(&Args { temp_dir, ..args.clone() }, threads, |runtime, session| {
@@ -104,7 +112,9 @@ fn with_session(
         && args.file.is_none()
         && std::io::stdin().is_terminal();
     let runtime = Runtime::new(threads, is_interactive)?;
-    let outcome = work(&runtime, &mut Session::new(args, threads)?);
+    let mut session = Session::new(args, threads)?;
+    let outcome = work(&runtime, &mut session);
+    session.engine.resources.storage.stores.abort_uploads(runtime::GRACE / 2);
     runtime.stop();
     outcome
 }

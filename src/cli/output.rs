@@ -1,11 +1,9 @@
 //! Prints results on standard output.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
-use arrow::csv::WriterBuilder;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::Result;
 
@@ -13,9 +11,8 @@ use super::args::Format;
 use super::failure::Failure;
 use super::table::{Table, printable, shortened};
 use crate::exec::export::LINES;
-use crate::io::batch;
-use crate::io::json::ValueEncoder;
 use crate::io::jsonl::Layout;
+use crate::io::output::csv::Csv;
 
 /// A table's columns are sized from this many rows. A terminal shows no more.
 const FIRST_ROWS: usize = 100;
@@ -64,13 +61,11 @@ impl Printer {
         match self.format {
             Format::Jsonl => print(Layout::plain(self.names()).encode(batch)?),
             Format::Csv => {
-                let mut text = Vec::new();
-                WriterBuilder::new()
-                    .with_header(!self.has_header)
-                    .build(&mut text)
-                    .write(&flat(batch)?)?;
-                self.has_header = true;
-                print(text)
+                let csv = Csv { separator: b',', escapes_formulas: false };
+                if !std::mem::replace(&mut self.has_header, true) {
+                    print(csv.header(self.schema.fields().iter().map(|it| it.name().as_str())))?;
+                }
+                print(csv.encode(batch, &Vec::from_iter(0..batch.num_columns()))?.0)
             }
             Format::Table if self.names().eq(["plan_type", "plan"]) => plans(batch),
             Format::Table => self.table_rows(batch),
@@ -149,26 +144,4 @@ fn plans(batch: &RecordBatch) -> Result<(), Failure> {
         );
     }
     print(text)
-}
-
-/// The batch with its lists and structs as JSON text, which is all that CSV can hold of them.
-fn flat(batch: &RecordBatch) -> Result<RecordBatch> {
-    let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
-    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let mut column = column.clone();
-        if field.data_type().is_nested() {
-            let mut encoder = ValueEncoder::new(field, &column)?;
-            let json = (0..column.len()).map(|row| {
-                let mut text = Vec::new();
-                encoder.encode(row, &mut text);
-                (!encoder.is_null(row)).then(|| String::from_utf8_lossy(&text).into_owned())
-            });
-            let json: StringArray = json.collect();
-            drop(encoder);
-            column = Arc::new(json);
-        }
-        fields.push(Field::new(field.name(), column.data_type().clone(), true));
-        columns.push(column);
-    }
-    batch::assemble(Arc::new(Schema::new(fields)), columns, batch.num_rows())
 }

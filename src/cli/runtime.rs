@@ -8,7 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::failure::Failure;
 
 /// How long a job has to clean up after a signal.
-const GRACE: Duration = Duration::from_secs(1);
+pub const GRACE: Duration = Duration::from_millis(1500);
 
 pub struct Runtime {
     tokio: tokio::runtime::Runtime,
@@ -19,6 +19,17 @@ pub struct Runtime {
 struct Signals {
     interrupt: Signal,
     terminate: Signal,
+    /// `None` under `nohup`.
+    hangup: Option<Signal>,
+}
+
+fn is_ignored(number: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(number, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 impl Signals {
@@ -26,6 +37,9 @@ impl Signals {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
+            hangup: (!is_ignored(libc::SIGHUP))
+                .then(|| signal(SignalKind::hangup()))
+                .transpose()?,
         })
     }
 
@@ -33,6 +47,7 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => libc::SIGINT,
             _ = self.terminate.recv() => libc::SIGTERM,
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => libc::SIGHUP,
         }
     }
 }
@@ -42,9 +57,12 @@ impl Runtime {
         // These threads pass batches between stages, and run DataFusion's own joins and aggregates.
         let tokio = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
+            .thread_stack_size(crate::limits::stack_bytes())
             .enable_all()
             .build()?;
         let mut signals = tokio.block_on(async { Signals::new() })?;
+        // With a handler, a write past `ulimit -f` is an error like any other. It outlasts its stream.
+        tokio.block_on(async { signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop) })?;
         // For when no job is there to notice: the program waits for input, or on a full pipe.
         tokio.spawn(async move {
             let mut number = signals.next().await;

@@ -12,14 +12,17 @@ use super::args::{Args, Format};
 use super::failure::Failure;
 use super::messages::{self, Reporter};
 use super::output::{Printer, print};
-use crate::exec::job::{SUMMARY_START, write_summary};
+use crate::exec::finish::{SUMMARY_START, write_summary};
+use crate::exec::resume;
 use crate::frontend::recipe::{Goal, Recipe};
 use crate::frontend::{self, Options};
 use crate::io::jsonl::LateField;
 use crate::io::output::OutputFormat;
+use crate::io::storage::{STDIN, address};
 use crate::io::write_error;
 use crate::lock::lock;
 use crate::plan::Node;
+use crate::settings::Settings;
 use crate::{Engine, Summary};
 
 pub struct Session {
@@ -40,11 +43,28 @@ impl Session {
             builder = builder.temp_dir(folder);
         }
         args.summary.as_deref().map(prepare_summary).transpose()?;
-        Ok(Self {
-            engine: builder.build()?,
-            format: args.format,
-            summary_path: args.summary.clone(),
-        })
+        let engine = builder.build()?;
+        if args.command.is_none()
+            && args.sql.is_none()
+            && args.file.as_ref().is_none_or(|it| it == STDIN)
+        {
+            engine.resources.storage.reserve_stdin(
+                "the statements come from standard input. Give them with -c or -f FILE.",
+            );
+        }
+        if let Some(settings) = engine
+            .session()
+            .state_ref()
+            .write()
+            .config_mut()
+            .options_mut()
+            .extensions
+            .get_mut::<Settings>()
+        {
+            settings.resume = args.resume;
+            settings.max_rejected = args.max_rejected.unwrap_or(settings.max_rejected);
+        }
+        Ok(Self { engine, format: args.format, summary_path: args.summary.clone() })
     }
 
     /// Runs the statements in turn, as far as the first that fails.
@@ -69,7 +89,11 @@ impl Session {
         let export = async |may_sample| {
             self.run(self.engine.plan_recipe(recipe, Goal::Export { may_sample }).await?).await
         };
-        match export(true).await {
+        // A job that has had to start again is the one to go on from.
+        let (output, run_folder) = recipe.places();
+        let may_sample =
+            !resume::was_unsampled(&output, &run_folder, &self.engine.resources.storage);
+        match export(may_sample).await {
             Err(Failure::Job(error)) if matches!(error.find_root(), DataFusionError::External(cause) if cause.is::<LateField>()) =>
             {
                 messages::say(
@@ -113,6 +137,10 @@ impl Session {
 
 /// Checks the summary's path now, so that a long job does not end with nowhere to put it.
 fn prepare_summary(path: &Path) -> Result<(), Failure> {
+    if address(path).is_some() {
+        let message = "--summary takes a local file. The run folder has the summary too.";
+        return Err(Failure::Usage(write_error(path, message)));
+    }
     let is_data = OutputFormat::of(path, None).is_some_and(|it| it != OutputFormat::Json);
     if is_data || path.is_dir() || holds_other(path) {
         let message = "a summary is a .json file, and must not replace data or a folder";

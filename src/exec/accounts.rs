@@ -9,7 +9,7 @@ use datafusion::physical_plan::execution_plan::CardinalityEffect;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::ledger::{Counts, Ledger, QUOTED_REJECTIONS};
-use super::{StageExec, export, shared};
+use super::{StageExec, export, resume, shared};
 use crate::report::{StepSummary, Summary};
 
 /// How the rows that leave a node relate to the rows that were read. Later is looser.
@@ -165,6 +165,9 @@ fn add_steps(ledger: &Ledger, summary: &mut Summary) {
 #[recursive::recursive]
 fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     let Some(exec) = plan.downcast_ref::<StageExec>() else { return totals_of_stock_node(plan) };
+    if exec.stage.name() == resume::SPOOL {
+        return totals(plan.children()[0]);
+    }
     // Before the stages below it: after a limit they may still be running, and only count up.
     let (rows_in, rejected, steps) = {
         let entries = exec.stage.ledger().entries();

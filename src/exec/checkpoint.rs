@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
+use arrow::ipc::CompressionType;
 use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::StreamWriter;
+use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
 use datafusion::common::{Result, internal_datafusion_err};
 use futures::{StreamExt, TryStreamExt, future, stream};
 
@@ -52,12 +53,12 @@ impl Checkpoint {
             let packed = if fits {
                 Packed::Batch(batch.clone())
             } else {
-                Packed::Bytes(encode(batch.clone())?)
+                Packed::Bytes(encode(batch.clone(), None)?)
             };
             Ok((batch.num_rows() as u64, packed))
         };
         let mut packed = pool.map(batches.boxed(), |(batch, _)| batch::bytes(batch), pack);
-        let folder = resources.temp_dir.clone();
+        let folder = resources.storage.temp_dir.clone();
         let mut checkpoint = Self { parts: Vec::new(), file: None, rows: 0, folder };
         while let Some((rows, packed)) = packed.try_next().await? {
             let folder = checkpoint.folder.clone();
@@ -99,8 +100,19 @@ impl Checkpoint {
         pool: &Arc<Pool>,
         then: impl Fn(u64, RecordBatch) -> Result<T> + Send + Sync + 'static,
     ) -> Flow<T> {
+        let all = 0..self.parts.len();
+        self.read_some(all, pool, then)
+    }
+
+    /// Likewise for some batches, by their indices among those that have rows.
+    pub fn read_some<T: Send + 'static>(
+        self: Arc<Self>,
+        indices: impl Iterator<Item = usize> + Send + 'static,
+        pool: &Arc<Pool>,
+        then: impl Fn(u64, RecordBatch) -> Result<T> + Send + Sync + 'static,
+    ) -> Flow<T> {
         let checkpoint = self.clone();
-        let sizes = (0..self.parts.len()).map(move |index| match &checkpoint.parts[index].1 {
+        let sizes = indices.map(move |index| match &checkpoint.parts[index].1 {
             Part::Memory(_) => Ok((index, 0)),
             Part::Disk(range) => Ok((index, (range.end - range.start) as usize)),
         });
@@ -130,16 +142,17 @@ enum Packed {
     Bytes(Vec<u8>),
 }
 
-fn encode(batch: RecordBatch) -> Result<Vec<u8>> {
+pub fn encode(batch: RecordBatch, compression: Option<CompressionType>) -> Result<Vec<u8>> {
     // IPC writes all the buffers of a view column, used or not.
     let batch = batch::release(batch, 2)?;
     let bytes = Vec::with_capacity(batch::bytes(&batch) + (16 << 10));
-    let mut writer = StreamWriter::try_new(bytes, batch.schema_ref())?;
+    let options = IpcWriteOptions::default().try_with_compression(compression)?;
+    let mut writer = StreamWriter::try_new_with_options(bytes, batch.schema_ref(), options)?;
     writer.write(&batch)?;
     Ok(writer.into_inner()?)
 }
 
-fn decode(bytes: Vec<u8>) -> Result<RecordBatch> {
+pub fn decode(bytes: Vec<u8>) -> Result<RecordBatch> {
     let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
     batch.ok_or_else(|| internal_datafusion_err!("a part of a checkpoint is empty"))
 }

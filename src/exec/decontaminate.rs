@@ -16,7 +16,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use super::accounts::for_each_ledger;
 use super::job::Job;
 use super::ledger::{Ledger, Step, Tally};
-use super::stage::{Input, Stage};
+use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::pool::Flow;
 use crate::size;
@@ -144,6 +144,10 @@ impl Stage for Decontaminate {
 
     fn ledger(&self) -> &Ledger {
         &self.ledger
+    }
+
+    fn pace(&self) -> Pace {
+        Pace::Batches
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {

@@ -1,20 +1,20 @@
 //! What one stage did with the rows that reached it.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
+use serde::{Deserialize, Serialize};
 
+use super::entries::Entries;
 use super::job::Job;
+use crate::io::Place;
 use crate::io::row_id::RowId;
 use crate::lock::lock;
 use crate::operators::{Call, FIELD};
-use crate::report::{DeviceSummary, Event, Rejection};
-use crate::resources::TempDir;
+use crate::report::{Event, Rejection};
 
 /// How many rejected rows a summary quotes.
 pub const QUOTED_REJECTIONS: usize = 5;
@@ -45,7 +45,7 @@ impl Step {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub rows_in: u64,
     pub dropped: u64,
@@ -88,35 +88,28 @@ impl Tally {
     }
 }
 
-#[derive(Debug, Default)]
-pub struct Entries {
-    pub started: bool,
-    pub rows_in: u64,
-    pub rows_out: u64,
-    pub rejected: u64,
-    pub steps: Vec<Counts>,
-    pub first_rejections: Vec<Rejection>,
-    /// For a stage whose one step runs on devices.
-    pub devices: Vec<DeviceSummary>,
-    /// All rejections as JSON lines, if the job keeps records. Each stage has its own file, so
-    /// that their order does not depend on which stage runs first.
-    spool: Option<BufWriter<File>>,
-}
-
 pub struct Ledger {
     pub job: Arc<Job>,
     pub steps: Vec<Step>,
-    entries: Mutex<Entries>,
+    entries: Arc<Mutex<Entries>>,
 }
 
 impl Ledger {
     pub fn new(job: &Arc<Job>, steps: Vec<Step>) -> Self {
-        let entries = Entries { steps: vec![Counts::default(); steps.len()], ..Default::default() };
-        Self { job: job.clone(), steps, entries: Mutex::new(entries) }
+        Self { job: job.clone(), entries: Arc::new(Mutex::new(Entries::new(steps.len()))), steps }
     }
 
     pub fn entries(&self) -> MutexGuard<'_, Entries> {
         lock(&self.entries)
+    }
+
+    pub fn shared(&self) -> Arc<Mutex<Entries>> {
+        self.entries.clone()
+    }
+
+    /// Where a source starts: at its beginning, unless the job has just resumed.
+    pub fn take_start(&self) -> Place {
+        self.entries().start.take().unwrap_or_default()
     }
 
     pub fn start(&self) {
@@ -132,7 +125,9 @@ impl Ledger {
     /// Counts a batch as it leaves the stage, which batches do in their order.
     pub fn record(&self, (batch, tally): (RecordBatch, Tally)) -> Result<RecordBatch> {
         self.count(tally)?;
-        self.entries().rows_out += batch.num_rows() as u64;
+        let mut entries = self.entries();
+        entries.rows_out += batch.num_rows() as u64;
+        entries.leave_mark();
         Ok(batch)
     }
 
@@ -167,9 +162,9 @@ impl Ledger {
             total.merged += counts.merged;
             total.time += counts.time;
         }
-        if self.job.run_folder.get().is_some() {
-            let folder = &self.job.resources.temp_dir;
-            entries.spool(&rejections, folder).map_err(|error| folder.error(error))?;
+        if self.job.output.get().is_some() {
+            let folder = &self.job.resources.storage.temp_dir;
+            entries.spool(&rejections, folder)?;
         }
         let room = QUOTED_REJECTIONS - entries.first_rejections.len();
         entries.first_rejections.extend(rejections.into_iter().take(room));
@@ -199,13 +194,6 @@ impl Ledger {
         }
     }
 
-    pub fn copy_rejections(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Some(spool) = self.entries().spool.take() else { return Ok(()) };
-        let mut file = spool.into_inner()?;
-        file.rewind()?;
-        io::copy(&mut file, out).map(drop)
-    }
-
     pub fn metrics(&self) -> MetricsSet {
         let (set, entries) = (ExecutionPlanMetricsSet::new(), self.entries());
         let metric = || MetricBuilder::new(&set);
@@ -218,19 +206,5 @@ impl Ledger {
                 .add_duration(entries.steps.iter().map(|step| step.time).sum());
         }
         set.clone_inner()
-    }
-}
-
-impl Entries {
-    fn spool(&mut self, rejections: &[Rejection], folder: &TempDir) -> io::Result<()> {
-        for rejection in rejections {
-            let spool = match &mut self.spool {
-                Some(spool) => spool,
-                None => self.spool.insert(BufWriter::new(folder.file()?)),
-            };
-            serde_json::to_writer(&mut *spool, rejection)?;
-            spool.write_all(b"\n")?;
-        }
-        Ok(())
     }
 }

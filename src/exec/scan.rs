@@ -10,10 +10,11 @@ use futures::StreamExt;
 
 use super::job::Job;
 use super::ledger::{Cause, Ledger, Tally};
-use super::stage::{Input, Stage};
+use super::stage::{Input, Pace, Stage};
+use crate::io::columnar::{self, Pruning};
+use crate::io::format::Format;
 use crate::io::json::holds_json;
-use crate::io::parquet::{self, Pruning};
-use crate::io::{FileTable, ScanColumn, Scanned, Source, jsonl};
+use crate::io::{FileTable, Place, ScanColumn, Scanned, Source, Wanted, jsonl};
 use crate::pool::{Flow, Pool};
 
 /// Which columns of which files to read.
@@ -40,11 +41,12 @@ impl Reading {
         Ok(Self { columns, schema: Arc::new(self.schema.project(indices)?), ..self.clone() })
     }
 
-    pub fn start(&self, pool: &Arc<Pool>) -> Flow<Scanned> {
-        let Self { table, first_file: first, columns, schema, pruning } = self.clone();
+    pub fn start(&self, start: Place, pool: &Arc<Pool>) -> Flow<Scanned> {
+        let Self { table, first_file, columns, schema, pruning } = self.clone();
+        let wanted = Wanted { files: table.files, first_file, columns, schema };
         match table.source {
-            Source::Jsonl(shapes) => jsonl::scan(table.files, first, shapes, columns, schema, pool),
-            Source::Parquet => parquet::scan(table.files, first, pruning, columns, schema, pool),
+            Source::Jsonl(shapes) => jsonl::scan(wanted, shapes, start, pool),
+            Source::Columns => columnar::scan(wanted, pruning, start, pool),
         }
     }
 }
@@ -80,7 +82,12 @@ impl Stage for Scan {
     fn name(&self) -> &'static str {
         match self.reading.table.source {
             Source::Jsonl(_) => "JsonlScanExec",
-            Source::Parquet => "ParquetScanExec",
+            Source::Columns
+                if self.reading.table.files.iter().any(|it| it.format == Format::Arrow) =>
+            {
+                "ArrowScanExec"
+            }
+            Source::Columns => "ParquetScanExec",
         }
     }
 
@@ -88,10 +95,15 @@ impl Stage for Scan {
         &self.ledger
     }
 
+    fn pace(&self) -> Pace {
+        Pace::Source
+    }
+
     fn run(self: Arc<Self>, _: Input) -> Result<Flow<RecordBatch>> {
-        let scanned = self.reading.start(&self.ledger.job.resources.pool);
+        let scanned = self.reading.start(self.ledger.take_start(), &self.ledger.job.resources.pool);
         let record = move |scanned: Result<Scanned>| {
-            let Scanned { batch, unreadable } = scanned?;
+            let Scanned { batch, unreadable, next } = scanned?;
+            self.ledger.entries().place = next;
             let mut tally = Tally::new(batch.num_rows() + unreadable.len(), 0);
             let rejected =
                 unreadable.into_iter().map(|(row, why)| (Some(row), Cause::Unreadable, why));
@@ -115,7 +127,9 @@ impl fmt::Display for Scan {
         let names =
             self.reading.columns.iter().zip(self.reading.schema.fields()).map(|(column, field)| {
                 match column {
-                    ScanColumn::Field(_) | ScanColumn::Tag(_) => field.name().as_str(),
+                    ScanColumn::Field(_) | ScanColumn::Tag(_) | ScanColumn::Key => {
+                        field.name().as_str()
+                    }
                     ScanColumn::RowId => "<row id>",
                     ScanColumn::Record => "<record>",
                 }

@@ -42,6 +42,10 @@ impl Stage for Shared {
         &self.ledger
     }
 
+    fn has_side_effects(&self) -> bool {
+        true
+    }
+
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         // A task of its own, because a join may read one use and leave the other waiting.
         let filled = pool::spawn(async move {

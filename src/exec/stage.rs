@@ -27,6 +27,21 @@ use super::scan::Reading;
 use crate::io::batch;
 use crate::pool::Flow;
 
+/// How a stage's rows depend on its input's, which says where a job can be resumed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// It can start at any of its batches.
+    Source,
+    /// Each batch of its input gives its own rows, whatever came before.
+    Batches,
+    /// Likewise, but it starts only when its input has ended.
+    BatchesAtTheEnd,
+    /// It writes the job's output, and can go on after any batch.
+    Sink,
+    /// Any row may depend on all of the input.
+    Whole,
+}
+
 /// A step of a physical plan. Its `Display` is what `EXPLAIN` shows after its name.
 pub trait Stage: fmt::Display + Send + Sync + 'static {
     fn name(&self) -> &'static str;
@@ -36,6 +51,15 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
     /// The input's column that comes out as `column`, untouched and in order, if one does.
     fn passes(&self, _column: usize) -> Option<usize> {
         None
+    }
+
+    fn pace(&self) -> Pace {
+        Pace::Whole
+    }
+
+    /// Whether it must run even if its rows are known: it writes a file, or serves another stage.
+    fn has_side_effects(&self) -> bool {
+        false
     }
 
     /// What a source reads.

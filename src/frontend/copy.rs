@@ -1,22 +1,25 @@
 //! `COPY ... TO`, which the engine plans itself: DataFusion's is neither atomic nor exact.
 
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use arrow::datatypes::DataType;
+use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, Statement};
 use datafusion::sql::sqlparser::ast;
 use dj_sql_core::did_you_mean;
+use dj_sql_store::Stores;
 use serde_json::Value;
 
 use super::constants::literal;
 use super::{select_all, table};
-use crate::exec::export::{Destination, RECORDED};
-use crate::io::input_file::Format;
+use crate::exec::export::{Contents, Destination, RECORDED};
+use crate::io::json::holds_json;
 use crate::io::jsonl::Layout;
-use crate::io::listing;
 use crate::io::output::{Output, OutputFormat};
+use crate::io::storage::{STDIN, address, expand_home};
+use crate::io::write_error;
 use crate::plan::{Export, Node, Op};
 use crate::size;
 
@@ -24,6 +27,8 @@ pub const STATS_PATH: &str = "stats_path";
 pub const KEEP_STATS: &str = "keep_stats";
 pub const RUN_FOLDER: &str = "run_folder";
 pub const SHARD_SIZE: &str = "shard_size";
+const ESCAPE_FORMULAS: &str = "escape_formulas";
+const OPTIONS: [&str; 5] = [STATS_PATH, KEEP_STATS, RUN_FOLDER, SHARD_SIZE, ESCAPE_FORMULAS];
 
 /// The table function that writes a table on the side.
 pub const TEE: &str = "tee";
@@ -55,45 +60,56 @@ impl Target {
     /// A file that is written on the side.
     pub fn tee(target: &str, format: Option<&str>) -> Result<Self> {
         Ok(Self {
-            destination: Destination::File { output: output(target, format)?, run_folder: None },
+            destination: Destination::File {
+                output: output(target, format, &[])?,
+                run_folder: None,
+            },
             ..Self::lines()
         })
     }
 
     fn of(copy: &CopyToStatement) -> Result<Self> {
-        let refuse = |why: &str| plan_datafusion_err!("cannot write {}: {why}", copy.target);
-        let mut output = output(&copy.target, copy.stored_as.as_deref())?;
-        if !copy.partitioned_by.is_empty() {
-            return Err(refuse("PARTITIONED BY is not supported"));
-        }
-        let (mut run_folder, mut stats_path, mut keep_stats) =
-            (listing::run_folder(&output.path), None, true);
+        let refuse = |why: &str| write_error(copy.target.as_ref(), why);
+        let mut output = output(&copy.target, copy.stored_as.as_deref(), &copy.partitioned_by)?;
+        let (mut run_folder, mut stats_path, mut keep_stats) = (output.run_folder(), None, true);
         for (key, value) in &copy.options {
             match (key.to_lowercase().as_str(), literal(value)) {
                 (STATS_PATH, Some(Value::String(path))) => {
-                    stats_path = Some(listing::expand_home(&path).into())
+                    stats_path = Some(expand_home(&path).into())
                 }
-                (RUN_FOLDER, Some(Value::String(path))) => {
-                    run_folder = listing::expand_home(&path).into()
-                }
+                (RUN_FOLDER, Some(Value::String(path))) => run_folder = expand_home(&path).into(),
                 (KEEP_STATS, Some(Value::String(word)))
-                    if word.to_lowercase().parse::<bool>().is_ok() =>
+                    if let Ok(flag) = word.to_lowercase().parse() =>
                 {
-                    keep_stats = word.eq_ignore_ascii_case("true");
+                    keep_stats = flag
+                }
+                (ESCAPE_FORMULAS, Some(Value::String(word)))
+                    if let Ok(flag) = word.to_lowercase().parse() =>
+                {
+                    output.escapes_formulas = flag
                 }
                 (SHARD_SIZE, Some(size)) if let Ok(bytes) = size::of_value(&size, 1) => {
                     output.shard_size = NonZeroU64::new(bytes);
                 }
-                (STATS_PATH | RUN_FOLDER | KEEP_STATS | SHARD_SIZE, _) => {
+                (known, _) if OPTIONS.contains(&known) => {
                     return plan_err!("option {key} cannot be {value}");
                 }
                 _ => {
-                    let advice =
-                        did_you_mean(key, [STATS_PATH, KEEP_STATS, RUN_FOLDER, SHARD_SIZE]);
+                    let advice = did_you_mean(key, OPTIONS);
                     return plan_err!("COPY has no option `{key}`.{advice}");
                 }
             }
         }
+        if output.escapes_formulas
+            && !matches!(output.format, OutputFormat::Csv | OutputFormat::Tsv)
+        {
+            return Err(refuse(&format!("{ESCAPE_FORMULAS} is for CSV and TSV")));
+        } else if stats_path.is_some() && output.is_partitioned() {
+            return Err(refuse(&format!(
+                "the rows of {STATS_PATH} could not be matched with those of partitions"
+            )));
+        }
+        stats_path.iter().chain([&run_folder]).try_for_each(|path| check_address(path))?;
         if let Some(file) = run_folder.ancestors().find(|folder| folder.is_file()) {
             return Err(refuse(&format!("{} is a file, not a folder", file.display())));
         }
@@ -119,28 +135,92 @@ impl Target {
         }
         layout.columns.retain(|column| self.keep_stats || !recorded.columns.contains(column));
         let stats = self.stats_path.clone().map(|path| (path, recorded));
+        let keys = match &self.destination {
+            Destination::File { output, .. } => &output.partitioned_by[..],
+            Destination::Lines => &[],
+        };
+        let keys =
+            keys.iter().map(|key| take_key(&mut layout, key, &query)).collect::<Result<_>>()?;
         if layout.columns.is_empty() {
             return plan_err!("the query has no columns to write");
         }
+        let contents = Contents { layout, stats, keys };
         let (destination, columns) =
             (self.destination.clone(), columns.into_iter().map(Expr::Column).collect());
         Node::plan(
-            Op::Export(Box::new(Export { destination, columns, layout, stats, takes_all_fields })),
+            Op::Export(Box::new(Export { destination, columns, contents, takes_all_fields })),
             query,
         )
     }
 }
 
-fn output(target: &str, format: Option<&str>) -> Result<Output> {
-    let path = PathBuf::from(listing::expand_home(target));
-    let why = match OutputFormat::of(&path, format) {
-        _ if target.contains("://") => "only local files are supported",
-        _ if target.ends_with('/') || path.is_dir() => "it is a folder. Name a file in it.",
-        _ if Format::of(&path).is_some_and(|(_, it)| it.is_compressed()) => {
-            "an output cannot be compressed"
-        }
-        Some(format) => return Ok(Output::whole(path, format)),
-        None => "the output must be .jsonl, .json or .parquet",
+/// Takes a column that names partitions out of what is written, and gives its index.
+fn take_key(layout: &mut Layout, key: &str, query: &LogicalPlan) -> Result<usize> {
+    let Some((_, index)) = layout.computed().find(|(name, _)| *name == key) else {
+        let advice = did_you_mean(key, layout.computed().map(|(name, _)| name));
+        return plan_err!("PARTITIONED BY: the query has no column `{key}`.{advice}");
     };
-    plan_err!("cannot write {target}: {why}")
+    let field = query.schema().field(index);
+    let kind = match field.data_type() {
+        DataType::Dictionary(_, values) => values,
+        kind => kind,
+    };
+    if holds_json(field)
+        || !(kind.is_string()
+            || kind.is_integer()
+            || matches!(kind, DataType::Boolean | DataType::Date32 | DataType::Null))
+    {
+        return plan_err!(
+            "PARTITIONED BY: `{key}` must be text, an integer, a boolean or a date. Cast it."
+        );
+    }
+    layout.columns.retain(|column| column.name != key);
+    Ok(index)
+}
+
+fn check_address(path: &Path) -> Result<()> {
+    match address(path) {
+        Some(address) => {
+            Stores::default().check_writable(address).map_err(|it| write_error(path, it))
+        }
+        None if let Some((scheme, _)) = path.to_string_lossy().split_once("://") => {
+            plan_err!("cannot write to {scheme}://: the stores are s3, gs and az")
+        }
+        None => Ok(()),
+    }
+}
+
+fn output(target: &str, format: Option<&str>, keys: &[String]) -> Result<Output> {
+    let (expanded, is_folder) = (expand_home(target), !keys.is_empty());
+    let path = PathBuf::from(if is_folder { expanded.trim_end_matches('/') } else { &expanded });
+    check_address(&path)?;
+    // The parser leaves a name as it was typed.
+    let unquoted = |key: &String| match key.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        Some(name) => name.replace("\"\"", "\""),
+        None => key.to_lowercase(),
+    };
+    let why = match OutputFormat::of(&path, format).map(|it| Output::whole(path.clone(), it)) {
+        _ if !is_folder && (target.ends_with('/') || path.is_dir()) => {
+            "it is a folder. Name a file in it."
+        }
+        _ if target == STDIN => {
+            "for standard output, run the query itself with --format csv or jsonl"
+        }
+        _ if is_folder && path.is_file() => "it is a file, and partitions need a folder",
+        _ if path.file_name().is_none()
+            || address(&path).is_some_and(|_| path.iter().count() < 3) =>
+        {
+            "it needs a name of its own, below that folder"
+        }
+        Some(output) if output.compression.is_some() && !output.format.is_text() => {
+            "only JSON and CSV can be compressed as a whole"
+        }
+        Some(output) => {
+            return Ok(Output { partitioned_by: keys.iter().map(unquoted).collect(), ..output });
+        }
+        None => {
+            "the output must be .jsonl, .json, .csv, .tsv, .parquet or .arrow, or STORED AS one of them"
+        }
+    };
+    Err(write_error(&path, why))
 }

@@ -5,6 +5,7 @@ mod constants;
 mod copy;
 pub mod decontaminate;
 mod dedup;
+mod depth;
 mod lambda;
 mod outputs;
 mod path;
@@ -35,6 +36,7 @@ use rewrite::Rewriter;
 
 use crate::io::files::Files;
 use crate::io::{FileTable, Sampling};
+use crate::limits::SQL_DEPTH;
 use crate::operators::Registry;
 use crate::resources::Resources;
 use crate::settings::Settings;
@@ -42,7 +44,9 @@ use crate::size;
 
 pub fn parse(sql: &str) -> Result<VecDeque<Statement>> {
     let sql = sql.strip_prefix('\u{feff}').unwrap_or(sql);
-    DFParserBuilder::new(sql).with_dialect(&GenericDialect).build()?.parse_statements()
+    depth::check(sql)?;
+    let parser = DFParserBuilder::new(sql).with_dialect(&GenericDialect);
+    parser.with_recursion_limit(SQL_DEPTH.get()).build()?.parse_statements()
 }
 
 /// A statement that dj-sql has written itself.
@@ -105,7 +109,7 @@ impl Frontend {
                 .data()?,
             (Some(target), _) => target.export(plan, takes_all_fields)?,
         };
-        outputs::check(&plan).map(|()| plan)
+        outputs::check(&plan, &self.resources.storage).map(|()| plan)
     }
 
     /// Lets `state` plan a statement that has been rewritten.
@@ -171,8 +175,8 @@ impl Frontend {
     }
 
     async fn open_files(&self, location: &Files, sampling: &Sampling) -> Result<FileTable> {
-        let Resources { pool, listener, .. } = &*self.resources;
-        let table = FileTable::open(location, sampling, pool, listener).await?;
+        let listener = &self.resources.listener;
+        let table = FileTable::open(location, sampling, &self.resources, listener).await?;
         if let Some(bytes) = sampling.bytes.filter(|_| table.is_sampled()) {
             listener.notice(&format!(
                 "the columns of {location} are those of its first {}. \

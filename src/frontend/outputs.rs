@@ -1,8 +1,8 @@
 //! Checks that the files which a statement writes replace neither its inputs nor each other.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, plan_err};
 use datafusion::datasource::listing::ListingTable;
 use datafusion::datasource::source_as_provider;
@@ -11,32 +11,27 @@ use dj_sql_core::Rule;
 
 use super::saving::resolve;
 use crate::exec::export::Destination;
-use crate::exec::job::RECORDS;
-use crate::io::listing::{expand_home, identity};
-use crate::io::output::Output;
-use crate::io::{FileTable, shards};
-use crate::plan::{Node, Op};
+use crate::exec::finish::RECORDS;
+use crate::io::FileTable;
+use crate::io::output::{Output, shards};
+use crate::io::storage::{Identity, Storage, expand_home};
+use crate::plan::{Node, Op, all_nodes};
 
-/// The local files of a plan, those in views included.
+/// The files of a plan, those in views included.
 #[derive(Default)]
 struct Paths {
     read: Vec<PathBuf>,
     written: Vec<PathBuf>,
-    sharded: Option<Output>,
+    /// An output of several files, and its run folder.
+    sharded: Option<(Output, PathBuf)>,
     /// A CTE that is used twice still writes once.
     writers: Vec<LogicalPlan>,
 }
 
 impl Paths {
-    fn add(&mut self, plan: &LogicalPlan) -> Result<()> {
-        let visit = |node: &LogicalPlan| self.visit(node).map(|()| TreeNodeRecursion::Continue);
-        plan.apply_with_subqueries(visit).map(drop)
-    }
-
-    fn visit(&mut self, node: &LogicalPlan) -> Result<()> {
+    fn visit(&mut self, node: &LogicalPlan) {
         let mut written = Vec::new();
         match (node, Node::of(node).map(|node| &node.op)) {
-            (_, Some(Op::Decontaminate(check))) => self.add(&check.benchmark)?,
             (_, Some(Op::Dedup { call, .. })) => {
                 self.read.extend(call.selection.against().iter().map(|it| expand_home(it).into()));
             }
@@ -47,19 +42,11 @@ impl Paths {
             }
             (_, Some(Op::Export(export))) => {
                 if let Destination::File { output, run_folder } = &export.destination {
-                    match output.shard_size {
-                        Some(_) => self.sharded = Some(output.clone()),
+                    match run_folder.clone().filter(|_| !output.is_one_file()) {
+                        Some(folder) => self.sharded = Some((output.clone(), folder)),
                         None => written.push(output.path.clone()),
                     }
-                    let folder = run_folder.as_ref().filter(|_| output.shard_size.is_some());
-                    if let Some(shard) = folder.and_then(|folder| shards::foreign(output, folder)) {
-                        let (path, shard) = (output.path.display(), shard.display());
-                        return plan_err!(
-                            "cannot write {path}: shards are named after what comes before the \
-                             first dot, and {shard} is another output's. Choose another name."
-                        );
-                    }
-                    written.extend(export.stats.iter().map(|(path, _)| path.clone()));
+                    written.extend(export.contents.stats.iter().map(|(path, _)| path.clone()));
                     written
                         .extend(run_folder.iter().flat_map(|it| RECORDS.map(|name| it.join(name))));
                 }
@@ -80,32 +67,38 @@ impl Paths {
             self.writers.push(node.clone());
             self.written.extend(written);
         }
-        Ok(())
     }
 }
 
-pub fn check(plan: &LogicalPlan) -> Result<()> {
+pub fn check(plan: &LogicalPlan, storage: &Storage) -> Result<()> {
     let mut paths = Paths::default();
-    paths.add(plan)?;
+    all_nodes(plan)?.iter().for_each(|(node, _)| paths.visit(node));
     let mut places = Vec::new();
     for output in &paths.written {
         let place = resolve(&output.to_string_lossy());
-        let is_shard = paths.sharded.as_ref().is_some_and(|it| {
-            let name = output.file_name().unwrap_or_default();
-            it.has_shard(&name.to_string_lossy())
-                && resolve(&it.path.with_file_name(name).to_string_lossy()) == place
+        let is_shard = paths.sharded.as_ref().is_some_and(|(it, _)| {
+            let folder = resolve(&it.folder().join(".").to_string_lossy());
+            place.strip_prefix(folder).is_ok_and(|name| it.has_part(name))
         });
         if is_shard || places.contains(&place) {
             return plan_err!("cannot write {}: two outputs would go there", output.display());
         }
         places.push(place);
     }
-    paths.written.extend(paths.sharded.iter().flat_map(Output::old_shards));
-    let existing: Vec<_> =
-        paths.written.iter().filter_map(|it| Some((identity(it)?, it))).collect();
+    if let Some((output, run_folder)) = &paths.sharded {
+        if let Some(shard) = shards::foreign(output, run_folder, storage)? {
+            let (path, shard) = (output.path.display(), shard.display());
+            return plan_err!(
+                "cannot write {path}: shards are named after what comes before the first dot, and \
+             {shard} is another output's. Choose another name."
+            );
+        }
+        paths.written.extend(output.old_parts(storage)?.into_iter().map(|(path, _)| path));
+    }
+    let existing: HashMap<_, _> =
+        paths.written.iter().filter_map(|it| Some((Identity::of(it)?, it))).collect();
     for input in paths.read.iter().filter(|_| !existing.is_empty()) {
-        let read = identity(input);
-        if let Some((_, output)) = existing.iter().find(|(file, _)| Some(*file) == read) {
+        if let Some(output) = Identity::of(input).and_then(|file| existing.get(&file)) {
             let (output, input) = (output.display(), input.display());
             return plan_err!("the output {output} would overwrite the input {input}");
         }

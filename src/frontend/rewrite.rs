@@ -22,7 +22,7 @@ use super::table_call::{self, Read};
 use super::{Frontend, lambda, select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::files::{FILES, Files};
-use crate::io::listing;
+use crate::io::storage;
 use crate::operators::{Function, Role};
 use crate::plan::{JSON_TEXT, MEMBER, OperatorUdf, REQUIRE_TEXT};
 
@@ -175,10 +175,11 @@ impl<'a> Rewriter<'a> {
         }
         if let Some(location) = location(name).filter(|_| args.is_none()) {
             // As in DuckDB, the table is called after the file.
-            let file_name = location.trim_end_matches('/').rsplit('/').next().unwrap_or(location);
+            let shown = dj_sql_store::redact(location);
+            let file_name = shown.trim_end_matches('/').rsplit('/').next().unwrap_or(&shown);
             let stem = file_name.split('.').find(|part| !part.is_empty()).unwrap_or("files");
             own_alias.get_or_insert_with(|| alias(Ident::with_quote('"', stem)));
-            self.relations.push(Relation::Unopened(Files::at(listing::expand_home(location))));
+            self.relations.push(Relation::Unopened(Files::at(storage::expand_home(location))));
             *name = marker(self.relations.len() - 1).into();
             return Ok(());
         }
@@ -206,7 +207,9 @@ impl<'a> Rewriter<'a> {
                     .error(format!("it takes a value, not a table: {place} {name}({input})")));
             }
             None if plain_name == DECONTAMINATE => table_call::decontaminate(arguments, place)?,
-            None if plain_name == RECIPE => table_call::recipe(arguments, place, registry)?,
+            None if plain_name == RECIPE => {
+                table_call::recipe(arguments, place, registry, &resources.storage.stores)?
+            }
             None if plain_name == TEE => table_call::tee(arguments, place)?,
             None if plain_name == FILES => {
                 self.relations.push(Relation::Unopened(table_call::files(arguments)?));

@@ -5,30 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use dj_sql_dedup::holds_signatures;
 
-use crate::io::input_file::Format;
-use crate::io::listing::expand_home;
+use crate::io::format::Format;
+use crate::io::storage::expand_home;
 use crate::operators::Call;
-use crate::plan::{Node, Op};
-
-/// The deduplicators in `plan`, each with whether it is in a benchmark.
-fn calls(plan: &LogicalPlan, is_benchmark: bool, found: &mut Vec<(Arc<Call>, bool)>) -> Result<()> {
-    let visit = |node: &LogicalPlan| {
-        match Node::of(node).map(|node| &node.op) {
-            // A CTE that is used twice is still one call.
-            Some(Op::Dedup { call, .. }) if found.iter().all(|it| !Arc::ptr_eq(&it.0, call)) => {
-                found.push((call.clone(), is_benchmark));
-            }
-            Some(Op::Decontaminate(check)) => calls(&check.benchmark, true, found)?,
-            _ => {}
-        }
-        Ok(TreeNodeRecursion::Continue)
-    };
-    plan.apply_with_subqueries(visit).map(drop)
-}
+use crate::plan::{Node, Op, all_nodes};
 
 pub fn resolve(path: &str) -> PathBuf {
     let path = expand_home(path);
@@ -36,8 +19,15 @@ pub fn resolve(path: &str) -> PathBuf {
 }
 
 pub fn check(plan: &LogicalPlan) -> Result<()> {
-    let mut all = Vec::new();
-    calls(plan, false, &mut all)?;
+    let mut all: Vec<(Arc<Call>, bool)> = Vec::new();
+    for (node, is_benchmark) in all_nodes(plan)? {
+        // A CTE that is used twice is still one call.
+        if let Some(Op::Dedup { call, .. }) = Node::of(&node).map(|node| &node.op)
+            && all.iter().all(|it| !Arc::ptr_eq(&it.0, call))
+        {
+            all.push((call.clone(), is_benchmark));
+        }
+    }
     let read: Vec<PathBuf> =
         all.iter().flat_map(|it| it.0.selection.against()).map(|path| resolve(path)).collect();
     let mut written = Vec::new();

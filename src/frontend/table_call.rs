@@ -7,6 +7,7 @@ use datafusion::sql::sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArguments, Ident, JoinConstraint, JoinOperator, TableAlias,
     TableFactor,
 };
+use dj_sql_store::Stores;
 
 use super::arrange::ArrangeCall;
 use super::constants::{Arguments, constant, texts};
@@ -18,7 +19,8 @@ use super::relations::TableCall;
 use super::{select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::files::{FILES, Files, Tag};
-use crate::io::listing::expand_home;
+use crate::io::format::Format;
+use crate::io::storage::expand_home;
 use crate::operators::{Function, Registry};
 use crate::plan::OperatorUdf;
 use crate::resources::Resources;
@@ -91,10 +93,16 @@ pub fn tee(args: Vec<FunctionArg>, marker: TableAlias) -> Result<Read> {
     Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(TEE)), tables })
 }
 
-pub fn recipe(args: Vec<FunctionArg>, marker: TableAlias, registry: &Registry) -> Result<Read> {
+pub fn recipe(
+    args: Vec<FunctionArg>,
+    marker: TableAlias,
+    registry: &Registry,
+    stores: &Stores,
+) -> Result<Read> {
     let mut arguments = Arguments::new(RECIPE, args)?;
     let path = arguments.take_text("path", "recipe('recipe.yaml', docs)")?;
     let call = RecipeCall::read(&path, arguments.first_left().is_some(), registry)?;
+    call.recipe.lend_keys(stores);
     let (tables, name) = match call.source()? {
         Some(subquery) => (
             TableFactor::Derived { lateral: false, subquery, alias: Some(marker), sample: None },
@@ -117,12 +125,22 @@ pub fn files(args: Vec<FunctionArg>) -> Result<Files> {
         .ok_or_else(|| arguments.error("its first argument must be a path or a list of paths"))?;
     let suffixes =
         arguments.take_constant("suffixes", "a list of texts", texts)?.unwrap_or_default();
+    let is_known = |it: &String| Format::named(it).is_some();
+    let format =
+        arguments.take_constant("format", "a suffix such as 'csv' or 'jsonl.gz'", |it| {
+            it.as_str().map(str::to_owned).filter(is_known)
+        })?;
     let mut tags = Vec::new();
     for tag in Tag::ALL {
         tags.extend(arguments.take_flag(tag.argument())?.then_some(tag));
     }
-    arguments.finish(&[&["suffixes"], &Tag::ALL.map(Tag::argument)[..]].concat())?;
-    Ok(Files { locations: locations.iter().map(|it| expand_home(it)).collect(), suffixes, tags })
+    arguments.finish(&[&["suffixes", "format"], &Tag::ALL.map(Tag::argument)[..]].concat())?;
+    Ok(Files {
+        locations: locations.iter().map(|it| expand_home(it)).collect(),
+        suffixes,
+        format,
+        tags,
+    })
 }
 
 pub fn decontaminate(args: Vec<FunctionArg>, marker: TableAlias) -> Result<Read> {

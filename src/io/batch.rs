@@ -7,8 +7,9 @@ use arrow::array::{
 };
 use arrow::datatypes::{ByteViewType, DataType, SchemaRef};
 use datafusion::common::Result;
+use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::pool::BATCH_BYTES;
+use crate::pool::{BATCH_BYTES, Flow};
 
 /// A batch that knows its number of rows even when it has no columns.
 pub fn assemble(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
@@ -50,6 +51,10 @@ pub fn column_bytes(column: &dyn Array) -> usize {
             let (first, last) = (list.offsets()[0], list.offsets()[list.len()]);
             column_bytes(&list.values().slice(first as usize, (last - first) as usize))
         }
+        // Whether it has a buffer for nulls must not count: a checkpoint does not keep an unused one.
+        DataType::Boolean => column.len().div_ceil(8),
+        DataType::FixedSizeList(..) => column_bytes(column.as_fixed_size_list().values()),
+        other if let Some(width) = other.primitive_width() => width * column.len(),
         _ => column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size()),
     }
 }
@@ -81,6 +86,28 @@ pub fn cut(batch: RecordBatch) -> Vec<RecordBatch> {
     }
     slices.push(batch.slice(start, rows - start));
     slices
+}
+
+/// The batches in runs of at least `least_bytes`. A batch without rows changes no run's end.
+pub fn gather(batches: Flow<RecordBatch>, least_bytes: usize) -> Flow<Vec<RecordBatch>> {
+    if least_bytes == 0 {
+        return batches.map_ok(|batch| vec![batch]).boxed();
+    }
+    let runs = stream::try_unfold(batches.fuse(), move |mut batches| async move {
+        let (mut run, mut bytes) = (Vec::new(), 0);
+        while bytes < least_bytes
+            && let Some(batch) = batches.try_next().await?
+        {
+            if batch.num_rows() > 0 {
+                bytes += self::bytes(&batch).max(4096);
+                run.push(batch);
+            } else if run.is_empty() {
+                return Ok(Some((run, batches)));
+            }
+        }
+        Ok((!run.is_empty()).then_some((run, batches)))
+    });
+    runs.boxed()
 }
 
 /// Copies the strings of a view column that uses less than one part in `parts` of the buffers that

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, StringViewArray};
 use arrow::datatypes::{DataType, Field};
 use dj_sql_select::SOURCE;
+use dj_sql_store::redact;
 use serde_json::Value;
 
 use super::input_file::InputFile;
@@ -21,6 +22,8 @@ pub struct Files {
     pub locations: Vec<String>,
     /// If there are any, only files with one of these are read.
     pub suffixes: Vec<String>,
+    /// A suffix that says what all the files are read as, whatever their names.
+    pub format: Option<String>,
     pub tags: Vec<Tag>,
 }
 
@@ -68,8 +71,10 @@ impl Files {
     }
 
     fn as_location(&self) -> Option<&str> {
-        let is_plain =
-            self.locations.len() == 1 && self.suffixes.is_empty() && self.tags.is_empty();
+        let is_plain = self.locations.len() == 1
+            && self.suffixes.is_empty()
+            && self.format.is_none()
+            && self.tags.is_empty();
         is_plain.then(|| self.locations[0].as_str())
     }
 
@@ -80,17 +85,21 @@ impl Files {
         }
         let suffixes =
             (!self.suffixes.is_empty()).then(|| ("suffixes", self.suffixes.clone().into()));
+        let format = self.format.clone().map(|it| ("format", it.into()));
         let values = suffixes
             .into_iter()
+            .chain(format)
             .chain(self.tags.iter().map(|it| (it.argument(), Value::Bool(true))));
         let locations = quoting::literal(&self.locations.clone().into());
         quoting::call(FILES, locations, &values.map(|(name, it)| (name.to_owned(), it)).collect())
     }
 }
 
-/// A name that no other table has.
+/// A name that no other table has, without the secrets in its addresses.
 impl fmt::Display for Files {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.as_location().map_or_else(|| self.sql(), str::to_owned))
+        let locations = self.locations.iter().map(|it| redact(it).into_owned()).collect();
+        let shown = Self { locations, ..self.clone() };
+        f.write_str(&shown.as_location().map_or_else(|| shown.sql(), str::to_owned))
     }
 }

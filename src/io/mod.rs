@@ -1,30 +1,66 @@
 //! Sources, sinks and row ids.
 
 pub mod batch;
+pub mod blob;
+pub mod columnar;
+pub mod compression;
 pub mod files;
+pub mod format;
+pub mod hive;
 pub mod input_file;
 pub mod json;
 pub mod jsonl;
 pub mod listing;
 pub mod output;
-pub mod parquet;
 pub mod row_id;
-pub mod shards;
-pub mod staged;
+pub mod storage;
 mod table;
 
 use std::fmt::Display;
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, exec_datafusion_err};
+use dj_sql_store::redact;
+use serde::{Deserialize, Serialize};
 
 pub use table::{FileTable, Sampling, Source};
+
+/// Which columns of which files a scan reads.
+#[derive(Clone)]
+pub struct Wanted {
+    pub files: Arc<[input_file::InputFile]>,
+    /// The first file's ordinal in the job.
+    pub first_file: u32,
+    pub columns: Vec<ScanColumn>,
+    pub schema: SchemaRef,
+}
+
+/// Where a batch of a source starts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    /// The file's index in its table.
+    pub file: usize,
+    /// The bytes of lines before it, or the rows in a file of columns.
+    pub offset: u64,
+    /// The lines before it.
+    pub lines: u64,
+}
+
+impl Place {
+    pub fn start_of(file: usize) -> Self {
+        Self { file, ..Self::default() }
+    }
+}
 
 /// A batch from a source, with the rows among them that could not be read.
 pub struct Scanned {
     pub batch: RecordBatch,
     pub unreadable: Vec<(row_id::RowId, String)>,
+    /// Where the next one starts.
+    pub next: Place,
 }
 
 /// One column of a scan.
@@ -36,12 +72,14 @@ pub enum ScanColumn {
     /// The line of JSONL, as it is in the file.
     Record,
     Tag(files::Tag),
+    /// What a Hive partition gives under the column's name.
+    Key,
 }
 
 pub fn read_error(path: &Path, error: impl Display) -> DataFusionError {
-    exec_datafusion_err!("cannot read {}: {error}", path.display())
+    exec_datafusion_err!("cannot read {}: {error}", redact(&path.to_string_lossy()))
 }
 
 pub fn write_error(path: &Path, error: impl Display) -> DataFusionError {
-    exec_datafusion_err!("cannot write {}: {error}", path.display())
+    exec_datafusion_err!("cannot write {}: {error}", redact(&path.to_string_lossy()))
 }

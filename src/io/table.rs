@@ -3,22 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::{Result, plan_err};
+use datafusion::common::{Column, Result, plan_err};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
 use dj_sql_core::Input;
 use dj_sql_formats::Kind;
 
 use super::files::{Files, Tag};
-use super::input_file::{Format, InputFile, Surveyor};
+use super::format::Format;
+use super::input_file::{InputFile, Surveyor};
 use super::json::Shape;
 use super::jsonl::JsonlSchema;
 use super::listing;
 use super::row_id::RowId;
-use super::{ScanColumn, parquet};
-use crate::pool::Pool;
+use super::{ScanColumn, columnar, hive};
+use crate::limits;
+use crate::pool::{self, Pool};
 use crate::report::Listener;
+use crate::resources::Resources;
 
 /// How the columns of JSONL are found.
 #[derive(Debug, Clone, Default)]
@@ -34,7 +38,8 @@ pub struct Sampling {
 #[derive(Debug, Clone)]
 pub enum Source {
     Jsonl(Arc<JsonlSchema>),
-    Parquet,
+    /// Parquet or Arrow.
+    Columns,
 }
 
 /// The files of one `FROM 'location'`, fixed when the query is planned.
@@ -47,8 +52,9 @@ pub struct FileTable {
     pub source: Source,
     /// The columns that are in the files.
     pub fields: SchemaRef,
-    tags: Vec<Tag>,
-    /// Those and the tags, followed by the row id and the record once a plan has asked for them.
+    /// Those that their folders and the tags add.
+    added: Vec<ScanColumn>,
+    /// All of them, followed by the row id and the record once a plan has asked for them.
     schema: SchemaRef,
 }
 
@@ -56,15 +62,19 @@ impl FileTable {
     pub async fn open(
         wanted: &Files,
         sampling: &Sampling,
-        pool: &Arc<Pool>,
+        resources: &Resources,
         listener: &Listener,
     ) -> Result<Self> {
-        let (owned, notified) = (wanted.clone(), listener.clone());
-        let (is_parquet, files) = pool.run(move || listing::list(&owned, &notified)).await?;
+        let (pool, record_size) = (&resources.pool, limits::record_size(resources.memory_limit));
+        let (owned, storage, notified) =
+            (wanted.clone(), resources.storage.clone(), listener.clone());
+        let (has_columns, files) =
+            pool::wait_on(move || listing::list(&owned, &storage, &notified)).await?;
         let texts = sampling.inputs.iter().filter(|(_, input)| **input != Input::Value);
         let mut texts: Vec<_> =
             texts.map(|(name, _)| name.clone()).chain(["text".to_owned()]).collect();
-        let mut surveyed = Surveyor::assign(&files, texts.clone(), listener.clone());
+        let mut surveyed =
+            Surveyor::new(texts.clone(), record_size, listener.clone()).assign(&files);
         let is_csv =
             |file: &&InputFile| matches!(file.format, Format::Lines(Kind::Csv | Kind::Tsv));
         if files.iter().filter(is_csv).count() > 1 {
@@ -74,19 +84,27 @@ impl FileTable {
             let mixed =
                 shapes.into_iter().filter(|(_, shape)| matches!(shape, Shape::Mixed { .. }));
             texts.extend(mixed.map(|(name, _)| name));
-            surveyed = Surveyor::assign(&files, texts, Listener::default());
+            surveyed = Surveyor::new(texts, record_size, Listener::default()).assign(&files);
         }
         let files = surveyed;
-        let (source, fields) = match is_parquet {
+        let (source, fields) = match has_columns {
             false => {
                 let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
                 if schema.is_empty {
                     listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
                 }
+                for key in
+                    hive::fields(&files).iter().filter(|it| schema.shapes.contains_key(it.name()))
+                {
+                    listener.notice(&format!(
+                        "rows of {wanted} have their own `{}`, so the folders' is not used",
+                        key.name()
+                    ));
+                }
                 let fields = schema.to_arrow();
                 (Source::Jsonl(Arc::new(schema)), fields)
             }
-            true => (Source::Parquet, parquet::merged_schema(files.clone(), pool).await?),
+            true => (Source::Columns, columnar::merged_schema(files.clone(), pool).await?),
         };
         if wanted.tags.contains(&Tag::Source) && fields.index_of(Tag::Source.column()).is_ok() {
             return plan_err!("{wanted}: the rows already have a column {}", Tag::Source.column());
@@ -112,16 +130,47 @@ impl FileTable {
     }
 
     fn new(wanted: Files, files: Arc<[InputFile]>, source: Source, fields: SchemaRef) -> Self {
-        let (location, mut tags) = (wanted.to_string(), wanted.tags.clone());
+        let keys = hive::fields(&files).into_iter().map(|field| (ScanColumn::Key, field));
+        let tags = wanted.tags.iter().map(|tag| (ScanColumn::Tag(*tag), tag.field()));
         // The rows' own column comes first, as in Data-Juicer.
-        tags.retain(|tag| fields.index_of(tag.column()).is_err());
-        let all = fields.fields().iter().cloned().chain(tags.iter().map(|tag| tag.field().into()));
+        let (added, more): (_, Vec<Field>) =
+            keys.chain(tags).filter(|(_, field)| fields.index_of(field.name()).is_err()).unzip();
+        let all = fields.fields().iter().cloned().chain(more.into_iter().map(Arc::new));
         let schema = Schema::new_with_metadata(all.collect::<Vec<_>>(), fields.metadata().clone());
-        Self { wanted, location, files, source, fields, tags, schema: Arc::new(schema) }
+        Self {
+            location: wanted.to_string(),
+            wanted,
+            files,
+            source,
+            fields,
+            added,
+            schema: Arc::new(schema),
+        }
+    }
+
+    /// Whether `filter` reads columns of Hive partitions, and no others.
+    pub fn is_on_keys(&self, filter: &Expr) -> bool {
+        let is_key = |column: &&Column| {
+            self.schema.index_of(&column.name).is_ok_and(|it| self.column(it) == ScanColumn::Key)
+        };
+        filter.any_column_refs() && filter.column_refs().iter().all(is_key)
+    }
+
+    /// A row for each file, with the columns of its partition.
+    pub fn keys(&self) -> Result<RecordBatch> {
+        let keys = self
+            .schema
+            .fields()
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| self.column(*index) == ScanColumn::Key);
+        let columns = keys
+            .map(|(_, field)| Ok((field.name(), hive::column(field, self.files.iter())?, true)));
+        Ok(RecordBatch::try_from_iter_with_nullable(columns.collect::<Result<Vec<_>>>()?)?)
     }
 
     pub fn bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.bytes).sum()
+        self.files.iter().map(|file| file.blob.bytes).sum()
     }
 
     /// Whether there are rows that were not looked at to find the columns.
@@ -144,8 +193,8 @@ impl FileTable {
     pub fn column(&self, index: usize) -> ScanColumn {
         match index.checked_sub(self.fields.fields().len()) {
             None => ScanColumn::Field(index),
-            Some(tag) if tag < self.tags.len() => ScanColumn::Tag(self.tags[tag]),
-            Some(next) if next == self.tags.len() => ScanColumn::RowId,
+            Some(added) if added < self.added.len() => self.added[added],
+            Some(next) if next == self.added.len() => ScanColumn::RowId,
             Some(_) => ScanColumn::Record,
         }
     }
@@ -160,11 +209,13 @@ impl TableSource for FileTable {
         &self,
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
-        // A predicate only rules out row groups. Rows are filtered, and counted, in the chain.
-        let support = match self.source {
-            Source::Parquet => TableProviderFilterPushDown::Inexact,
-            Source::Jsonl(_) => TableProviderFilterPushDown::Unsupported,
+        // A predicate only rules out files and row groups. Rows are filtered, and counted, in the chain.
+        let support = |filter: &&Expr| match self.source {
+            Source::Jsonl(_) if !self.is_on_keys(filter) => {
+                TableProviderFilterPushDown::Unsupported
+            }
+            _ => TableProviderFilterPushDown::Inexact,
         };
-        Ok(vec![support; filters.len()])
+        Ok(filters.iter().map(support).collect())
     }
 }

@@ -14,6 +14,7 @@ mod physical;
 mod prune;
 mod relocate;
 mod udf;
+mod walk;
 
 pub use describe::NUMBERED;
 pub use lift::LiftOperators;
@@ -24,6 +25,7 @@ pub use physical::Planner;
 pub use prune::RemoveUnreadCalls;
 pub use relocate::{RELOCATE, relocate_udf};
 pub use udf::OperatorUdf;
+pub use walk::all_nodes;
 
 use datafusion::logical_expr::{LogicalPlan, WriteOp};
 

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::{FieldRef, Schema};
@@ -13,9 +12,8 @@ use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalN
 
 use crate::exec::arrange::Reads;
 use crate::exec::dedup::Columns;
-use crate::exec::export::Destination;
+use crate::exec::export::{Contents, Destination};
 use crate::exec::operands::Operands;
-use crate::io::jsonl::Layout;
 use crate::operators::Call;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -104,9 +102,7 @@ pub struct Export {
     /// The columns that are needed to write a row.
     pub columns: Vec<Expr>,
     /// How they become the output.
-    pub layout: Layout,
-    /// Data-Juicer's statistics file, and which of `columns` go there.
-    pub stats: Option<(PathBuf, Layout)>,
+    pub contents: Contents,
     /// Whether the query takes `*` throughout, and so also the fields that it has not heard of.
     pub takes_all_fields: bool,
 }

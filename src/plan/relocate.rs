@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
 use serde_json::Value;
 
 use crate::io::json;
-use crate::io::listing::identity;
+use crate::io::storage::{Identity, address};
 
 pub const RELOCATE: &str = "relocate";
 
@@ -36,9 +36,16 @@ fn joined(folder: &Path, path: &Path) -> PathBuf {
 fn relocate(value: &mut Value, from: &Path, to: &Path) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| relocate(item, from, to)),
-        Value::String(path) if !path.is_empty() && Path::new(path).is_relative() => {
+        Value::String(path) if path.is_empty() || path.contains("://") || path.starts_with('/') => {
+        }
+        Value::String(_) if from == to => {}
+        // Whether it is there would cost a request for each.
+        Value::String(path) if let Some(folder) = address(from) => {
+            *path = dj_sql_core::address_in(folder, path)
+        }
+        Value::String(path) => {
             let (old, new) = (from.join(&*path), joined(to, path.as_ref()));
-            if identity(&old).is_some_and(|file| identity(&new) != Some(file))
+            if Identity::of(&old).is_some_and(|file| Identity::of(&new) != Some(file))
                 && let Some(absolute) =
                     std::path::absolute(old).ok().as_deref().and_then(Path::to_str)
             {

@@ -40,7 +40,7 @@ fn mistakes_in_a_recipe() {
         ("process: [", 1, &["recipe.yaml", "line"]),
         ("text_keys: body", 1, &["no column `body`", "id, text, turns", "`text_keys`"]),
         ("dataset_path: im.jsonl", 1, &["no such file", "im.jsonl", "Did you mean in.jsonl"]),
-        ("export_path: out/o.txt", 1, &["out/o.txt", ".json or .parquet"]),
+        ("export_path: out/o.txt", 1, &["out/o.txt", ".parquet or .arrow"]),
         ("np: many", 1, &["`np`", "positive integer"]),
         ("text_key: text", 2, &["`text_key`", "Did you mean `text_keys`"]),
     ];

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::models::recorded;
 use crate::scratch::{Outcome, Scratch, column, repository};
 
-static CHECKPOINTS: LazyLock<String> = LazyLock::new(|| {
+pub static CHECKPOINTS: LazyLock<String> = LazyLock::new(|| {
     let folder = format!("{}/engine-checkpoints", env!("CARGO_TARGET_TMPDIR"));
     let script =
         r#"source scripts/env.sh && "$DJ_SQL_HOME/venv/bin/python" -B scripts/checkpoints.py "$0""#;

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::scratch::{Scratch, column};
+use crate::limits::capped;
+use crate::scratch::{Outcome, Scratch, column};
 
 pub fn signal(child: &Child, number: i32) {
     // SAFETY: a plain system call, on a process that this test started and has not yet reaped.
@@ -43,19 +44,76 @@ fn no_rows_give_empty_files() {
     }
 }
 
-#[test]
-fn an_interrupted_job_leaves_nothing() {
-    let scratch = Scratch::new();
-    let endless =
+/// A job that never ends, once it has begun to write `out/o.jsonl`.
+fn endless(scratch: &Scratch) -> Child {
+    let sql =
         "COPY (SELECT text_len(CAST(value AS VARCHAR)) FROM range(1000000000000)) TO 'out/o.jsonl'";
-    let mut child = scratch.command(&["-c", endless]).stderr(Stdio::null()).spawn().unwrap();
-    while scratch.names_in("out").is_empty() {
+    let mut child = scratch.command(&["-c", sql]).stderr(Stdio::null()).spawn().unwrap();
+    while scratch.names_in("out").iter().all(|it| scratch.names_in(&format!("out/{it}")).len() < 2)
+    {
         assert_eq!(child.try_wait().unwrap(), None);
         std::thread::sleep(Duration::from_millis(10));
     }
-    signal(&child, libc::SIGINT);
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert_eq!(scratch.names_in("out"), [""; 0]);
+    child
+}
+
+#[test]
+fn an_interrupted_job_leaves_nothing() {
+    let scratch = Scratch::new();
+    for number in [libc::SIGINT, libc::SIGTERM] {
+        let mut child = endless(&scratch);
+        signal(&child, number);
+        assert_eq!(child.wait().unwrap().code(), Some(128 + number));
+        assert_eq!(scratch.names_in("out"), [""; 0]);
+    }
+}
+
+#[test]
+fn a_second_job_is_refused_until_the_first_is_gone_and_then_tidies_up() {
+    let scratch = Scratch::new();
+    let mut child = endless(&scratch);
+    symlink("out", scratch.path("link")).unwrap();
+    let second = scratch
+        .sql("COPY (SELECT 1 AS a) TO 'link/o.jsonl' OPTIONS (run_folder 'other', shard_size 9)");
+    child.kill().and_then(|()| child.wait()).unwrap();
+    second.fails(1, &["another job is writing it"]);
+    scratch.sql("COPY (SELECT 1 AS a) TO 'out/o.jsonl'").ok();
+    assert_eq!(scratch.names_in("out"), ["_o.run", "o.jsonl"]);
+}
+
+#[test]
+fn a_write_that_fails_leaves_the_old_output_in_every_format() {
+    let query = "SELECT md5(CAST(value AS VARCHAR)) AS text FROM range(20000)";
+    for name in ["o.jsonl", "o.csv.zst", "o.parquet", "o.arrow"] {
+        for flags in [&[][..], &["--resume"]] {
+            let scratch = Scratch::with(&format!("out/{name}"), "old");
+            scratch.sql(&format!("COPY ({query}) TO 'in.jsonl'")).ok();
+            let sql = format!("COPY (FROM 'in.jsonl') TO 'out/{name}'");
+            let mut command = scratch.command(&[&["-c", &sql], flags].concat());
+            Outcome::of(capped(&mut command, libc::RLIMIT_FSIZE, 100_000))
+                .fails(1, &[name, "File too large"]);
+            let left =
+                scratch.names_in("out").into_iter().filter(|it| flags.is_empty() || it != "_o.run");
+            assert_eq!(
+                (left.collect(), scratch.read(&format!("out/{name}"))),
+                (vec![name.to_owned()], "old".into())
+            );
+        }
+    }
+}
+
+#[test]
+fn many_rejected_rows_are_shouted_and_can_fail_the_job() {
+    let scratch = Scratch::with("in.jsonl", "{\"text\": \"a\"}\n".repeat(38) + "bad\nbad\n");
+    scratch.recipe("", &["--max-rejected", "4%"]).fails(1, &["5.00%", "line 39"]);
+    assert_eq!(
+        (scratch.names_in("out"), scratch.rows("out/_o.run/rejected.jsonl").len()),
+        (vec!["_o.run".to_owned()], 2)
+    );
+    assert!(
+        scratch.recipe("", &["--max-rejected", "0.05"]).ok().stderr.contains("5.0% OF THE ROWS")
+    );
+    scratch.recipe("", &["--max-rejected", "5"]).fails(2, &["such as 0.01 or 1%"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -43,6 +44,16 @@ pub fn corpus(rows: usize) -> String {
         }
     };
     (0..rows).map(line).collect()
+}
+
+/// Waits for what another process is about to do.
+#[track_caller]
+pub fn until(is_so: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < Duration::from_secs(120), "it has not happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 pub struct Scratch(TempDir);

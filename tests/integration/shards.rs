@@ -66,7 +66,7 @@ fn no_shard_appears_unless_all_can() {
     scratch
         .recipe("export_shard_size: 500", &[])
         .fails(1, &["o-01-of-02.jsonl", "not a regular file"]);
-    assert_eq!(scratch.names_in("out"), ["o-01-of-02.jsonl"]);
+    assert_eq!(shards(&scratch), ["o-01-of-02.jsonl"]);
 }
 
 #[test]

@@ -18,10 +18,9 @@ use super::Reads;
 use crate::exec::job::Job;
 use crate::exec::ledger::{Cause, Ledger, Step, Tally};
 use crate::exec::operands::{Physical, value_of};
-use crate::exec::stage::{Input, Stage};
+use crate::exec::stage::{Input, Pace, Stage};
 use crate::io::json::{Scanner, holds_json};
 use crate::io::row_id::RowId;
-use crate::io::staged::Staged;
 use crate::io::{batch, write_error};
 use crate::pool::{BATCH_BYTES, Flow};
 
@@ -173,7 +172,11 @@ impl Expand {
             };
             let count = places[start..].iter().take_while(fits).count();
             start += count;
-            (count > 0).then(|| self.batch(&columns, &places[start - count..start]))
+            let batch = (count > 0).then(|| self.batch(&columns, &places[start - count..start]));
+            if start == places.len() {
+                self.ledger.entries().leave_mark();
+            }
+            batch
         })
     }
 
@@ -186,16 +189,14 @@ impl Expand {
             take(items, &indices.collect::<UInt64Array>(), None)
         });
         let columns = columns.collect::<Result<_, _>>()?;
-        self.ledger.record((
-            batch::assemble(self.schema.clone(), columns, places.len())?,
-            Tally::default(),
-        ))
+        self.ledger.entries().rows_out += places.len() as u64;
+        batch::assemble(self.schema.clone(), columns, places.len())
     }
 
     /// `batches`, whose fields go to [`Self::meta_path`] as they pass.
     fn writing_meta(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
         let Some(path) = self.meta_path.clone() else { return Ok(batches) };
-        let (staged, file) = Staged::create(&path)?;
+        let (staged, file) = self.ledger.job.create(&path)?;
         self.ledger.job.commit_later(staged);
         let mut file = BufWriter::new(file);
         let write = move |batch: Result<RecordBatch>| {
@@ -219,6 +220,14 @@ impl Stage for Expand {
 
     fn ledger(&self) -> &Ledger {
         &self.ledger
+    }
+
+    fn pace(&self) -> Pace {
+        if self.has_side_effects() { Pace::Whole } else { Pace::Batches }
+    }
+
+    fn has_side_effects(&self) -> bool {
+        self.meta_path.is_some()
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {

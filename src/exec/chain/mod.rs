@@ -23,7 +23,7 @@ use signing::Signing;
 
 use super::ledger::{Ledger, Tally};
 use super::operands::{Physical, true_only};
-use super::stage::{Input, Stage};
+use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::operators::Call;
 use crate::pool::Flow;
@@ -97,6 +97,10 @@ impl Stage for Chain {
 
     fn passes(&self, column: usize) -> Option<usize> {
         self.origins[column]
+    }
+
+    fn pace(&self) -> Pace {
+        Pace::Batches
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {

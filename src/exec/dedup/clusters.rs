@@ -15,8 +15,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Collector, Columns, Judge, rank};
 use crate::exec::job::Job;
-use crate::io::staged::Staged;
-use crate::io::{listing, read_error, write_error};
+use crate::io::output::Staged;
+use crate::io::storage::expand_home;
+use crate::io::{read_error, write_error};
 use crate::lock::lock;
 use crate::operators::Call;
 use crate::pool::Piece;
@@ -44,7 +45,7 @@ fn signing(call: &Call) -> Option<(Method, Values, usize)> {
 pub fn open_saved(call: &Call) -> Result<Vec<(u64, Piece<Vec<u8>>)>> {
     let Some((_, parameters, width)) = signing(call) else { return Ok(Vec::new()) };
     let open = |path: &String| {
-        let path = listing::expand_home(path);
+        let path = expand_home(path);
         let reader = SignatureReader::open(path.as_ref(), &parameters, width);
         let explain = move |error| read_error(path.as_ref(), error);
         let reader = reader.map_err(&explain)?;
@@ -63,8 +64,8 @@ impl Clusters {
         let (method, parameters, width) =
             signing(call).ok_or_else(|| internal_datafusion_err!("{call:?} has no clusters"))?;
         let save = |path: &String| {
-            let path = listing::expand_home(path);
-            let (staged, file) = Staged::create(path.as_ref())?;
+            let path = expand_home(path);
+            let (staged, file) = job.create(path.as_ref())?;
             let writer = SignatureWriter::new(BufWriter::new(file), &parameters, width);
             Ok::<_, DataFusionError>((staged, writer.map_err(|it| write_error(path.as_ref(), it))?))
         };
@@ -87,7 +88,7 @@ impl Clusters {
     }
 
     fn spill_error(&self, error: io::Error) -> DataFusionError {
-        self.job.resources.temp_dir.error(error)
+        self.job.resources.storage.temp_dir.error(error)
     }
 
     fn save_error(&self, error: io::Error) -> DataFusionError {
@@ -140,7 +141,7 @@ impl Collector for Clusters {
             self.job.commit_later(staged);
         }
         let (old, flags, folder) =
-            (self.old, self.call.selection.flag, self.job.resources.temp_dir.clone());
+            (self.old, self.call.selection.flag, self.job.resources.storage.temp_dir.clone());
         let decisions =
             self.clusterer.finish(old + rows, old, flags).map_err(|it| folder.error(it))?;
         Ok(Box::new(move |rows, _| {

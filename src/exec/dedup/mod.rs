@@ -210,6 +210,10 @@ impl Stage for Dedup {
         &self.ledger
     }
 
+    fn has_side_effects(&self) -> bool {
+        self.call.selection.save_signatures.is_some()
+    }
+
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         Ok(self.decide(input.small_batches()?).try_flatten_stream().boxed())
     }

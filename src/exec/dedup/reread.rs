@@ -17,8 +17,8 @@ use crate::exec::StageExec;
 use crate::exec::checkpoint::{self, Checkpoint};
 use crate::exec::job::Job;
 use crate::exec::scan::Reading;
-use crate::io::batch;
 use crate::io::row_id::RowId;
+use crate::io::{Place, batch};
 use crate::pool::{Flow, Pool};
 
 /// The size and the time of each file.
@@ -97,7 +97,11 @@ impl Reread {
         let pairing = Pairing {
             reread: self.clone(),
             stamps,
-            scanned: self.reading.start(pool).map_ok(|scanned| scanned.batch).boxed(),
+            scanned: self
+                .reading
+                .start(Place::default(), pool)
+                .map_ok(|scanned| scanned.batch)
+                .boxed(),
             stored: checkpoint.read(pool, |_, batch| Ok(batch)).fuse(),
             rest: None,
             rows: 0,

@@ -36,7 +36,7 @@ use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::{Cause, Ledger, Step, Tally};
 use super::operands::{Operands, Physical};
-use super::stage::{Input, Stage};
+use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::io::row_id::RowId;
 use crate::pool::{self, Flow};
@@ -127,6 +127,10 @@ impl Stage for DeviceStage {
 
     fn passes(&self, column: usize) -> Option<usize> {
         (column + 1 < self.schema.fields().len()).then_some(column)
+    }
+
+    fn pace(&self) -> Pace {
+        if self.waits_for_input { Pace::BatchesAtTheEnd } else { Pace::Batches }
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {

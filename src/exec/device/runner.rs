@@ -1,5 +1,6 @@
 //! An operator that has been loaded and given its devices.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -121,6 +122,11 @@ impl Runner {
         let promised = self.needs.memory - weights.as_ref().map_or(0, |(_, bytes)| *bytes);
         let estimate = per_batch.saturating_add(per_token.saturating_mul(tokens));
         Claim { weights, working: estimate.max(promised), is_exclusive: false }
+    }
+
+    /// The folder or the file of its network.
+    pub fn weights(&self) -> Option<PathBuf> {
+        self.footprint.weights.as_ref().map(|(weights, _)| weights.path.clone())
     }
 
     /// See [`Station::tidy`].

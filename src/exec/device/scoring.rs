@@ -28,6 +28,8 @@ use crate::pool::Pending;
 /// The items that one thread prepares at a time.
 const TEXTS_PER_CHUNK: usize = 128;
 const IMAGES_PER_CHUNK: usize = 16;
+/// The largest image that is fetched from an address.
+const MOST_MEDIA_BYTES: u64 = 256 << 20;
 
 /// A part, with the operator's value for each of its rows.
 pub struct Scored {
@@ -114,7 +116,10 @@ impl Scorer {
                 let input = &take(&operands.input, &rows, None)?;
                 let second =
                     operands.second.as_ref().map(|it| take(it, &rows, None)).transpose()?;
-                let rows = Rows { input, second: second.as_ref(), folders: &folders };
+                let stores = &runner.resources.storage.stores;
+                let fetch = |address: &str| stores.get(address, MOST_MEDIA_BYTES).map(Vec::from);
+                let rows =
+                    Rows { input, second: second.as_ref(), folders: &folders, fetch: &fetch };
                 Ok((runner.inference.prepare(&rows), started.elapsed()))
             })
         };

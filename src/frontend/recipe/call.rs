@@ -11,7 +11,7 @@ use dj_sql_core::Input;
 use super::sql::{self, Query};
 use super::{Document, Recipe};
 use crate::frontend::parse_one;
-use crate::io::listing::expand_home;
+use crate::io::storage::expand_home;
 use crate::operators::Registry;
 use crate::report::Listener;
 
@@ -20,7 +20,7 @@ pub const RECIPE: &str = "recipe";
 
 pub struct RecipeCall {
     path: String,
-    recipe: Box<Recipe>,
+    pub recipe: Box<Recipe>,
 }
 
 fn in_recipe(path: &str, error: DataFusionError) -> DataFusionError {

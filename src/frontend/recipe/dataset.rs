@@ -3,13 +3,17 @@
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use dj_sql_core::Values;
 use dj_sql_select::MIX;
+use dj_sql_store::{S3Keys, is_remote};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::io::files::{Files, Tag};
-use crate::io::listing::{self, expand_home};
+use crate::io::listing;
+use crate::io::storage::expand_home;
 use crate::quoting;
-use crate::report::Listener;
+
+/// A fuzzer invents paths, and must not walk the disk with them.
+const MAY_LOOK: bool = !cfg!(fuzzing);
 
 /// The recipe's key `dataset`.
 #[derive(Deserialize)]
@@ -23,6 +27,7 @@ struct Configs {
 struct Config {
     #[serde(rename = "type")]
     kind: Option<String>,
+    source: Option<String>,
     path: Option<String>,
     weight: Option<f64>,
     #[serde(flatten)]
@@ -32,6 +37,8 @@ struct Config {
 #[derive(Default)]
 pub struct Dataset {
     pub locations: Vec<String>,
+    /// The credentials of those that have their own.
+    pub keys: Vec<(String, S3Keys)>,
     /// An argument of `mix`, and its value for each location.
     draws: Option<(&'static str, Vec<Value>)>,
 }
@@ -46,8 +53,8 @@ impl Dataset {
     /// `dataset_path`: a location, or several with a weight before any of them.
     pub fn of_path(text: &str) -> Self {
         let (words, whole) =
-            (words(text), Self { locations: vec![expand_home(text)], draws: None });
-        if words.len() < 2 || listing::exists(&expand_home(text)) {
+            (words(text), Self { locations: vec![expand_home(text)], ..Self::default() });
+        if words.len() < 2 || exists(&expand_home(text)) {
             return whole;
         }
         let (mut locations, mut weights, mut weight) = (Vec::new(), Vec::new(), None);
@@ -62,12 +69,17 @@ impl Dataset {
         }
         // It may be one path with spaces, which is then the one to report as missing.
         let is_weighted = weights.iter().any(|weight| *weight != 1.0);
-        if weight.is_some() || !(is_weighted || locations.iter().any(|it| listing::exists(it))) {
+        let is_one_address = is_remote(text)
+            && locations.iter().filter(|it| is_remote(it) || exists(it)).count() < 2;
+        if weight.is_some()
+            || is_one_address
+            || !(is_weighted || locations.iter().any(|it| is_remote(it) || exists(it)))
+        {
             return whole;
         }
         let draws =
             is_weighted.then(|| ("weights", weights.into_iter().map(Value::from).collect()));
-        Self { locations, draws }
+        Self { locations, draws, keys: Vec::new() }
     }
 
     /// `dataset`. Adds to `ignored` what is accepted and does nothing.
@@ -75,22 +87,30 @@ impl Dataset {
         if !value.is_object() {
             return plan_err!("`dataset`: expected `configs`, with a list of sources");
         }
-        let Configs { configs, max_sample_num } = Configs::deserialize(value)
+        let Configs { mut configs, max_sample_num } = Configs::deserialize(value)
             .map_err(|error| plan_datafusion_err!("`dataset`: {error}"))?;
-        let mut locations = Vec::new();
-        for (number, config) in (1..).zip(&configs) {
-            ignored.extend(config.others.keys().cloned());
-            match (config.kind.as_deref(), &config.path) {
-                (Some("local") | None, Some(path)) => locations.push(expand_home(path)),
-                (Some("local") | None, None) => {
-                    return plan_err!("`dataset`: source {number} has no `path`");
+        let (mut locations, mut keys) = (Vec::new(), Vec::new());
+        for (number, config) in (1..).zip(&mut configs) {
+            let Some(path) = &config.path else {
+                return plan_err!("`dataset`: source {number} has no `path`");
+            };
+            match (config.kind.as_deref(), config.source.as_deref()) {
+                (Some("local") | None, _) => {}
+                (Some("remote"), _) if is_remote(path) => {}
+                (Some("remote"), Some("huggingface")) => {
+                    return plan_err!(
+                        "`dataset`: name the files of a data set on Hugging Face, as in hf://datasets/{path}/data/train-*"
+                    );
                 }
                 (Some(kind), _) => {
                     return plan_err!(
-                        "`dataset`: the type `{kind}` is not supported yet, only `local`"
+                        "`dataset`: the type `{kind}` is not supported for source {number}, only `local`, and `remote` with an address such as s3://"
                     );
                 }
             }
+            keys.extend(take_s3_keys(&mut config.others)?.map(|it| (path.clone(), it)));
+            ignored.extend(config.others.keys().cloned());
+            locations.push(expand_home(path));
         }
         let weights: Vec<f64> = configs.iter().map(|config| config.weight.unwrap_or(1.0)).collect();
         let sum: f64 = weights.iter().sum();
@@ -103,7 +123,7 @@ impl Dataset {
             if weights.iter().any(|weight| *weight != 1.0) {
                 ignored.push("weight (without max_sample_num)".to_owned());
             }
-            return Ok(Self { locations, draws: None });
+            return Ok(Self { locations, keys, draws: None });
         };
         let Some(most) =
             most.as_f64().filter(|it| *it >= 1.0 && it.fract() == 0.0).map(|it| it as u64)
@@ -116,16 +136,15 @@ impl Dataset {
             left -= rows;
             Value::from(rows)
         });
-        Ok(Self { locations, draws: Some(("rows", rows.collect())) })
+        Ok(Self { locations, keys, draws: Some(("rows", rows.collect())) })
     }
 
     /// Its tables, each of which is read `like` this.
     pub fn parts(&self, like: &Files) -> Vec<Part> {
         let files = |locations: &[String]| Files { locations: locations.to_vec(), ..like.clone() };
-        let format = |location| {
-            let listed =
-                || listing::list(&files(std::slice::from_ref(location)), &Listener::default());
-            (self.locations.len() > 1).then(listed)?.ok().map(|(is_parquet, _)| is_parquet)
+        let format = |location: &String| {
+            (MAY_LOOK && self.locations.len() > 1)
+                .then(|| listing::has_columns(location, &like.suffixes))?
         };
         let (formats, mut start): (Vec<_>, _) = (self.locations.iter().map(format).collect(), 0);
         let parts = formats.chunk_by(PartialEq::eq).map(|run| {
@@ -153,6 +172,27 @@ impl Part {
             }
         }
     }
+}
+
+fn exists(location: &str) -> bool {
+    MAY_LOOK && listing::exists(location)
+}
+
+/// Takes Data-Juicer's keys for S3 out of `members`. No error repeats a value.
+pub fn take_s3_keys(members: &mut Values) -> Result<Option<S3Keys>> {
+    let mut take = |name: &str| match members.shift_remove(name) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text).filter(|it| !it.is_empty())),
+        Some(_) => plan_err!("`{name}`: expected text. Put it in quotes."),
+    };
+    let keys = S3Keys {
+        aws_access_key_id: take("aws_access_key_id")?,
+        aws_secret_access_key: take("aws_secret_access_key")?,
+        aws_session_token: take("aws_session_token")?,
+        aws_region: take("aws_region")?,
+        endpoint_url: take("endpoint_url")?,
+    };
+    Ok((keys != S3Keys::default()).then_some(keys))
 }
 
 /// As a shell splits them: at white space that is neither in quotes nor after a backslash.

@@ -1,14 +1,18 @@
 //! A recipe's YAML, and the command line's changes to it.
 
-use std::fs;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use dj_sql_core::{Values, did_you_mean};
 use serde_json::Value;
 
 use super::keys;
+use crate::limits::{RECIPE_NODES, RECIPE_SIZE};
 use crate::operators::Registry;
+use crate::size;
 
 /// `--KEY VALUE` or `--OPERATOR.ARGUMENT VALUE`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,23 +28,73 @@ pub struct Document {
 }
 
 fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
+    let nodes = RECIPE_NODES.get();
     let options = serde_saphyr::options! {
         // So that `repl: n` and `lang: no` stay text.
         strict_booleans: true,
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_nodes: nodes,
+            max_events: 4 * nodes,
+            max_aliases: nodes,
+            max_anchors: nodes,
+            max_merge_keys: nodes,
+            max_recorded_anchor_events: 4 * nodes,
+            max_total_scalar_bytes: 16 * RECIPE_SIZE.get(),
+            // One anchor for the arguments of many steps is what anchors are for.
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 4 * nodes },
     };
     serde_saphyr::from_str_with_options(text, options)
 }
 
+fn unreadable(path: &Path, error: &dyn Display) -> DataFusionError {
+    let message = discreet(&error.to_string());
+    plan_datafusion_err!("cannot read the recipe {}: {message}", path.display())
+}
+
+/// `message` up to where it would repeat a credential. In a malformed recipe, one can be anywhere.
+pub fn discreet(message: &str) -> String {
+    let ends = ["aws_access_key_id", "aws_secret_access_key", "aws_session_token"].map(|key| {
+        let ends = message.match_indices(key).map(|(at, _)| at + key.len());
+        ends.filter(|end| !message[*end..].starts_with(['`', ',']) && *end < message.len()).min()
+    });
+    ends.into_iter()
+        .flatten()
+        .min()
+        .map_or_else(|| message.to_owned(), |end| format!("{} ...", &message[..end]))
+}
+
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        let failed = |error: &dyn std::fmt::Display| {
-            plan_datafusion_err!("cannot read the recipe {}: {error}", path.display())
+        let failed = |error: &dyn Display| unreadable(path, error);
+        let (mut text, most) = (String::new(), RECIPE_SIZE.get() as u64);
+        let read = File::open(path).and_then(|file| file.take(most + 1).read_to_string(&mut text));
+        if read.map_err(|error| failed(&error))? as u64 > most {
+            return Err(failed(&format!(
+                "it is over {}. {}",
+                size::display(most),
+                RECIPE_SIZE.advice()
+            )));
+        }
+        Self::parse(&text, path)
+    }
+
+    /// `path` is only for messages.
+    pub(super) fn parse(text: &str, path: &Path) -> Result<Self> {
+        let failed = |error: &dyn Display| unreadable(path, error);
+        let described = |error: serde_saphyr::Error| match error.to_string() {
+            text if text.contains("budget") || text.contains("replay") => failed(&format!(
+                "it is nested over 64 deep, or has over {} values once its aliases are filled in. {}",
+                RECIPE_NODES.get(),
+                RECIPE_NODES.advice()
+            )),
+            text => failed(&text),
         };
-        let text = fs::read_to_string(path).map_err(|error| failed(&error))?;
-        let Value::Object(mut keys) = yaml(&text).map_err(|error| failed(&error))? else {
+        let Value::Object(mut keys) = yaml(text).map_err(described)? else {
             return Err(failed(&"expected keys such as dataset_path, export_path and process"));
         };
         let steps = steps(keys.shift_remove("process").unwrap_or_default())?;
@@ -65,15 +119,16 @@ impl Document {
             let parsed = || yaml(value).unwrap_or_else(|_| text());
             match key.split_once('.').filter(|_| !keys::is_known(key)) {
                 None if key == "process" => self.steps = steps(parsed())?,
-                None if let Some(member) = key.strip_prefix("dataset.") => {
-                    let mut dataset = self
-                        .keys
-                        .get("dataset")
-                        .and_then(Value::as_object)
-                        .cloned()
-                        .unwrap_or_default();
-                    dataset.insert(member.to_owned(), parsed());
-                    self.keys.insert("dataset".to_owned(), dataset.into());
+                None if let Some((head, member)) =
+                    key.split_once('.').filter(|it| keys::NESTED.contains(&it.0)) =>
+                {
+                    let members = self.keys.get(head).and_then(Value::as_object);
+                    let mut members = members.cloned().unwrap_or_default();
+                    members.insert(
+                        member.to_owned(),
+                        if head == "dataset" { parsed() } else { text() },
+                    );
+                    self.keys.insert(head.to_owned(), members.into());
                 }
                 None => {
                     _ = self.keys.insert(
@@ -93,7 +148,11 @@ impl Document {
         }
         match self.keys.keys().find(|key| !keys::is_known(key)) {
             Some(unknown) => {
-                plan_err!("unknown recipe key `{unknown}`.{}", did_you_mean(unknown, keys::names()))
+                plan_err!(
+                    "unknown recipe key `{}`.{}",
+                    discreet(unknown),
+                    did_you_mean(unknown, keys::names())
+                )
             }
             None => Ok(self),
         }

@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use dj_sql_core::Values;
+use dj_sql_store::S3Keys;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::as_boolean;
-use super::dataset::Dataset;
+use super::dataset::{Dataset, take_s3_keys};
 use super::validators::Validator;
 use crate::frontend::constants::texts;
 use crate::io::output::OutputFormat;
@@ -31,7 +32,10 @@ const OTHERS: &[&str] = &[
     "process",
     "add_suffix",
     "dataset",
+    "export_aws_credentials",
     "export_shard_size",
+    "resume",
+    "use_checkpoint",
     "suffixes",
     "validators",
     "np",
@@ -56,16 +60,19 @@ const WITHOUT_EFFECT: &[&str] = &[
     "open_insight_mining", "open_monitor", "open_tracer", "override_num_blocks", "partition",
     "partition_dir", "partition_size", "percentiles", "ray_address", "resource_optimization",
     "save_stats_in_one_file", "strict_preflight", "trace_keys", "trace_num", "turbo",
-    "use_cache", "use_checkpoint", "use_dag", "video_special_token",
+    "use_cache", "use_dag", "video_special_token",
 ];
 
 /// Keys that would change the result. They are refused unless they are empty, zero or false.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
     "custom_operator_paths", "decrypt_after_reading", "encrypt_before_export",
-    "encryption_key_path", "export_aws_credentials", "export_extra_args",
-    "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs", "read_options", "resume",
+    "encryption_key_path", "export_extra_args",
+    "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs", "read_options",
 ];
+
+/// Keys whose members can be set one by one on the command line.
+pub const NESTED: [&str; 2] = ["dataset", "export_aws_credentials"];
 
 /// The markers in a multimodal text, with the only values that are supported.
 const MARKERS: [(&str, &str); 4] = [
@@ -83,7 +90,7 @@ pub fn names<'a>() -> impl Iterator<Item = &'a str> {
 pub fn is_known(key: &str) -> bool {
     match key.split_once('.') {
         Some((head, _)) => {
-            head == "dataset" || WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head)
+            NESTED.contains(&head) || WITHOUT_EFFECT.contains(&head) || UNSUPPORTED.contains(&head)
         }
         None => names().any(|name| name == key),
     }
@@ -102,6 +109,8 @@ pub struct Keys {
     pub export_path: String,
     pub export_type: Option<String>,
     pub export_shard_size: Option<u64>,
+    pub export_keys: Option<S3Keys>,
+    pub resumes: bool,
     pub work_dir: Option<String>,
     pub temp_dir: Option<String>,
     pub np: Option<NonZeroUsize>,
@@ -165,6 +174,23 @@ impl Keys {
                 .map(|it| size::of_value(it, 1))
                 .transpose()
                 .map_err(|why| plan_datafusion_err!("`export_shard_size`: {why}"))?,
+            export_keys: match set("export_aws_credentials").cloned() {
+                Some(Value::Object(mut members)) => {
+                    match (take_s3_keys(&mut members)?, members.keys().next()) {
+                        (keys, None) => keys,
+                        (_, Some(key)) => {
+                            return plan_err!("`export_aws_credentials` has no key `{key}`");
+                        }
+                    }
+                }
+                Some(_) => {
+                    return plan_err!(
+                        "`export_aws_credentials`: expected keys such as aws_access_key_id"
+                    );
+                }
+                None => None,
+            },
+            resumes: flag("use_checkpoint")?.unwrap_or(false) || set("resume").is_some(),
             work_dir: text("work_dir")?,
             temp_dir: text("temp_dir")?,
             np: get(values.get("np"), "np", "a positive integer")?,

@@ -3,22 +3,27 @@
 mod call;
 mod dataset;
 mod document;
+#[cfg(any(fuzzing, clippy))]
+pub mod fuzzing;
 mod keys;
 mod opening;
 mod recorded;
 mod source;
 mod sql;
 mod step;
+mod union;
 mod validators;
 
 use std::path::{Path, PathBuf};
 
 use arrow::datatypes::Schema;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use dj_sql_store::{Stores, redact};
 use serde_json::Value;
 
 pub use call::{RECIPE, RecipeCall};
 use dataset::Part;
+use document::discreet;
 pub use document::{Document, Override};
 use keys::Keys;
 use sql::Query;
@@ -26,8 +31,10 @@ use step::Step;
 
 use crate::io::FileTable;
 use crate::io::files::{Files, Tag};
-use crate::io::listing::{expand_home, stats_file};
+use crate::io::output::{run_folder, stats_file};
+use crate::io::storage::expand_home;
 use crate::operators::{Call, Registry};
+use crate::quoting;
 use crate::report::Listener;
 use crate::resources::Resources;
 
@@ -65,6 +72,11 @@ impl Recipe {
     }
 
     fn read(document: Document, registry: &Registry) -> Result<Self> {
+        Self::check(document, registry)
+            .map_err(|it| plan_datafusion_err!("{}", discreet(&it.message())))
+    }
+
+    fn check(document: Document, registry: &Registry) -> Result<Self> {
         let mut ignored = Vec::new();
         let keys = Keys::read(document.keys, &mut ignored)?;
         let mut steps: Vec<Step> = Vec::new();
@@ -84,7 +96,7 @@ impl Recipe {
             tags,
             ..Files::default()
         });
-        let ignored: indexmap::IndexSet<String> = ignored.into_iter().collect();
+        let ignored: indexmap::IndexSet<String> = ignored.iter().map(|it| discreet(it)).collect();
         let ignored = Vec::from_iter(ignored).join(", ");
         let notice = (!ignored.is_empty())
             .then(|| format!("these keys have no effect in dj-sql: {ignored}"));
@@ -104,6 +116,31 @@ impl Recipe {
         self.keys.temp_dir.as_deref().map(|it| expand_home(it).into())
     }
 
+    /// Its `use_checkpoint`.
+    pub fn resumes(&self) -> bool {
+        self.keys.resumes
+    }
+
+    /// Its output and its run folder.
+    pub fn places(&self) -> (PathBuf, PathBuf) {
+        let output = PathBuf::from(expand_home(&self.keys.export_path));
+        let folder = self.keys.work_dir.as_deref().map(|it| expand_home(it).into());
+        (output.clone(), folder.unwrap_or_else(|| run_folder(&output)))
+    }
+
+    /// Gives `stores` the credentials that it has. They take this way, so that they are in no SQL.
+    pub fn lend_keys(&self, stores: &Stores) {
+        let (sources, (output, run_folder)) = (&self.keys.dataset.keys, self.places());
+        // As in Data-Juicer, an output without keys of its own takes the data set's.
+        let of_output = self.keys.export_keys.as_ref().or(sources.first().map(|it| &it.1));
+        for keys in of_output.iter() {
+            for folder in [output.parent().unwrap_or(&output), &run_folder] {
+                stores.use_keys(&folder.to_string_lossy(), (*keys).clone());
+            }
+        }
+        sources.iter().for_each(|(location, keys)| stores.use_keys(location, keys.clone()));
+    }
+
     /// The `dj.skip_op_error` to run it with. When only bad lines are to be skipped, each step
     /// says so for itself.
     pub fn skips_bad_rows(&self) -> bool {
@@ -118,9 +155,21 @@ impl Recipe {
         if tables.iter().any(FileTable::is_sampled) && self.steps.iter().any(goes_by_columns) {
             resources.listener.notice("the SQL is written for the fields that the first rows have");
         }
-        let sql = self.sql(&tables, goal, &resources.listener);
+        let mut sql = self.sql(&tables, goal, &resources.listener);
+        let addresses = self
+            .keys
+            .dataset
+            .locations
+            .iter()
+            .chain([&self.keys.export_path])
+            .chain(&self.keys.work_dir);
+        for address in addresses.filter(|address| redact(address) != **address) {
+            sql = sql.replace(&quoting::string(address), &quoting::string(&redact(address)));
+            resources.listener.notice(&format!("the secret in {} is left out", redact(address)));
+        }
+        let resume = if self.resumes() { "SET dj.resume = true;\n" } else { "" };
         let setting = if self.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };
-        Ok(format!("{setting}{sql};\n"))
+        Ok(format!("{resume}{setting}{sql};\n"))
     }
 
     /// The statement that reaches `goal`, given the data set's tables if it is there.

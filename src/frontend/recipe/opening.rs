@@ -1,17 +1,14 @@
 //! Opens a recipe's data set, and checks that it has what the steps read.
 
-use std::collections::HashMap;
-use std::path::Path;
-
 use arrow::array::{ArrayRef, StructArray};
-use arrow::datatypes::{DataType, Field, Schema};
-use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use arrow::datatypes::Schema;
+use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::logical_expr::TableSource;
 use dj_sql_core::{Input, Kind, Operand, did_you_mean};
 use futures::TryStreamExt;
 use serde_json::Value;
 
-use super::{Goal, Recipe};
+use super::{Goal, Recipe, union};
 use crate::exec::export::RECORDED;
 use crate::exec::scan::Reading;
 use crate::frontend::path::FieldPath;
@@ -19,8 +16,8 @@ use crate::io::files::{Files, Tag};
 use crate::io::json::holds_json;
 use crate::io::listing;
 use crate::io::output::OutputFormat;
-use crate::io::parquet::common_type;
-use crate::io::{FileTable, Sampling, json};
+use crate::io::storage::{expand_home, folder_of, is_pipe};
+use crate::io::{FileTable, Place, Sampling, json};
 use crate::operators::load_assets;
 use crate::report::Listener;
 use crate::resources::Resources;
@@ -36,37 +33,6 @@ pub fn columns(tables: &[FileTable]) -> Schema {
         fields.entry(field.name().clone()).or_insert(field);
     }
     Schema::new(fields.into_values().collect::<Vec<_>>())
-}
-
-fn has_json(field: &Field) -> bool {
-    match field.data_type() {
-        DataType::Struct(fields) => fields.iter().any(|it| has_json(it)),
-        DataType::List(item) => has_json(item),
-        _ => holds_json(field),
-    }
-}
-
-/// Fails if a value would change in the union of `tables`, which casts whatever it can.
-fn check_union(tables: &[FileTable]) -> Result<()> {
-    let mut first: HashMap<&str, (&Field, &FileTable)> = HashMap::new();
-    for table in tables.iter().filter(|_| tables.len() > 1) {
-        for field in table.fields.fields() {
-            let (earlier, other) = *first.entry(field.name()).or_insert((field, table));
-            let [here, there] = [table, other].map(|it| it.wanted.locations.join(" with "));
-            let (old, new) = (earlier.data_type(), field.data_type());
-            let problem = match common_type(old, new) {
-                _ if has_json(field) => format!("has values of several kinds in {here}"),
-                None => format!("is {old} in {there} but {new} in {here}"),
-                Some(_) => continue,
-            };
-            return plan_err!(
-                "column `{}` {problem}, so JSONL and Parquet cannot be mixed. COPY the Parquet to \
-                 JSONL first.",
-                field.name()
-            );
-        }
-    }
-    Ok(())
 }
 
 impl Recipe {
@@ -101,7 +67,7 @@ impl Recipe {
         let mut tables = self.open_parts(&sampling, resources, goal).await?;
         let schema = columns(&tables);
         let is_enough = goal == Goal::Export { may_sample: true }
-            && self.keys.export_format() != Some(OutputFormat::Parquet)
+            && self.keys.export_format().is_none_or(OutputFormat::is_json)
             && tables.len() == 1
             && sampling
                 .inputs
@@ -116,7 +82,7 @@ impl Recipe {
         for table in tables.iter_mut().filter(|_| !is_enough) {
             *table = self.tagged(table.clone().unsampled(&sampling, &resources.pool).await?, goal);
         }
-        check_union(&tables)?;
+        union::check(&tables)?;
         self.check_columns(&columns(&tables))?;
         for location in
             self.keys.dataset.locations.iter().filter(|_| !self.keys.validators.is_empty())
@@ -128,7 +94,13 @@ impl Recipe {
 
     /// Looks at the start of the data set, if it is there, for the statistics that come with it.
     pub(super) async fn glance(&self, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
-        match self.keys.dataset.locations.iter().all(|location| listing::exists(location)) {
+        match self
+            .keys
+            .dataset
+            .locations
+            .iter()
+            .all(|it| listing::exists(it) && !is_pipe(it.as_ref()))
+        {
             true => {
                 self.open_parts(&self.sampling(Settings::default().schema_sample), resources, goal)
                     .await
@@ -145,8 +117,7 @@ impl Recipe {
     ) -> Result<Vec<FileTable>> {
         let mut tables = Vec::new();
         for part in &self.parts {
-            let table =
-                FileTable::open(&part.files, sampling, &resources.pool, &resources.listener);
+            let table = FileTable::open(&part.files, sampling, resources, &resources.listener);
             tables.push(self.tagged(table.await?, goal));
         }
         Ok(tables)
@@ -154,11 +125,10 @@ impl Recipe {
 
     /// `table`, with each row's folder if it has media paths that the output's folder would break.
     fn tagged(&self, table: FileTable, goal: Goal) -> FileTable {
-        let folder = |file: &Path| std::path::absolute(file).ok()?.parent().map(Path::to_owned);
-        let output = folder(listing::expand_home(&self.keys.export_path).as_ref());
+        let output = folder_of(expand_home(&self.keys.export_path).as_ref());
         let moves = goal != Goal::Rows
             && self.keys.media_keys.iter().any(|key| table.fields.index_of(key).is_ok())
-            && table.files.iter().any(|file| folder(&file.path) != output);
+            && table.files.iter().any(|file| folder_of(&file.path) != output);
         if moves { table.with_tag(Tag::Folder) } else { table }
     }
 
@@ -166,10 +136,10 @@ impl Recipe {
         let files =
             Files { suffixes: self.keys.suffixes.clone(), ..Files::at(location.to_owned()) };
         let sampling = Sampling { bytes: None, ..self.sampling(0) };
-        let table =
-            FileTable::open(&files, &sampling, &resources.pool, &Listener::default()).await?;
+        let table = FileTable::open(&files, &sampling, resources, &Listener::default()).await?;
         let wanted = self.keys.validators.iter().map(|it| it.sample_size).max().unwrap_or(0);
-        let (mut batches, mut rows) = (Reading::of(&table).start(&resources.pool), Vec::new());
+        let (mut batches, mut rows) =
+            (Reading::of(&table).start(Place::default(), &resources.pool), Vec::new());
         while rows.len() < wanted
             && let Some(scanned) = batches.try_next().await?
         {

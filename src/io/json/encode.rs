@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, FixedSizeBinaryArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
@@ -63,6 +63,10 @@ impl EncoderFactory for Exact {
             DataType::Float16 | DataType::Float32 | DataType::Float64 => {
                 return non_finite(field, array);
             }
+            DataType::FixedSizeBinary(16) if field.extension_type_name() == Some("arrow.uuid") => {
+                let encoder = UuidEncoder(array.as_fixed_size_binary());
+                return Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())));
+            }
             // Arrow gives a list's items the field of the list.
             _ if let Some(item) = json_item(field) => {
                 return make_encoder(item, array, options).map(Some);
@@ -119,6 +123,15 @@ impl Encoder for FloatEncoder<'_> {
             value if value.is_nan() => out.extend_from_slice(b"NaN"),
             _ => self.finite.encode(row, out),
         }
+    }
+}
+
+struct UuidEncoder<'a>(&'a FixedSizeBinaryArray);
+
+impl Encoder for UuidEncoder<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        let hex: String = self.0.value(row).iter().map(|byte| format!("{byte:02x}")).collect();
+        escape(&[0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &hex[group]).join("-"), out);
     }
 }
 

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::string::{find_special, unescape_key, unicode_escape};
-
-const MAX_DEPTH: usize = 256;
+use crate::limits::JSON_DEPTH;
 
 /// What is wrong with a piece of JSON.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -120,8 +119,8 @@ impl<'a> Scanner<'a> {
     fn value(&mut self, depth: usize) -> Scan<&'a str> {
         let first = self.peek();
         let start = self.at;
-        if depth > MAX_DEPTH {
-            return self.fail("it is nested more than 256 deep");
+        if depth > 0 && depth > JSON_DEPTH.get() {
+            return self.fail("it is nested too deeply. DJ_SQL_MAX_JSON_DEPTH sets the limit.");
         }
         self.at += usize::from(matches!(first, Some(b'"' | b'[' | b'{')));
         match first {
@@ -218,7 +217,7 @@ mod tests {
     #[test]
     fn deep_nesting_is_an_error() {
         let error = Scanner::new(&"[".repeat(100_000)).check().unwrap_err();
-        assert_eq!(error.problem, "it is nested more than 256 deep");
+        assert!(error.problem.starts_with("it is nested too deeply"));
     }
 
     proptest! {

@@ -7,12 +7,13 @@ use datafusion::common::Result;
 use dj_sql_formats::Content;
 use futures::{StreamExt, stream};
 
-use crate::io::input_file::InputFile;
+use crate::io::input_file::{InputFile, in_turn};
 use crate::io::json::{Member, Scanner};
-use crate::io::read_error;
+use crate::io::{Place, read_error};
+use crate::limits::RECORD_SIZE;
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
+use crate::size;
 
-const MAX_LINE_BYTES: usize = 1 << 30;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 pub struct Chunk {
@@ -22,8 +23,10 @@ pub struct Chunk {
     pub position: u64,
     pub first_line: u64,
     pub bytes: Vec<u8>,
+    /// Where the next one starts.
+    pub next: Place,
     /// Whether it comes from another format. Each line then starts with its place there.
-    is_converted: bool,
+    pub is_converted: bool,
 }
 
 /// A line that is not blank, without the white space around it.
@@ -77,12 +80,12 @@ impl<'a> Line<'a> {
     }
 }
 
-/// The chunks of all the files, in order.
-pub fn chunks(files: Arc<[InputFile]>, pool: &Arc<Pool>) -> Flow<Chunk> {
-    let pieces = (0..files.len()).map(move |index| {
-        let file = files[index].clone();
+/// The chunks of all the files from `start` on, in order. They are cut the same from any start.
+pub fn chunks(files: Arc<[InputFile]>, start: Place, pool: &Arc<Pool>) -> Flow<Chunk> {
+    let pieces = in_turn(files.clone(), start.file).map(move |index| {
+        let place = if index == start.file { start } else { Place::start_of(index) };
         let chunker =
-            Chunker { file, index, content: None, carried: Vec::new(), position: 0, line: 1 };
+            Chunker { file: files[index].clone(), place, content: None, carried: Vec::new() };
         Ok(Box::new(chunker) as Piece<Chunk>)
     });
     pool.read_ahead(stream::iter(pieces).boxed(), 2)
@@ -90,40 +93,39 @@ pub fn chunks(files: Arc<[InputFile]>, pool: &Arc<Pool>) -> Flow<Chunk> {
 
 struct Chunker {
     file: InputFile,
-    index: usize,
+    /// Where the next chunk starts.
+    place: Place,
     content: Option<(Content, bool)>,
     /// The start of a line whose end has not been read.
     carried: Vec<u8>,
-    position: u64,
-    line: u64,
 }
 
 impl Chunker {
-    fn read(&mut self) -> Result<Option<Chunk>> {
-        let failed = |error| read_error(&self.file.path, error);
+    fn read(&mut self) -> io::Result<Option<Chunk>> {
+        let Place { file, offset, lines } = self.place;
         let (content, is_converted) = match &mut self.content {
             Some(content) => content,
-            None => self.content.insert(self.file.lines().map_err(failed)?),
+            None => {
+                let opened = self.content.insert(self.file.lines(offset)?);
+                let rest_of_block = offset.next_multiple_of(BATCH_BYTES as u64) - offset;
+                (&mut opened.0).take(rest_of_block).read_to_end(&mut self.carried)?;
+                opened
+            }
         };
-        let left = self.file.bytes.saturating_sub(self.position) as usize;
-        let expected = if self.file.is_compressed() { BATCH_BYTES } else { left.min(BATCH_BYTES) };
+        let left = self.file.blob.bytes.saturating_sub(offset) as usize;
+        let expected = self.file.compression.map_or(left.min(BATCH_BYTES), |_| BATCH_BYTES);
         let mut bytes = Vec::with_capacity(self.carried.len() + expected);
         bytes.append(&mut self.carried);
-        let end = read_to_line_end(content, &mut bytes).map_err(failed)?;
+        let end = read_to_line_end(content, &mut bytes, self.file.record_size(), lines + 1)?;
         if bytes.is_empty() {
             return Ok(None);
         }
-        self.carried.extend(bytes.drain(end..));
-        let (position, first_line) = (self.position, self.line);
-        self.position += bytes.len() as u64;
-        self.line += memchr::memchr_iter(b'\n', &bytes).count() as u64;
-        Ok(Some(Chunk {
-            file: self.index,
-            position,
-            first_line,
-            bytes,
-            is_converted: *is_converted,
-        }))
+        self.carried.extend(bytes.drain(end.unwrap_or(bytes.len())..));
+        self.place.offset += bytes.len() as u64;
+        self.place.lines += memchr::memchr_iter(b'\n', &bytes).count() as u64;
+        let (next, is_converted) =
+            (end.map_or(Place::start_of(file + 1), |_| self.place), *is_converted);
+        Ok(Some(Chunk { file, position: offset, first_line: lines + 1, bytes, next, is_converted }))
     }
 }
 
@@ -131,22 +133,37 @@ impl Iterator for Chunker {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
+        let failed = |error: io::Error, file: &InputFile| match error.kind() {
+            io::ErrorKind::FileTooLarge => {
+                let (most, advice) =
+                    (size::display(file.record_size() as u64), RECORD_SIZE.advice());
+                read_error(&file.path, format!("{error} A record can have {most}. {advice}"))
+            }
+            _ => read_error(&file.path, error),
+        };
+        self.read().map_err(|error| failed(error, &self.file)).transpose()
     }
 }
 
-/// Appends at least one whole line to `bytes`, and gives the end of the last whole one.
-fn read_to_line_end(content: &mut dyn Read, bytes: &mut Vec<u8>) -> io::Result<usize> {
+/// Appends at least one whole line to `bytes`, which start with the line that has this `number`.
+/// Gives the end of the last whole one, unless the file has ended.
+fn read_to_line_end(
+    content: &mut dyn Read,
+    bytes: &mut Vec<u8>,
+    most_bytes: usize,
+    number: u64,
+) -> io::Result<Option<usize>> {
     loop {
         let start = bytes.len();
-        if content.take(BATCH_BYTES as u64).read_to_end(bytes)? < BATCH_BYTES {
-            return Ok(bytes.len());
-        }
-        if let Some(end) = memchr::memrchr(b'\n', &bytes[start..]) {
-            return Ok(start + end + 1);
-        }
-        if bytes.len() > MAX_LINE_BYTES {
-            return Err(io::Error::other("it has a line of more than 1 GiB"));
+        let has_ended = content.take(BATCH_BYTES as u64).read_to_end(bytes)? < BATCH_BYTES;
+        let end = memchr::memrchr(b'\n', &bytes[start..]).map(|end| start + end + 1);
+        let first_end =
+            || start + memchr::memchr(b'\n', &bytes[start..]).unwrap_or(bytes.len() - start);
+        if bytes.len() > most_bytes && first_end() > most_bytes {
+            let message = format!("line {number} is too long.");
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        } else if has_ended || end.is_some() {
+            return Ok(end.filter(|_| !has_ended));
         }
     }
 }

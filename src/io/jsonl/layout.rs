@@ -56,6 +56,14 @@ impl Layout {
         Self { columns: names.into_iter().enumerate().map(column).collect(), record: None }
     }
 
+    /// The name and the batch's index of each column that is not copied from the record.
+    pub fn computed(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.columns.iter().filter_map(|column| match column.value {
+            Value::Column(index) => Some((column.name.as_str(), index)),
+            Value::Untouched(_) => None,
+        })
+    }
+
     pub fn encode(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
         let mut writer = Writer::new(self, batch)?;
         let records =

@@ -1,5 +1,6 @@
 //! Turns lines into batches.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,18 +16,17 @@ use super::chunks::{Chunk, chunks};
 use crate::io::input_file::InputFile;
 use crate::io::json::{self, Member, Scanner};
 use crate::io::row_id::RowId;
-use crate::io::{ScanColumn, Scanned, batch};
+use crate::io::{Place, ScanColumn, Scanned, Wanted, batch, hive};
 use crate::pool::{Flow, Pool};
 
-/// Reads `columns` of the files, whose ordinals in the job start at `first_file`.
+/// Reads the rows from `start` on.
 pub fn scan(
-    files: Arc<[InputFile]>,
-    first_file: u32,
+    wanted: Wanted,
     table: Arc<JsonlSchema>,
-    columns: Vec<ScanColumn>,
-    schema: SchemaRef,
+    start: Place,
     pool: &Arc<Pool>,
 ) -> Flow<Scanned> {
+    let Wanted { files, first_file, columns, schema } = wanted;
     let column_of = |field| columns.iter().position(|column| *column == ScanColumn::Field(field));
     let field_columns: Vec<_> = (0..table.shapes.len()).map(column_of).collect();
     let inputs = table.inputs.iter().filter_map(|(name, input)| {
@@ -36,7 +36,7 @@ pub fn scan(
     let inputs = inputs.collect();
     let reader =
         Reader { files: files.clone(), first_file, table, field_columns, inputs, columns, schema };
-    pool.map(chunks(files, pool), |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
+    pool.map(chunks(files, start, pool), |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
 }
 
 /// A watched field, or one of Data-Juicer's own, has turned up after the rows that the columns came from.
@@ -94,7 +94,8 @@ impl Reader {
             }
         }
         let mut arrays = Vec::with_capacity(self.columns.len());
-        for (column, values) in self.columns.iter().zip(&values) {
+        for ((column, values), field) in self.columns.iter().zip(&values).zip(self.schema.fields())
+        {
             match column {
                 ScanColumn::Field(field) => arrays.push(self.field(*field, values, &chunk, &rows)?),
 
@@ -104,6 +105,10 @@ impl Reader {
                 ScanColumn::Tag(tag) => {
                     arrays.push(tag.values(&self.files[chunk.file], rows.lines.len()))
                 }
+                ScanColumn::Key => arrays.push(hive::column(
+                    field,
+                    repeat_n(&self.files[chunk.file], rows.lines.len()),
+                )?),
                 ScanColumn::Record => {}
             }
         }
@@ -112,7 +117,7 @@ impl Reader {
             arrays.insert(index, records(chunk.bytes, &rows)?);
         }
         let batch = batch::assemble(self.schema.clone(), arrays, rows.records.len())?;
-        Ok(Scanned { batch, unreadable })
+        Ok(Scanned { batch, unreadable, next: chunk.next })
     }
 
     /// Puts each member that a column needs into `row`. Of repeated keys the last counts.

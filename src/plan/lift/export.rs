@@ -9,7 +9,7 @@ use crate::plan::{Export, Node, Op};
 
 pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Result<LogicalPlan> {
     let mut export = export.clone();
-    let can_copy = export.destination.is_json() && export.layout.record.is_none();
+    let can_copy = export.destination.is_json() && export.contents.layout.record.is_none();
     if let Some(lineage) = input.hidden.lineage.as_ref().filter(|_| can_copy) {
         let all = std::mem::take(&mut export.columns);
         let mut need = |expr| {
@@ -17,9 +17,10 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
             export.columns.len() - 1
         };
         let record = need(input.column(&lineage.record)?);
+        export.contents.keys.iter_mut().for_each(|key| *key = need(all[*key].clone()));
         // With no others to keep, a whole line can be copied without a look inside.
-        let output = (&mut export.layout, export.takes_all_fields || lineage.is_complete);
-        let stats = export.stats.iter_mut().map(|(_, layout)| (layout, false));
+        let output = (&mut export.contents.layout, export.takes_all_fields || lineage.is_complete);
+        let stats = export.contents.stats.iter_mut().map(|(_, layout)| (layout, false));
         for (layout, keeps_others) in stats.chain([output]) {
             let mut needs_record = keeps_others;
             let record = Record { column: record, fields: lineage.fields.clone(), keeps_others };

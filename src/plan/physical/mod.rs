@@ -1,7 +1,9 @@
 //! Turns the engine's logical nodes into stages.
 
 mod chain;
+mod manifest;
 mod origin;
+mod pruning;
 mod survey;
 
 use std::collections::{HashMap, HashSet};
@@ -13,12 +15,9 @@ use datafusion::catalog::Session;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result, internal_datafusion_err, internal_err, not_impl_err};
 use datafusion::execution::context::QueryPlanner;
-use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, UserDefinedLogicalNode};
 use datafusion::physical_expr::create_physical_expr;
-use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 use dj_sql_core::{Input, Rule};
@@ -33,15 +32,17 @@ use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
 use crate::exec::device::{self, DeviceStage, Folders, Runner};
 use crate::exec::export::Export;
-use crate::exec::job::{Finish, Job};
+use crate::exec::finish::Finish;
+use crate::exec::job::Job;
 use crate::exec::ledger::Step;
 use crate::exec::operands::Physical;
+use crate::exec::resume;
 use crate::exec::scan::Scan;
 use crate::exec::shared::{self, Shared};
 use crate::io::FileTable;
-use crate::io::listing::expand_home;
-use crate::io::parquet::Pruning;
+use crate::io::storage::expand_home;
 use crate::lock::lock;
+use crate::pool;
 use crate::resources::Resources;
 use crate::settings::Settings;
 
@@ -71,11 +72,23 @@ impl QueryPlanner for Planner {
             (load_models(query, &job).await?, Mutex::default(), Mutex::default());
         let mut wanted_signatures = HashSet::new();
         find_wanted_signatures(query, &HashSet::new(), &mut wanted_signatures)?;
+        let weights: Vec<_> = runners.values().filter_map(|runner| runner.weights()).collect();
         let stages = Stages { job: job.clone(), runners, wanted_signatures, shared, lifted };
         let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(stages)]);
-        let physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
+        let mut physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
         if matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_)) {
             return Ok(physical);
+        }
+        job.claim_outputs()?;
+        if job.settings.resume && job.output.get().is_some() {
+            match manifest::of(plan, &job, weights, session).await? {
+                Ok(manifest) => {
+                    let job = job.clone();
+                    physical =
+                        pool::wait_on(move || resume::equip(physical, &job, manifest)).await?;
+                }
+                Err(why) => self.0.listener.notice(&format!("this job cannot be resumed: {why}")),
+            }
         }
         let schema = physical.schema();
         Ok(StageExec::plan(Finish::new(&job), Some(physical), schema))
@@ -103,18 +116,6 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     fn compile(self, expr: &Expr, schema: &DFSchema) -> Result<Physical> {
         create_physical_expr(expr, schema, self.session.execution_props(), self.context)
-    }
-
-    /// `None` if statistics cannot decide the filters, which then prune nothing.
-    fn pruning(self, filters: &[Expr], table: &FileTable) -> Pruning {
-        let predicate = conjunction(unnormalize_cols(filters.iter().cloned()))?;
-        let predicate =
-            self.compile(&predicate, &DFSchema::try_from(table.fields.clone()).ok()?).ok()?;
-        let pruning = PruningPredicateBuilder::new()
-            .with_file_schema(table.fields.clone())
-            .try_build(predicate)
-            .ok()?;
-        (!pruning.always_true()).then(|| Arc::new(pruning))
     }
 }
 
@@ -241,14 +242,8 @@ impl ExtensionPlanner for Stages {
             }
             Op::Export(export) => {
                 let needed = export.columns.iter().map(|expr| column_index(expr, columns));
-                let (destination, layout) = (export.destination.clone(), export.layout.clone());
-                let stage = Export::new(
-                    job,
-                    destination,
-                    layout,
-                    export.stats.clone(),
-                    needed.collect::<Result<_>>()?,
-                );
+                let (destination, contents) = (export.destination.clone(), export.contents.clone());
+                let stage = Export::new(job, destination, contents, needed.collect::<Result<_>>()?);
                 let schema =
                     if export.passes_rows() { schema } else { export.destination.schema() };
                 StageExec::plan(stage, input, schema)
@@ -273,10 +268,12 @@ impl ExtensionPlanner for Stages {
             .clone()
             .unwrap_or_else(all)
             .into_iter()
-            .map(|index| table.column(index));
-        let pruning = Compiler { session, context }.pruning(&scan.filters, table);
+            .map(|index| table.column(index))
+            .collect();
+        let (table, pruning) = Compiler { session, context }.prune(table, &scan.filters)?;
+
         let schema = scan.projected_schema.inner();
-        let stage = Scan::new(&self.job, table.clone(), columns.collect(), schema.clone(), pruning);
+        let stage = Scan::new(&self.job, table, columns, schema.clone(), pruning);
         Ok(Some(StageExec::plan(stage, None, schema.clone())))
     }
 }

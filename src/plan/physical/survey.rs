@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use crate::exec::device::Runner;
 use crate::exec::job::Job;
 use crate::operators::{self, Call};
-use crate::plan::{Node, Op, OperatorUdf};
+use crate::plan::{Node, Op, OperatorUdf, all_nodes};
 use crate::pool;
 
 /// The calls in `plan` that run on devices, by the name of their column.
@@ -27,10 +27,10 @@ fn models(plan: &LogicalPlan) -> Result<IndexMap<String, Arc<Call>>> {
     Ok(calls)
 }
 
-/// Before any row is read, so that a missing file does not end a job halfway.
-pub async fn load_assets(plan: &LogicalPlan, job: &Job) -> Result<()> {
+/// All calls of scalar operators in `plan`, those that have not been lifted included.
+pub fn calls(plan: &LogicalPlan) -> Result<Vec<Arc<Call>>> {
     let mut calls = Vec::new();
-    plan.apply_with_subqueries(|node| {
+    for (node, _) in &all_nodes(plan)? {
         if let Some(Op::Apply { call, .. }) = Node::of(node).map(|node| &node.op) {
             calls.push(call.clone());
         }
@@ -43,9 +43,14 @@ pub async fn load_assets(plan: &LogicalPlan, job: &Job) -> Result<()> {
                 }
                 Ok(TreeNodeRecursion::Continue)
             })
-        })
-    })?;
-    let listener = job.resources.listener.clone();
+        })?;
+    }
+    Ok(calls)
+}
+
+/// Before any row is read, so that a missing file does not end a job halfway.
+pub async fn load_assets(plan: &LogicalPlan, job: &Job) -> Result<()> {
+    let (calls, listener) = (calls(plan)?, job.resources.listener.clone());
     pool::wait_on(move || operators::load_assets(calls.iter().rev().map(AsRef::as_ref), &listener))
         .await
 }

@@ -159,6 +159,30 @@ pub struct Rows<'a> {
     pub second: Option<&'a ArrayRef>,
     /// The folder from which a relative path in each row starts.
     pub folders: &'a [Option<Arc<Path>>],
+    /// Reads a file that is not on this machine.
+    pub fetch: Fetch<'a>,
+}
+
+/// Gives the content at an address such as `s3://bucket/a.jpg`.
+pub type Fetch<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
+
+/// A [`Fetch`] for rows that have no addresses.
+pub fn no_fetch(_: &str) -> std::io::Result<Vec<u8>> {
+    Err(std::io::Error::other("addresses cannot be read here"))
+}
+
+/// The address that a relative `path` leads to from `folder`. Stores know no `.` or `..`.
+pub fn address_in(folder: &str, path: &str) -> String {
+    let mut parts: Vec<&str> = folder.trim_end_matches('/').split('/').collect();
+    for part in path.split('/') {
+        match part {
+            // The first three are the scheme and the bucket.
+            ".." => parts.truncate((parts.len() - 1).max(3)),
+            "" | "." => {}
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
 }
 
 /// Rows, turned into the items that a device works on.

@@ -25,8 +25,8 @@ pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};
 pub use definition::{Definition, Instance, Kernel, Kind};
 pub use device::{
-    Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition,
-    Prepared, Progress, Rows, Setup,
+    Accelerator, BatchOperator, Device, DeviceKernel, Fetch, Footprint, Inference, Model,
+    Partition, Prepared, Progress, Rows, Setup, address_in, no_fetch,
 };
 pub use document::{Derived, Document};
 pub use error::OperatorError;

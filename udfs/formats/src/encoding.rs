@@ -7,7 +7,7 @@ use crate::{Content, invalid};
 
 /// Stands for what cannot be decoded. It is never valid UTF-8, so only its record is lost.
 const UNDECODABLE: u8 = 0xff;
-const STEP_BYTES: usize = if cfg!(test) { 7 } else { 64 << 10 };
+const STEP_BYTES: usize = if cfg!(any(test, fuzzing)) { 7 } else { 64 << 10 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {

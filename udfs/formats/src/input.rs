@@ -8,8 +8,7 @@ use crate::{Content, Open};
 pub const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const HEAD_BYTES: usize = 64 << 10;
 // Tests take small steps, so that their short records cross the window's end too.
-const STEP_BYTES: usize = if cfg!(test) { 5 } else { 256 << 10 };
-pub const MAX_RECORD_BYTES: usize = if cfg!(test) { 1 << 20 } else { 1 << 30 };
+const STEP_BYTES: usize = if cfg!(any(test, fuzzing)) { 5 } else { 256 << 10 };
 
 /// The start of a file.
 pub struct Head {
@@ -19,10 +18,12 @@ pub struct Head {
     pub encoding: Encoding,
     /// `bytes` as UTF-8, not validated, and without a byte-order mark.
     pub text: Vec<u8>,
+    /// The most that one of the file's records may have.
+    pub most_bytes: usize,
 }
 
 impl Head {
-    pub fn read(content: Content) -> io::Result<Self> {
+    pub fn read(content: Content, most_bytes: usize) -> io::Result<Self> {
         let mut bytes = Vec::with_capacity(HEAD_BYTES);
         let whole = content.take(HEAD_BYTES as u64).read_to_end(&mut bytes)? < HEAD_BYTES;
         let encoding = Encoding::detect(&bytes);
@@ -30,7 +31,7 @@ impl Head {
         if text.starts_with(BYTE_ORDER_MARK) {
             text.drain(..BYTE_ORDER_MARK.len());
         }
-        Ok(Self { bytes, whole, encoding, text })
+        Ok(Self { bytes, whole, encoding, text, most_bytes })
     }
 
     /// The file from its start. A short one is not opened again.
@@ -47,12 +48,13 @@ pub struct Input {
     /// Whether the file ends where the window does.
     pub ended: bool,
     lines: LineCount,
+    most_bytes: usize,
 }
 
 impl Input {
-    pub fn new(content: Content) -> Self {
+    pub fn new(content: Content, most_bytes: usize) -> Self {
         let lines = LineCount::default();
-        Self { content, bytes: Vec::new(), at: 0, started: false, ended: false, lines }
+        Self { content, bytes: Vec::new(), at: 0, started: false, ended: false, lines, most_bytes }
     }
 
     pub fn rest(&self) -> &[u8] {
@@ -81,15 +83,15 @@ impl Input {
     pub fn extend(&mut self) -> io::Result<()> {
         self.bytes.drain(..std::mem::take(&mut self.at));
         let held = self.bytes.len();
-        if held > MAX_RECORD_BYTES {
+        if held > self.most_bytes {
             let message = format!(
-                "the record that starts on line {} is longer than 1 GiB. Split it, or close the \
+                "the record that starts on line {} is too long. Split it, or close the \
                  quote or bracket that it leaves open.",
                 self.line()
             );
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
-        let wanted = held.max(STEP_BYTES).min(MAX_RECORD_BYTES + 1 - held);
+        let wanted = held.max(STEP_BYTES).min(self.most_bytes + 1 - held);
         self.bytes.reserve_exact(wanted);
         self.ended = (&mut self.content).take(wanted as u64).read_to_end(&mut self.bytes)? < wanted;
         if !std::mem::replace(&mut self.started, true) && self.bytes.starts_with(BYTE_ORDER_MARK) {

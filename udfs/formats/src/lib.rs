@@ -45,6 +45,7 @@ pub struct Layout {
     encoding: Encoding,
     shape: Shape,
     notices: Vec<String>,
+    most_bytes: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -64,13 +65,15 @@ impl Layout {
     /// Finds out how a file is written. It reads the first 64 KiB of JSON, and all of the others.
     ///
     /// `open` gives the file from its start, as often as needed. `texts` are columns that must
-    /// stay text, and they also help to tell a table's header from a title.
+    /// stay text, and they also help to tell a table's header from a title. A record of more
+    /// than `most_bytes` is a `FileTooLarge` error, here or when the file is converted.
     pub fn survey(
         kind: Kind,
         open: &dyn Fn() -> io::Result<Content>,
         texts: &[String],
+        most_bytes: usize,
     ) -> io::Result<Self> {
-        let head = Head::read(open()?)?;
+        let head = Head::read(open()?, most_bytes)?;
         signature::check(kind, &head)?;
         match kind {
             Kind::Json => Ok(json::survey(&head)),
@@ -96,7 +99,7 @@ impl Layout {
     /// An object from a JSON file is UTF-8 but is not validated further. Damage whose loss cannot
     /// be counted is an error of the reader.
     pub fn convert(&self, content: Content) -> Content {
-        let input = Input::new(self.encoding.decode(content));
+        let input = Input::new(self.encoding.decode(content), self.most_bytes);
         match &self.shape {
             Shape::Lines { .. } => Converted::boxed(input, json::Lines),
             Shape::Values => Converted::boxed(input, json::Values::default()),

@@ -1,6 +1,6 @@
 //! A file that is one document.
 
-use std::io;
+use std::io::{self, Read};
 
 use crate::encoding::{Encoding, is_control};
 use crate::input::{BYTE_ORDER_MARK, Head, Input};
@@ -19,11 +19,17 @@ pub const TEXT_SUFFIXES: &[&str] = &[
 ];
 
 pub fn survey(head: &Head, open: Open) -> io::Result<Layout> {
-    let mut layout = Layout { encoding: head.encoding, shape: Shape::Document, notices: vec![] };
+    let mut layout = Layout {
+        encoding: head.encoding,
+        shape: Shape::Document,
+        notices: vec![],
+        most_bytes: head.most_bytes,
+    };
     if is_binary(&head.text) {
         layout.shape = Shape::Unreadable("it is a binary file, not text");
     } else if head.encoding == Encoding::Utf8 && !head.bytes.starts_with(BYTE_ORDER_MARK) {
-        match legacy::judge(head.reopen(open)?)? {
+        // A longer one is refused in any case.
+        match legacy::judge(Box::new(head.reopen(open)?.take(head.most_bytes as u64)))? {
             Verdict::Utf8 => {}
             Verdict::Damaged => layout.shape = Shape::Unreadable(NOT_UTF8),
             Verdict::Foreign => layout.shape = Shape::Unreadable(legacy::FOREIGN_REASON),

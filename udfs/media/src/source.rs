@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{BufReader, Cursor};
 use std::path::Path;
 
-use dj_sql_core::OperatorError;
+use dj_sql_core::{Fetch, OperatorError, address_in};
 use image::RgbImage;
 
 use crate::decode::{Failure, decode};
@@ -15,7 +15,7 @@ const QUOTED_CHARS: usize = 300;
 /// One image in a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ImageSource<'a> {
-    /// A local file.
+    /// A file or an address.
     Path(&'a str),
     /// The bytes of a file. Data-Juicer leaves these unrotated, whatever their EXIF data says.
     Bytes(&'a [u8]),
@@ -25,14 +25,26 @@ pub enum ImageSource<'a> {
 
 impl ImageSource<'_> {
     /// Decodes the first frame. A relative path starts from `folder`, if there is one.
-    pub fn load(self, folder: Option<&Path>) -> Result<RgbImage, OperatorError> {
+    pub fn load(self, folder: Option<&Path>, fetch: Fetch<'_>) -> Result<RgbImage, OperatorError> {
         let unreadable = |name: &str, reason: Failure| {
             let name: String = name.chars().take(QUOTED_CHARS).collect();
             OperatorError::new(format!("cannot read the image {name}: {reason}"))
         };
+        let remote = |address: &str| {
+            let image =
+                fetch(address).map_err(Failure::from).and_then(|it| decode(Cursor::new(it), true));
+            image.map_err(|reason| unreadable(&without_secrets(address), reason))
+        };
         match self {
-            Self::Path(url) if is_url(url) => {
-                Err(unreadable(url, "URLs are not supported; download it first".into()))
+            Self::Path(url) if url.starts_with("data:image/") => {
+                Err(unreadable(url, "data URLs are not supported".into()))
+            }
+            Self::Path(url) if is_url(url) => remote(url),
+            Self::Path(path)
+                if !path.starts_with('/')
+                    && let Some(folder) = folder.and_then(Path::to_str).filter(|it| is_url(it)) =>
+            {
+                remote(&address_in(folder, path))
             }
             Self::Path(path) => {
                 let path = folder.unwrap_or(Path::new("")).join(path);
@@ -48,8 +60,18 @@ impl ImageSource<'_> {
 
 fn is_url(text: &str) -> bool {
     let in_scheme = |byte: u8| byte.is_ascii_alphanumeric() || b"+-".contains(&byte);
-    text.starts_with("data:image/")
-        || text.split_once("://").is_some_and(|(scheme, _)| scheme.bytes().all(in_scheme))
+    text.split_once("://").is_some_and(|(scheme, _)| scheme.bytes().all(in_scheme))
+}
+
+/// The address without a user, a password or a query.
+fn without_secrets(address: &str) -> String {
+    let (scheme, rest) = address.split_once("://").unwrap_or_default();
+    let (rest, host) =
+        (rest.split('?').next().unwrap_or_default(), rest.find('/').unwrap_or(rest.len()));
+    format!(
+        "{scheme}://{}",
+        &rest[rest[..host.min(rest.len())].rfind('@').map_or(0, |at| at + 1)..]
+    )
 }
 
 fn load_file(path: &Path) -> Result<RgbImage, Failure> {
@@ -62,6 +84,8 @@ fn load_file(path: &Path) -> Result<RgbImage, Failure> {
 
 #[cfg(test)]
 mod tests {
+    use dj_sql_core::no_fetch;
+
     use super::*;
 
     #[test]
@@ -69,9 +93,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (image, path) = (RgbImage::new(3, 2), folder.path().join("a.png"));
         image.save(&path).unwrap();
-        assert_eq!(ImageSource::Path("a.png").load(Some(folder.path())), Ok(image.clone()));
+        assert_eq!(
+            ImageSource::Path("a.png").load(Some(folder.path()), &no_fetch),
+            Ok(image.clone())
+        );
         let absolute = ImageSource::Path(path.to_str().unwrap());
-        assert_eq!(absolute.load(Some(Path::new("elsewhere"))), Ok(image));
+        assert_eq!(absolute.load(Some(Path::new("elsewhere")), &no_fetch), Ok(image));
     }
 
     #[test]
@@ -79,13 +106,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("text.jpg"), "words").unwrap();
         for (path, reason) in [
-            ("http://127.0.0.1/a.jpg", "URLs are not supported"),
+            ("http://me:secret@127.0.0.1/a.jpg?token=1", "image http://127.0.0.1/a.jpg: addresses"),
             (".", "not a regular file"),
             ("absent.jpg", "absent.jpg: No such file"),
             ("text.jpg", "not a JPEG, PNG"),
             ("nul\0.jpg", "NUL"),
         ] {
-            let error = ImageSource::Path(path).load(Some(folder.path())).unwrap_err();
+            let error = ImageSource::Path(path).load(Some(folder.path()), &no_fetch).unwrap_err();
             assert!(error.to_string().contains(reason), "{error}");
         }
     }

@@ -91,7 +91,7 @@ impl Images {
         let mut sources = images_in_row(rows.input, row)?;
         (self.choose)(&mut sources)?;
         let load = |source: ImageSource<'_>| {
-            let mut image = source.load(folder)?;
+            let mut image = source.load(folder, rows.fetch)?;
             change(&mut image);
             Ok(self.item(self.preprocessor.fit(image)?))
         };

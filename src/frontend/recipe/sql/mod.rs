@@ -16,7 +16,8 @@ use crate::frontend::copy::{KEEP_STATS, RUN_FOLDER, SHARD_SIZE, STATS_PATH};
 use crate::frontend::path::FieldPath;
 use crate::io::FileTable;
 use crate::io::files::Tag;
-use crate::io::listing::{expand_home, stats_file};
+use crate::io::output::stats_file;
+use crate::io::storage::expand_home;
 use crate::plan::{RELOCATE, REQUIRE_TEXT};
 use crate::quoting::{identifier, string};
 

@@ -30,6 +30,7 @@ pub fn survey(head: &Head) -> Layout {
     };
     Layout {
         encoding: head.encoding,
+        most_bytes: head.most_bytes,
         shape,
         notices: wrapper(text, head.whole).into_iter().collect(),
     }

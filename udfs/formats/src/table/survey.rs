@@ -23,7 +23,7 @@ pub fn survey(kind: Kind, head: &Head, open: Open, texts: &[String]) -> io::Resu
     let read = |encoding: Encoding| {
         let pass = |quotes| {
             let start = header::find(kind, head, quotes, texts);
-            let input = Input::new(encoding.decode(head.reopen(open)?));
+            let input = Input::new(encoding.decode(head.reopen(open)?), head.most_bytes);
             let mut pass = Pass::new(start, kind == Kind::Tsv && quotes);
             pass.read(input).map(|()| pass)
         };
@@ -44,7 +44,7 @@ pub fn survey(kind: Kind, head: &Head, open: Open, texts: &[String]) -> io::Resu
         }
     }
     let table = pass.finish(texts, &mut notices)?;
-    Ok(Layout { encoding, shape: Shape::Table(table), notices })
+    Ok(Layout { encoding, shape: Shape::Table(table), notices, most_bytes: head.most_bytes })
 }
 
 /// One reading of the file, with one encoding and one dialect.
@@ -61,6 +61,8 @@ struct Pass {
     bad_bytes: bool,
     /// The first thing that is read one way and could be meant another.
     doubt: Option<String>,
+    /// The rows of separators and empty cells below the header.
+    empty_rows: u64,
 }
 
 impl Pass {
@@ -69,7 +71,17 @@ impl Pass {
         let Start { dialect, line, .. } = start;
         let table = Table { dialect, header_line: line, header, width: 0, keys, types };
         let (misquoted, needs_quotes, bad_bytes) = (false, false, false);
-        Self { start, table, names, strict, misquoted, needs_quotes, bad_bytes, doubt }
+        Self {
+            start,
+            table,
+            names,
+            strict,
+            misquoted,
+            needs_quotes,
+            bad_bytes,
+            doubt,
+            empty_rows: 0,
+        }
     }
 
     fn read(&mut self, mut input: Input) -> io::Result<()> {
@@ -93,6 +105,7 @@ impl Pass {
         self.bad_bytes |= !is_valid;
         let is_title = input.line() < self.start.line;
         if (is_title && row.flaw <= Flaw::Stray) || row.is_blank(text) {
+            self.empty_rows += u64::from(!self.names.is_empty() && row.width > 1);
             return Ok(());
         }
         if self.strict && !self.is_validly_quoted(row, text) {
@@ -162,7 +175,7 @@ impl Pass {
     }
 
     fn finish(self, texts: &[String], notices: &mut Vec<String>) -> io::Result<Table> {
-        let Self { start, mut table, mut names, doubt, .. } = self;
+        let Self { start, mut table, mut names, doubt, empty_rows, .. } = self;
         let line = table.header_line;
         // Separators at the end of the header make columns only if something is below them.
         let filled = table.types.iter().rposition(|kind| *kind != Type::Empty);
@@ -184,6 +197,9 @@ impl Pass {
             notices.push(format!(
                 "the title that starts on line {title} was skipped: the header is on line {line}"
             ));
+        }
+        if empty_rows > 0 {
+            notices.push(format!("rows with only empty cells were skipped: {empty_rows}"));
         }
         if start.dialect.spaced {
             notices.push("a space follows each separator, and was not read as text".into());

@@ -2,9 +2,9 @@
 
 use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 
+use super::MAX_RECORD_BYTES;
 use super::*;
 use crate::Kind::*;
-use crate::input::MAX_RECORD_BYTES;
 
 #[test]
 fn a_text_is_one_record_with_line_feeds() {
@@ -93,9 +93,9 @@ fn other_content_is_named() {
 #[test]
 fn a_record_has_a_limit() {
     let long = "x".repeat(MAX_RECORD_BYTES + 1);
-    assert_refused(Csv, format!("text\na\n{long}"), "line 3 is longer than");
-    assert_refused(Json, format!("[\n{{\"a\":\"{long}\"}}]"), "line 2 is longer than");
-    assert_refused(Text, &long, "line 1 is longer than");
+    assert_refused(Csv, format!("text\na\n{long}"), "line 3 is too long");
+    assert_refused(Json, format!("[\n{{\"a\":\"{long}\"}}]"), "line 2 is too long");
+    assert_refused(Text, &long, "line 1 is too long");
 }
 
 #[test]
@@ -107,7 +107,8 @@ fn the_readers_error_passes_through_and_stays() {
         }
     }
     for (kind, file) in [(Json, "[{}]"), (Csv, "a,b\n1,2\n"), (Text, "abc")] {
-        let layout = Layout::survey(kind, &|| Ok(Box::new(file.as_bytes())), &[]).unwrap();
+        let layout =
+            Layout::survey(kind, &|| Ok(Box::new(file.as_bytes())), &[], MAX_RECORD_BYTES).unwrap();
         let mut content = layout.convert(Box::new(file.as_bytes().chain(Broken)));
         for _ in 0..2 {
             let error = content.read_to_end(&mut Vec::new()).unwrap_err();

@@ -1,5 +1,5 @@
 //! Whole files, through the public interface. They are unit tests, so that the windows are a few
-//! bytes long and a record's limit is 1 MiB.
+//! bytes long.
 
 mod files;
 mod json;
@@ -9,6 +9,8 @@ mod tables;
 use std::io::{self, Cursor, Read};
 
 use crate::{Content, Kind, Layout};
+
+const MAX_RECORD_BYTES: usize = 1 << 20;
 
 /// Gives one byte at a time.
 struct Trickle(Cursor<Vec<u8>>);
@@ -27,7 +29,7 @@ struct Outcome {
 }
 
 fn read_from(kind: Kind, open: &dyn Fn() -> Content, texts: &[String]) -> io::Result<Outcome> {
-    let layout = Layout::survey(kind, &|| Ok(open()), texts)?;
+    let layout = Layout::survey(kind, &|| Ok(open()), texts, MAX_RECORD_BYTES)?;
     let mut bytes = Vec::new();
     layout.convert(open()).read_to_end(&mut bytes)?;
     let lines = String::from_utf8(bytes).unwrap().split_terminator('\n').map(Into::into).collect();

@@ -97,7 +97,12 @@ impl Loaded {
 
     pub fn prepare(&self, input: &ArrayRef, second: Option<&ArrayRef>) -> Prepared {
         let folders = vec![Some(reference("images").into()); input.len()];
-        let prepared = self.inference.prepare(&Rows { input, second, folders: &folders });
+        let prepared = self.inference.prepare(&Rows {
+            input,
+            second,
+            folders: &folders,
+            fetch: &dj_sql_core::no_fetch,
+        });
         assert_eq!(prepared.rows.len(), input.len());
         assert_eq!(prepared.rows.iter().flatten().sum::<usize>(), prepared.items.len());
         assert_eq!(prepared.tokens.len(), prepared.items.len());

@@ -114,7 +114,9 @@ fn adler32(bytes: &[u8]) -> u32 {
 #[test]
 fn decoded_and_resized_pixels_equal_pillows() {
     for case in recording::<Picture>("images.json").cases {
-        let image = ImageSource::Path(&case.file).load(Some(&reference("images"))).unwrap();
+        let image = ImageSource::Path(&case.file)
+            .load(Some(&reference("images")), &dj_sql_core::no_fetch)
+            .unwrap();
         for (width, height, name, expected) in case.adler32 {
             let resample = if name == "BICUBIC" { Resample::Bicubic } else { Resample::Bilinear };
             let found = adler32(&resize(&image, width, height, resample));

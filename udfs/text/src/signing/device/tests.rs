@@ -59,7 +59,12 @@ fn load(signer: Arc<dyn Signer>) -> Arc<dyn Inference> {
 
 fn prepare(inference: &dyn Inference, texts: &StringViewArray) -> Prepared {
     let input: ArrayRef = Arc::new(texts.clone());
-    inference.prepare(&Rows { input: &input, second: None, folders: &vec![None; texts.len()] })
+    inference.prepare(&Rows {
+        input: &input,
+        second: None,
+        folders: &vec![None; texts.len()],
+        fetch: &dj_sql_core::no_fetch,
+    })
 }
 
 /// Takes texts through the three stages, and holds the result equal to `sign`.

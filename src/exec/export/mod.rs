@@ -1,0 +1,231 @@
+//! Writes a job's rows.
+
+mod destination;
+mod partitions;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{LargeBinaryArray, RecordBatch, UInt64Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::Schema;
+use datafusion::common::Result;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+
+pub use destination::{Contents, Destination, LINES};
+use partitions::Partitions;
+
+use super::checkpoint::Checkpoint;
+use super::job::Job;
+use super::ledger::Ledger;
+use super::resume::Trail;
+use super::stage::{Input, Pace, Stage};
+use crate::io::jsonl::{Layout, Value};
+use crate::io::output::text::Writers;
+use crate::io::output::{Output, OutputFormat, Parts, Shelf, Staged};
+use crate::io::{batch, columnar};
+use crate::lock::lock;
+use crate::pool::{Flow, Pool};
+
+pub const NAME: &str = "ExportExec";
+/// The column that holds Data-Juicer's statistics.
+pub const STATS: &str = "__dj__stats__";
+/// The column that holds the labels of Data-Juicer's mappers.
+pub const META: &str = "__dj__meta__";
+/// The columns of Data-Juicer's statistics file.
+pub const RECORDED: [&str; 2] = [STATS, META];
+
+pub struct Export {
+    destination: Destination,
+    contents: Contents,
+    /// The input's columns that `contents` counts in.
+    columns: Vec<usize>,
+    ledger: Ledger,
+}
+
+impl Export {
+    pub fn new(
+        job: &Arc<Job>,
+        destination: Destination,
+        contents: Contents,
+        columns: Vec<usize>,
+    ) -> Self {
+        if let Destination::File { output, run_folder: Some(run_folder) } = &destination {
+            job.output.get_or_init(|| (output.clone(), run_folder.clone()));
+        } else if let Destination::File { output, .. } = &destination {
+            lock(&job.awaited).push(output.clone());
+        }
+        Self { destination, contents, columns, ledger: Ledger::new(job, Vec::new()) }
+    }
+
+    fn pool(&self) -> &Arc<Pool> {
+        &self.ledger.job.resources.pool
+    }
+
+    /// Counts `batches`, and leaves them the columns that are needed.
+    fn select(self: &Arc<Self>, batches: Flow<RecordBatch>) -> Flow<RecordBatch> {
+        let stage = self.clone();
+        batches.map(move |batch| stage.ledger.pass(batch?.project(&stage.columns)?)).boxed()
+    }
+
+    async fn write(
+        self: &Arc<Self>,
+        start: impl FnOnce() -> Result<Flow<RecordBatch>>,
+        input: &Schema,
+        output: &Output,
+    ) -> Result<()> {
+        let (job, mut staged) = (&self.ledger.job, Vec::new());
+        let start = || start().map(|batches| self.select(batches));
+        if let Some(trail) = job.trail.get().filter(|_| self.pace() == Pace::Sink) {
+            staged = self.write_resumably(start, output, trail).await?;
+        } else if output.is_partitioned() {
+            let partitions =
+                Partitions::split(start()?, &self.contents.keys, output, &job.resources).await?;
+            for (series, (folders, rows)) in partitions.each(self.pool()).enumerate() {
+                let parts = Parts::new(output.partition(&folders), job.shelf(output, series)?);
+                staged.extend(self.write_parts(rows, input, parts, None).await?);
+            }
+        } else {
+            let stats = self.stats(job.shelf(output, 1)?)?;
+            let parts = Parts::new(output.clone(), job.shelf(output, 0)?);
+            staged = self.write_parts(start()?, input, parts, stats).await?;
+        }
+        staged.into_iter().for_each(|file| job.commit_later(file));
+        lock(&job.awaited).retain(|awaited| awaited != output);
+        Ok(())
+    }
+
+    fn stats(&self, shelf: Shelf) -> Result<Option<(Layout, Parts)>> {
+        let Some((path, layout)) = self.contents.stats.clone() else { return Ok(None) };
+        Staged::check(&path)?;
+        Ok(Some((layout, Parts::new(Output::whole(path, OutputFormat::Jsonl), shelf))))
+    }
+
+    async fn write_resumably(
+        &self,
+        start: impl FnOnce() -> Result<Flow<RecordBatch>>,
+        output: &Output,
+        trail: &Trail,
+    ) -> Result<Vec<Staged>> {
+        let rows = (self.contents.layout.clone(), Parts::new(output.clone(), trail.shelf(0)));
+        let outputs = [rows].into_iter().chain(self.stats(trail.shelf(1))?).collect();
+        let writers = Writers::open(outputs, &trail.restore()?.unwrap_or_default())?;
+        let mut follower = trail.follow()?;
+        let mut steps = writers.write(start()?, false, self.pool());
+        while let Some(step) = steps.try_next().await? {
+            follower.advance(step.rows, step.written)?;
+        }
+        writers.finish()
+    }
+
+    async fn write_parts(
+        &self,
+        mut batches: Flow<RecordBatch>,
+        input: &Schema,
+        parts: Parts,
+        stats: Option<(Layout, Parts)>,
+    ) -> Result<Vec<Staged>> {
+        let layout = &self.contents.layout;
+        if parts.output.format.is_text() {
+            let writers =
+                Writers::open([(layout.clone(), parts)].into_iter().chain(stats).collect(), &[])?;
+            writers.write(batches, false, self.pool()).try_for_each(|_| async { Ok(()) }).await?;
+            return writers.finish();
+        }
+        let has_stats = stats.is_some();
+        let writers = Writers::open(Vec::from_iter(stats), &[])?;
+        if has_stats {
+            let steps = writers.write(batches, true, self.pool());
+            batches = steps.map_ok(|step| stream::iter(step.batches).map(Ok)).try_flatten().boxed();
+        }
+        let field = |(name, index): (&str, usize)| {
+            (index, input.field(self.columns[index]).clone().with_name(name))
+        };
+        let (indices, fields): (Vec<_>, Vec<_>) = layout.computed().map(field).unzip();
+        let schema = Arc::new(Schema::new_with_metadata(fields, input.metadata().clone()));
+        let named = schema.clone();
+        let batches = batches.map(move |batch| {
+            let batch = batch?;
+            let columns = indices.iter().map(|index| batch.column(*index).clone());
+            batch::assemble(named.clone(), columns.collect(), batch.num_rows())
+        });
+        let mut staged = columnar::write(batches.boxed(), schema, parts, self.pool()).await?;
+        writers.finish().map(|stats| staged.extend(stats)).map(|()| staged)
+    }
+}
+
+impl Stage for Export {
+    fn name(&self) -> &'static str {
+        if self.destination.passes_rows() { "TeeExec" } else { NAME }
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn pace(&self) -> Pace {
+        match &self.destination {
+            Destination::File { output, run_folder: Some(_) }
+                if output.format.is_text() && !output.is_partitioned() =>
+            {
+                Pace::Sink
+            }
+            _ => Pace::Whole,
+        }
+    }
+
+    fn has_side_effects(&self) -> bool {
+        self.destination.passes_rows()
+    }
+
+    fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        let (input_schema, schema) = (input.plan()?.schema(), self.destination.schema());
+        let Destination::File { output, .. } = self.destination.clone() else {
+            let layout = self.contents.layout.clone();
+            let encode = move |batch: RecordBatch| {
+                let lines = layout.encode(&batch)?;
+                let column = LargeBinaryArray::new(
+                    OffsetBuffer::from_lengths([lines.len()]),
+                    lines.into(),
+                    None,
+                );
+                batch::assemble(schema.clone(), vec![Arc::new(column)], 1)
+            };
+            return Ok(self.pool().map(self.select(input.small_batches()?), batch::bytes, encode));
+        };
+        if self.destination.passes_rows() {
+            // All is written first, so that a limit further on cannot cut the file short.
+            let passed = async move {
+                let rows = Arc::new(
+                    Checkpoint::write(input.small_batches()?, &self.ledger.job.resources).await?,
+                );
+                let read = || rows.clone().read(self.pool(), |_, batch| Ok(batch));
+                self.write(|| Ok(read()), &input_schema, &output).await.map(|()| read())
+            };
+            return Ok(passed.try_flatten_stream().boxed());
+        }
+        let written = async move {
+            self.write(move || input.small_batches(), &input_schema, &output).await?;
+            let count = UInt64Array::from(vec![self.ledger.entries().rows_in]);
+            batch::assemble(schema, vec![Arc::new(count)], 1)
+        };
+        Ok(stream::once(written).boxed())
+    }
+}
+
+impl fmt::Display for Export {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.destination.fmt(f)?;
+        let untouched = self
+            .contents
+            .layout
+            .columns
+            .iter()
+            .filter(|column| matches!(column.value, Value::Untouched(_)));
+        let names: Vec<&str> = untouched.map(|column| column.name.as_str()).collect();
+        if !names.is_empty() {
+            write!(f, ", copied from the record=[{}]", names.join(", "))?;
+        }
+        self.contents.stats.iter().try_for_each(|(path, _)| write!(f, ", stats={}", path.display()))
+    }
+}

@@ -1,0 +1,191 @@
+//! A stage that keeps its rows in the checkpoint, and gives them again to a job that resumes.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::ipc::CompressionType;
+use datafusion::common::{DataFusionError, Result};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::trail::{Follower, Trail};
+use crate::exec::checkpoint::{decode, encode};
+use crate::exec::job::Job;
+use crate::exec::ledger::Ledger;
+use crate::exec::stage::{Input, Stage};
+use crate::io::output::Written;
+use crate::io::{Place, batch};
+use crate::pool::{Flow, Piece, Pool};
+
+pub const NAME: &str = "SpoolExec";
+/// Before each batch come its length and its hash.
+const HEADER_BYTES: u64 = 16;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Filling {
+    /// It ends a segment, and passes each batch on as it comes.
+    AsRead,
+    /// It ends a segment, and then is the source of the next.
+    First,
+    /// It takes all of a result, and then is the source of a segment. A plan that `reruns` is run
+    /// even so, for what it writes on the side.
+    Whole { reruns: bool },
+}
+
+pub struct Spool {
+    trail: Trail,
+    filling: Filling,
+    ledger: Ledger,
+}
+
+/// A spool that is being filled.
+struct Filler {
+    spool: Arc<Spool>,
+    batches: Flow<(RecordBatch, Vec<u8>)>,
+    file: Arc<File>,
+    written: Written,
+    follower: Option<Follower>,
+}
+
+impl Spool {
+    pub fn new(job: &Arc<Job>, trail: Trail, filling: Filling) -> Self {
+        Self { trail, filling, ledger: Ledger::new(job, Vec::new()) }
+    }
+
+    fn pool(&self) -> &Arc<Pool> {
+        &self.ledger.job.resources.pool
+    }
+
+    fn failed(&self, error: io::Error) -> DataFusionError {
+        self.trail.journal.error(error)
+    }
+
+    /// The rows of `input`, which it adds to the `written` ones.
+    fn fill(
+        self: &Arc<Self>,
+        input: &Input,
+        file: &Arc<File>,
+        written: Written,
+    ) -> Result<Flow<RecordBatch>> {
+        let is_whole = matches!(self.filling, Filling::Whole { .. });
+        let follower = (!is_whole).then(|| self.trail.follow()).transpose()?;
+        let pack = |batch: RecordBatch| {
+            let mut frame = Vec::new();
+            if batch.num_rows() > 0 {
+                let bytes = encode(batch.clone(), Some(CompressionType::LZ4_FRAME))?;
+                frame = [
+                    &(bytes.len() as u64).to_le_bytes(),
+                    &xxh3_64(&bytes).to_le_bytes(),
+                    &bytes[..],
+                ]
+                .concat();
+            }
+            Ok((batch, frame))
+        };
+        let batches = self.pool().map(input.batches()?, batch::bytes, pack);
+        let filler = Filler { spool: self.clone(), batches, file: file.clone(), written, follower };
+        Ok(stream::try_unfold(filler, Filler::next).boxed())
+    }
+
+    /// The batches between these offsets.
+    fn replay(self: &Arc<Self>, file: Arc<File>, mut offset: u64, end: u64) -> Flow<RecordBatch> {
+        let damaged = || io::Error::other("it is damaged. Remove it to start afresh.");
+        let mut read = move || {
+            let mut header = [[0; 8]; 2];
+            file.read_exact_at(header.as_flattened_mut(), offset)?;
+            let [length, hash] = header.map(u64::from_le_bytes);
+            let start = offset + HEADER_BYTES;
+            offset = start.checked_add(length).filter(|next| *next <= end).ok_or_else(damaged)?;
+            let mut bytes = vec![0; length as usize];
+            file.read_exact_at(&mut bytes, start)?;
+            if xxh3_64(&bytes) == hash { Ok((bytes, offset)) } else { Err(damaged()) }
+        };
+        let (spool, mut has_more) = (self.clone(), offset < end);
+        let frames = std::iter::from_fn(move || {
+            let frame: io::Result<(Vec<u8>, u64)> = has_more.then(&mut read)?;
+            has_more = frame.as_ref().is_ok_and(|(_, next)| *next < end);
+            Some(frame.map_err(|error| spool.failed(error)))
+        });
+        let frames = self
+            .pool()
+            .read_ahead(stream::iter([Ok(Box::new(frames) as Piece<(Vec<u8>, u64)>)]).boxed(), 4);
+        let batches = self.pool().map(
+            frames,
+            |it: &(Vec<u8>, u64)| it.0.len(),
+            |(bytes, next)| Ok((decode(bytes)?, next)),
+        );
+        let spool = self.clone();
+        let record = move |decoded: Result<(RecordBatch, u64)>| {
+            let (batch, offset) = decoded?;
+            spool.ledger.entries().place = Place { offset, ..Place::default() };
+            spool.ledger.pass(batch)
+        };
+        batches.map(record).boxed()
+    }
+
+    async fn start(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        let kept = self.trail.restore()?.and_then(|written| written.into_iter().next());
+        let (is_kept, written) = (kept.is_some(), kept.unwrap_or_default());
+        let file = Written::reopen(&self.trail.shelf(0).path(0), written.bytes);
+        let file = Arc::new(file.map_err(|error| self.failed(error))?);
+        let before = match self.filling {
+            Filling::AsRead => {
+                let old = self.replay(file.clone(), 0, written.bytes);
+                let new = async move { self.fill(&input, &file, written) };
+                return Ok(old.chain(new.try_flatten_stream()).boxed());
+            }
+            Filling::Whole { reruns: true } if is_kept => input.batches()?,
+            Filling::Whole { reruns: false } if is_kept => stream::empty().boxed(),
+            _ => self.fill(&input, &file, written)?,
+        };
+        before.try_for_each(|_| async { Ok(()) }).await?;
+        if self.filling != Filling::First {
+            self.trail.forget_below();
+        }
+        let end = file.metadata().map_err(|error| self.failed(error))?.len();
+        Ok(self.replay(file, self.ledger.take_start().offset, end))
+    }
+}
+
+impl Filler {
+    async fn next(mut self) -> Result<Option<(RecordBatch, Self)>> {
+        let Some((batch, frame)) = self.batches.try_next().await? else {
+            if let Some(follower) = self.follower {
+                follower.stop().await?;
+            }
+            return self.spool.trail.complete(self.written).await.map(|()| None);
+        };
+        self.written.bytes += frame.len() as u64;
+        let file = self.file.clone();
+        let appended = self.spool.pool().run(move || Ok((&*file).write_all(&frame))).await?;
+        appended.map_err(|error| self.spool.failed(error))?;
+        if let Some(follower) = &mut self.follower {
+            follower.advance(batch.num_rows() as u64, vec![self.written.clone()])?;
+        }
+        Ok(Some((batch, self)))
+    }
+}
+
+impl Stage for Spool {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
+        Ok(self.start(input).try_flatten_stream().boxed())
+    }
+}
+
+impl fmt::Display for Spool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("kept for --resume")
+    }
+}

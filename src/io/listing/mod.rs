@@ -1,0 +1,180 @@
+//! Turns a path, a folder or a glob into the files to read, in a fixed order.
+
+mod extras;
+mod local;
+mod remote;
+
+use std::path::{Path, PathBuf};
+
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use dj_sql_formats::Kind;
+use dj_sql_store::{is_remote, redact};
+
+use extras::Exists;
+
+use super::blob::Blob;
+use super::compression::Compression;
+use super::files::Files;
+use super::format::{Format, KNOWN, Packing};
+use super::input_file::InputFile;
+use super::output::STATS_SUFFIX;
+use super::storage::{Storage, is_pipe};
+use super::{hive, read_error};
+use crate::report::Listener;
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// Whether `location` names anything on this machine.
+pub fn exists(location: &str) -> bool {
+    Path::new(location).exists()
+        || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
+}
+
+/// Whether the files at `location` are stored by columns, if that shows without a pipe or a store.
+pub fn has_columns(location: &str, suffixes: &[String]) -> Option<bool> {
+    if is_remote(location) || is_pipe(location.as_ref()) {
+        return Format::of(location.as_ref()).map(|(format, _)| format.has_columns());
+    }
+    let mut found = Found::default();
+    local::find(location, &mut found).ok()?;
+    let files = found.choose(location, suffixes).ok()?;
+    files.first().map(|file| file.format.has_columns())
+}
+
+/// The files of a table, and whether they are stored by columns.
+pub fn list(
+    wanted: &Files,
+    storage: &Storage,
+    listener: &Listener,
+) -> Result<(bool, Vec<InputFile>)> {
+    let mut all: Vec<InputFile> = Vec::new();
+    for (source, location) in wanted.locations.iter().enumerate() {
+        let format = wanted.format.as_deref().and_then(Format::named);
+        let mut found = Found { format, listener: listener.clone(), ..Found::default() };
+        let path = Path::new(location);
+        if is_remote(location) {
+            remote::find(location, &storage.stores, &mut found)?;
+        } else if is_pipe(path) {
+            found.add_pipe(path, storage.piped(path)?)?;
+        } else {
+            local::find(location, &mut found)?;
+        }
+        let files = found.choose(&redact(location), &wanted.suffixes)?;
+        all.extend(files.into_iter().map(|mut file| {
+            file.source = source;
+            file
+        }));
+    }
+    let first = all.first().ok_or_else(|| plan_datafusion_err!("{wanted} names no files"))?;
+    let has_columns = first.format.has_columns();
+    if let Some(odd) = all.iter().find(|file| file.format.has_columns() != has_columns) {
+        let (first, odd) = (first.path.display(), odd.path.display());
+        return plan_err!(
+            "{wanted} holds two formats ({first} and {odd}). Choose one with a glob or `suffixes`."
+        );
+    }
+    Ok((has_columns, all))
+}
+
+/// What is at one location.
+#[derive(Default)]
+struct Found {
+    /// What all files are read as, if the user has said so.
+    format: Option<Packing>,
+    listener: Listener,
+    files: Vec<InputFile>,
+    /// Those that are not read.
+    others: Vec<PathBuf>,
+}
+
+impl Found {
+    fn packing(&self, path: &Path) -> Option<Packing> {
+        let Some((format, compression)) = self.format else { return Format::of(path) };
+        Some((format, compression.or(Compression::split(path).1)))
+    }
+
+    /// Whether to go on to a path that `pattern` matches.
+    fn takes_match(&mut self, path: &Path, pattern: &str, exists: Exists<'_>) -> bool {
+        if extras::is_statistics(path, exists) && !pattern.contains(STATS_SUFFIX) {
+            self.others.push(path.to_owned());
+            return false;
+        }
+        pattern.contains(".run") || !path.ancestors().any(extras::is_own)
+    }
+
+    /// Whether to go on to an entry of a folder.
+    fn takes_entry(&mut self, entry: &Path, exists: Exists<'_>) -> bool {
+        let is_record = extras::is_record(entry, exists);
+        self.others.extend((is_record && !extras::is_own(entry)).then(|| entry.to_owned()));
+        !is_record
+    }
+
+    fn add_pipe(&mut self, path: &Path, blob: Blob) -> Result<()> {
+        let Some(packing) = self.packing(path) else { return self.sniff(path.to_owned(), blob) };
+        self.files.push(InputFile::new(path.to_owned(), blob, packing));
+        Ok(())
+    }
+
+    /// Adds a file whose name does not give its format.
+    fn sniff(&mut self, path: PathBuf, blob: Blob) -> Result<()> {
+        let packing = Format::sniff(|| blob.reader(0)).map_err(|error| read_error(&path, error))?;
+        if packing.0 == Format::Lines(Kind::Csv) {
+            self.listener.notice(&format!(
+                "{} is read as CSV. files(..., format => 'txt') names another format.",
+                path.display()
+            ));
+        }
+        self.files.push(InputFile::new(path, blob, packing));
+        Ok(())
+    }
+
+    /// The files to read, sorted by path.
+    fn choose(self, location: &str, suffixes: &[String]) -> Result<Vec<InputFile>> {
+        let Self { mut files, mut others, listener, .. } = self;
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        if !suffixes.is_empty() {
+            let wanted: Vec<String> = suffixes
+                .iter()
+                .map(|it| format!(".{}", it.trim_start_matches('.').to_lowercase()))
+                .collect();
+            files.retain(|file| wanted.contains(&file.suffix()));
+            others.retain(|path| {
+                wanted.iter().any(|it| path.to_string_lossy().to_lowercase().ends_with(it))
+            });
+        } else {
+            others.extend(extras::take_extras(&mut files).into_iter().map(|file| file.path));
+            others.sort();
+        }
+        if files.is_empty() {
+            return match (others.first(), suffixes.join(" or ")) {
+                (Some(other), _) => {
+                    plan_err!("cannot read {}: the formats are {KNOWN}", other.display())
+                }
+                (None, none) if none.is_empty() => {
+                    plan_err!("there are no files to read in {location}")
+                }
+                (None, suffixes) => plan_err!("no file in {location} has the suffix {suffixes}"),
+            };
+        }
+        if !others.is_empty() {
+            let names: Vec<_> =
+                others.iter().take(10).map(|path| path.display().to_string()).collect();
+            let more = match others.len() - names.len() {
+                0 => String::new(),
+                more => format!(" and {more} more"),
+            };
+            listener.notice(&format!("not read: {}{more}", names.join(", ")));
+        }
+
+        // A folder that the user has named, and all above it, are no part of the table.
+        let named = Path::new(location).iter().take_while(|part| {
+            Path::new(location).exists() || !part.to_string_lossy().contains(WILDCARDS)
+        });
+        let named = named.count();
+        for file in &mut files {
+            let folders = file.path.parent().into_iter().flat_map(Path::iter).skip(named);
+            file.keys = folders.filter_map(|folder| hive::parse(folder.to_str()?)).collect();
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,87 @@
+//! The files of an output while they are written.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Output, STAGE, Staged};
+use crate::io::write_error;
+
+/// A series of files in a [claimed](super::Claim) folder.
+#[derive(Debug, Clone)]
+pub struct Shelf {
+    pub folder: PathBuf,
+    /// The numbers of the stage, and of the series among that stage's.
+    pub stage: usize,
+    pub series: usize,
+}
+
+/// How far a series has got.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Written {
+    /// The sizes of the files before the last.
+    pub closed: Arc<Vec<u64>>,
+    /// The size of the last.
+    pub bytes: u64,
+    /// Its size before compression.
+    pub filled: u64,
+}
+
+impl Shelf {
+    pub fn path(&self, index: usize) -> PathBuf {
+        self.folder.join(format!("{STAGE}{}-{}-{index}.part", self.stage, self.series))
+    }
+}
+
+impl Written {
+    /// Opens the file at `path` to go on after its first `bytes`, and drops any others.
+    pub fn reopen(path: &Path, bytes: u64) -> io::Result<File> {
+        let mut file =
+            File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        // ext4 writes a file that has been cut to nothing back at once, when it is closed.
+        if file.metadata()?.len() != bytes {
+            file.set_len(bytes)?;
+        }
+        file.seek(SeekFrom::End(0)).map(|_| file)
+    }
+}
+
+pub struct Parts {
+    pub output: Output,
+    shelf: Shelf,
+    count: usize,
+}
+
+impl Parts {
+    pub fn new(output: Output, shelf: Shelf) -> Self {
+        Self { output, shelf, count: 0 }
+    }
+
+    /// Opens the last file, to go on where a job has stopped.
+    pub fn resume(&mut self, written: &Written) -> Result<File> {
+        self.count = written.closed.len();
+        self.open(written.bytes)
+    }
+
+    pub fn open_next(&mut self) -> Result<File> {
+        self.open(0)
+    }
+
+    fn open(&mut self, bytes: u64) -> Result<File> {
+        self.count += 1;
+        let file = Written::reopen(&self.shelf.path(self.count - 1), bytes);
+        file.map_err(|error| write_error(&self.output.path, error))
+    }
+
+    /// A shard's name has their number in it, which is known only now.
+    pub fn finish(self) -> Vec<Staged> {
+        let Self { output, shelf, count } = self;
+        let name =
+            |index| output.shard_size.map_or(output.path.clone(), |_| output.shard(index, count));
+        (0..count).map(|index| Staged::claimed(shelf.path(index), name(index))).collect()
+    }
+}

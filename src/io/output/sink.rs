@@ -1,0 +1,156 @@
+//! One output of text: how its rows are encoded, and how they fill its files.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+
+use super::csv::Csv;
+use super::{Output, OutputFormat, Parts, Staged, Written};
+use crate::io::compression::Compression;
+use crate::io::jsonl::Layout;
+use crate::io::write_error;
+
+/// What comes before a row of an array, but for the first.
+const COMMA: &[u8] = b",\n";
+const END_OF_ARRAY: &[u8] = b"\n]\n";
+
+pub struct Encoder {
+    layout: Layout,
+    format: OutputFormat,
+    csv: Option<Csv>,
+    compression: Option<Compression>,
+}
+
+/// Rows as they are written in the middle of a file.
+#[derive(Default)]
+pub struct Encoded {
+    plain: Vec<u8>,
+    /// Where each ends, unless each is a line.
+    ends: Vec<usize>,
+    compressed: Option<Vec<u8>>,
+}
+
+impl Encoder {
+    pub fn new(layout: Layout, output: &Output) -> Self {
+        let Output { format, compression, escapes_formulas, .. } = *output;
+        let separator = if format == OutputFormat::Tsv { b'\t' } else { b',' };
+        let csv = (!format.is_json()).then_some(Csv { separator, escapes_formulas });
+        Self { layout, format, csv, compression }
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.compression.is_some()
+    }
+
+    pub fn encode(&self, batches: &[RecordBatch]) -> Result<Encoded> {
+        let mut all = Encoded::default();
+        for batch in batches {
+            let (bytes, ends) = match self.csv {
+                Some(csv) => {
+                    csv.encode(batch, &Vec::from_iter(self.layout.computed().map(|it| it.1)))?
+                }
+                None => (self.layout.encode(batch)?, Vec::new()),
+            };
+            all.ends.extend(ends.into_iter().map(|end| all.plain.len() + end));
+            if self.format == OutputFormat::Json {
+                for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+                    all.plain.extend_from_slice(COMMA);
+                    all.plain.extend_from_slice(&line[..line.len() - 1]);
+                    all.ends.push(all.plain.len());
+                }
+            } else if all.plain.is_empty() {
+                all.plain = bytes;
+            } else {
+                all.plain.extend_from_slice(&bytes);
+            }
+        }
+        let compression = self.compression.filter(|_| !all.plain.is_empty());
+        all.compressed = compression.map(|it| it.member(&all.plain)).transpose()?;
+        Ok(all)
+    }
+}
+
+pub struct Sink {
+    parts: Parts,
+    file: File,
+    written: Written,
+    /// What each file starts with.
+    header: Vec<u8>,
+}
+
+impl Sink {
+    pub fn open(mut parts: Parts, encoder: &Encoder, written: Written) -> Result<Self> {
+        let header = encoder.csv.map(|csv| csv.header(encoder.layout.computed().map(|it| it.0)));
+        Ok(Self {
+            file: parts.resume(&written)?,
+            parts,
+            written,
+            header: header.unwrap_or_default(),
+        })
+    }
+
+    fn is_array(&self) -> bool {
+        self.parts.output.format == OutputFormat::Json
+    }
+
+    pub fn append(&mut self, Encoded { plain, ends, compressed }: &Encoded) -> Result<Written> {
+        let closing = if self.is_array() { END_OF_ARRAY.len() } else { 0 };
+        let room = self.parts.output.room().saturating_sub(closing as u64);
+        let has_start = self.written.filled > 0 || (self.header.is_empty() && !self.is_array());
+        if plain.is_empty() || (has_start && self.written.filled + plain.len() as u64 <= room) {
+            self.put(compressed.as_ref().unwrap_or(plain), plain.len())?;
+            return Ok(self.written.clone());
+        }
+        let lines = ends.is_empty().then(|| memchr::memchr_iter(b'\n', plain).map(|at| at + 1));
+        let (mut pending, mut start) = (Vec::new(), 0);
+        for end in ends.iter().copied().chain(lines.into_iter().flatten()) {
+            let mut row = &plain[std::mem::replace(&mut start, end)..end];
+            let filled = self.written.filled + pending.len() as u64;
+            if filled > 0 && filled + row.len() as u64 > room {
+                self.write(&std::mem::take(&mut pending))?;
+                self.close()?;
+                self.file = self.parts.open_next()?;
+                Arc::make_mut(&mut self.written.closed).push(self.written.bytes);
+                (self.written.bytes, self.written.filled) = (0, 0);
+            }
+            if self.written.filled == 0 && pending.is_empty() {
+                pending.extend_from_slice(if self.is_array() { b"[" } else { &self.header });
+                row = &row[usize::from(self.is_array())..];
+            }
+            pending.extend_from_slice(row);
+        }
+        self.write(&pending).map(|()| self.written.clone())
+    }
+
+    fn write(&mut self, plain: &[u8]) -> Result<()> {
+        match self.parts.output.compression {
+            // An empty file is no valid compressed one.
+            Some(compression) if !plain.is_empty() || self.written.bytes == 0 => {
+                self.put(&compression.member(plain)?, plain.len())
+            }
+            _ => self.put(plain, plain.len()),
+        }
+    }
+
+    fn put(&mut self, bytes: &[u8], plain_bytes: usize) -> Result<()> {
+        self.written.bytes += bytes.len() as u64;
+        self.written.filled += plain_bytes as u64;
+        self.file.write_all(bytes).map_err(|error| write_error(&self.parts.output.path, error))
+    }
+
+    fn close(&mut self) -> Result<()> {
+        match (self.is_array(), self.written.filled) {
+            (true, 0) => self.write(b"[]\n"),
+            (true, _) => self.write(END_OF_ARRAY),
+            (false, 0) => self.write(&self.header.clone()),
+            (false, _) => Ok(()),
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Staged>> {
+        self.close().map(|()| self.parts.finish())
+    }
+}
