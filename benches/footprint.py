@@ -18,14 +18,23 @@ from pathlib import Path
 from compare import CORPUS, recipe_command
 
 
+def attempt(command: list[str]) -> tuple[float, float, int, str]:
+    """The wall time in milliseconds, the peak resident megabytes, the exit code and stderr."""
+    with tempfile.TemporaryFile("w+") as messages:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=messages)
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed, peak = (time.perf_counter() - started) * 1e3, usage.ru_maxrss * 1024 / 1e6
+        messages.seek(0)
+        return elapsed, peak, os.waitstatus_to_exitcode(status), messages.read()
+
+
 def run(command: list[str]) -> tuple[float, float]:
-    """The wall time in milliseconds, and the peak resident memory in megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return (time.perf_counter() - started) * 1e3, usage.ru_maxrss * 1024 / 1e6
+    """The time and the peak of a command that must succeed."""
+    elapsed, peak, code, messages = attempt(command)
+    if code != 0:
+        raise SystemExit(f"{' '.join(command)} failed\n{messages}")
+    return elapsed, peak
 
 
 def peak_megabytes(program: str, copies: int) -> float:
