@@ -62,6 +62,11 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
         false
     }
 
+    /// The columns of its input that it never looks at.
+    fn unread(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// What a source reads.
     fn reading(&self) -> Option<&Reading> {
         None

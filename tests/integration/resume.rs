@@ -49,8 +49,10 @@ fn skipped(outcome: &Outcome) -> u64 {
 fn kill_often(scratch: &Scratch, args: &[&str], kills: usize) {
     scratch.run(args).ok();
     let (expected, args) = (results(scratch), [args, &["--resume"]].concat());
+    // With many cores, the job could be over before its first record.
+    let on = |threads| [&args[..], &["--threads", threads]].concat();
     let started = Instant::now();
-    scratch.run(&args).ok();
+    scratch.run(&on("2")).ok();
     let (mut duration, mut random) = (started.elapsed(), 0x9e37_79b9_7f4a_7c15_u64);
     assert!(results(scratch) == expected, "a run with a checkpoint differs");
     let (mut killed, mut has_skipped) = (0, false);
@@ -60,7 +62,7 @@ fn kill_often(scratch: &Scratch, args: &[&str], kills: usize) {
         // Every other job is killed again after it has resumed.
         for _ in 0..1 + killed % 2 {
             random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            let mut child = scratch.command(&args).stderr(Stdio::null()).spawn().unwrap();
+            let mut child = scratch.command(&on("2")).stderr(Stdio::null()).spawn().unwrap();
             sleep(duration.mul_f64((random >> 40) as f64 / f64::from(1 << 24)));
             child.kill().unwrap();
             match child.wait().unwrap().code() {
@@ -69,8 +71,7 @@ fn kill_often(scratch: &Scratch, args: &[&str], kills: usize) {
                 code => panic!("the job ended with {code:?}"),
             }
         }
-        let threads = (1 + killed % 3).to_string();
-        let outcome = scratch.run(&[&args[..], &["--threads", &threads]].concat()).ok();
+        let outcome = scratch.run(&on(["1", "2", "3"][killed % 3])).ok();
         assert!(
             !outcome.stderr.contains("afresh") || outcome.stderr.contains("is missing"),
             "{}",
@@ -93,6 +94,12 @@ fn a_recipe_with_a_deduplicator_gives_the_same_bytes_wherever_it_is_killed() {
   - words_num_filter: {min_num: 405}",
     );
     kill_often(&scratch, &["process", "--config", "recipe.yaml"], 24);
+}
+
+#[test]
+fn so_does_one_that_reads_its_files_twice_for_lack_of_memory() {
+    let sql = "COPY (FROM dedup_simhash('in', keep_max => id)) TO 'out/o.parquet'";
+    kill_often(&inputs(), &["-c", sql, "--memory-limit", "8M"], 5);
 }
 
 #[test]

@@ -210,6 +210,12 @@ impl Stage for Dedup {
         &self.ledger
     }
 
+    fn unread(&self) -> Vec<usize> {
+        let is_read =
+            |column: &usize| self.stored.iter().chain(self.columns.iter()).any(|it| it == column);
+        (0..self.input_schema.fields().len()).filter(|column| !is_read(column)).collect()
+    }
+
     fn has_side_effects(&self) -> bool {
         self.call.selection.save_signatures.is_some()
     }

@@ -106,7 +106,7 @@ impl Journal {
         // In this order, so that no crash leaves old records under the new manifest.
         claim
             .clear()
-            .and_then(|()| File::open(&self.folder)?.sync_all())
+            .and_then(|_| File::open(&self.folder)?.sync_all())
             .map_err(|it| self.error(it))?;
         *lock(&self.claim) = Some(claim);
         self.put(&self.folder.join(MANIFEST), manifest).map_err(|it| self.error(it))

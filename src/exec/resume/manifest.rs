@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::spool::Filling;
 use crate::io::blob::Blob;
 use crate::io::input_file::InputFile;
 
@@ -29,8 +30,8 @@ pub struct Manifest {
     models: Stamps,
     /// Whether the columns of a table come from its first rows.
     pub is_sampled: bool,
-    /// The numbers of the stages that are spools.
-    pub spools: Vec<usize>,
+    /// The stages that are spools, by their numbers.
+    pub(super) spools: Vec<(usize, Filling)>,
 }
 
 impl Manifest {
@@ -84,7 +85,7 @@ impl Manifest {
             None if self.digest != old.digest => {
                 "the recipe or query, or a table that it reads, has changed".to_owned()
             }
-            None => "the models now share the devices in another way".to_owned(),
+            None => "the job now uses memory or devices in another way".to_owned(),
         })
     }
 }

@@ -75,7 +75,7 @@ struct Cutter<'a> {
     journal: Arc<Journal>,
     /// Those of all stages so far, sources first. A stage's number is its index.
     books: Vec<Book>,
-    spools: Vec<usize>,
+    spools: Vec<(usize, Filling)>,
 }
 
 impl Cutter<'_> {
@@ -110,7 +110,10 @@ impl Cutter<'_> {
             let segment = self.segment(child.clone(), reruns)?;
             let is_kept = |books: &Vec<Book>| segment.has_work || (reruns && books.len() > 1);
             children.push(match segment.books.filter(is_kept) {
-                Some(books) => self.spool(segment.plan, books, Filling::AsRead).0,
+                Some(books) => {
+                    let unread = own.as_ref().map(|stage| stage.unread()).unwrap_or_default();
+                    self.spool(segment.plan, books, Filling::AsRead { unread }).0
+                }
                 None => segment.plan,
             });
         }
@@ -152,10 +155,11 @@ impl Cutter<'_> {
 
     fn spool(&mut self, below: Plan, books: Vec<Book>, filling: Filling) -> (Plan, Book) {
         let (number, schema) = (self.books.len(), below.schema());
+        self.spools.push((number, filling.clone()));
         let spool = Spool::new(self.job, Trail::new(&self.journal, number, books), filling);
         let book = Book::new(number, spool.ledger(), false, &self.journal);
         self.books.push(book.clone());
-        self.spools.push(number);
+
         (StageExec::plan(spool, Some(below), schema), book)
     }
 }

@@ -6,10 +6,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{NullArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema};
 use arrow::ipc::CompressionType;
 use datafusion::common::{DataFusionError, Result};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::trail::{Follower, Trail};
@@ -25,10 +27,11 @@ pub const NAME: &str = "SpoolExec";
 /// Before each batch come its length and its hash.
 const HEADER_BYTES: u64 = 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Filling {
-    /// It ends a segment, and passes each batch on as it comes.
-    AsRead,
+    /// It ends a segment, and passes each batch on as it comes. The columns that are `unread`
+    /// above it are not kept, and come back null.
+    AsRead { unread: Vec<usize> },
     /// It ends a segment, and then is the source of the next.
     First,
     /// It takes all of a result, and then is the source of a segment. A plan that `reruns` is run
@@ -73,10 +76,15 @@ impl Spool {
     ) -> Result<Flow<RecordBatch>> {
         let is_whole = matches!(self.filling, Filling::Whole { .. });
         let follower = (!is_whole).then(|| self.trail.follow()).transpose()?;
-        let pack = |batch: RecordBatch| {
+        let unread = if let Filling::AsRead { unread } = &self.filling {
+            unread.clone()
+        } else {
+            Vec::new()
+        };
+        let pack = move |batch: RecordBatch| {
             let mut frame = Vec::new();
             if batch.num_rows() > 0 {
-                let bytes = encode(batch.clone(), Some(CompressionType::LZ4_FRAME))?;
+                let bytes = encode(without(&batch, &unread)?, Some(CompressionType::LZ4_FRAME))?;
                 frame = [
                     &(bytes.len() as u64).to_le_bytes(),
                     &xxh3_64(&bytes).to_le_bytes(),
@@ -133,7 +141,7 @@ impl Spool {
         let file = Written::reopen(&self.trail.shelf(0).path(0), written.bytes);
         let file = Arc::new(file.map_err(|error| self.failed(error))?);
         let before = match self.filling {
-            Filling::AsRead => {
+            Filling::AsRead { .. } => {
                 let old = self.replay(file.clone(), 0, written.bytes);
                 let new = async move { self.fill(&input, &file, written) };
                 return Ok(old.chain(new.try_flatten_stream()).boxed());
@@ -149,6 +157,17 @@ impl Spool {
         let end = file.metadata().map_err(|error| self.failed(error))?.len();
         Ok(self.replay(file, self.ledger.take_start().offset, end))
     }
+}
+
+/// `batch` with nothing in these columns.
+fn without(batch: &RecordBatch, unread: &[usize]) -> Result<RecordBatch> {
+    let (mut fields, mut columns) = (batch.schema().fields().to_vec(), batch.columns().to_vec());
+    for column in unread {
+        fields[*column] = Arc::new(Field::new(fields[*column].name(), DataType::Null, true));
+        columns[*column] = Arc::new(NullArray::new(batch.num_rows()));
+    }
+    let schema = Schema::new_with_metadata(fields, batch.schema().metadata().clone());
+    batch::assemble(Arc::new(schema), columns, batch.num_rows())
 }
 
 impl Filler {

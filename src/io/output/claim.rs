@@ -15,6 +15,8 @@ use crate::io::write_error;
 /// What the name of every file in it starts with. No other file is ever removed.
 pub const STAGE: &str = "stage-";
 const LOCK: &str = "lock";
+const LARGE_BYTES: u64 = 16 << 20;
+const MOST_HANDLES: usize = 256;
 
 /// The lock ends with the process, however that ends.
 #[derive(Debug)]
@@ -54,7 +56,7 @@ impl Claim {
         };
         let claim = folder.and_then(|folder| Self::take(folder, false));
         claim
-            .and_then(|it| it.clear().map(|()| it))
+            .and_then(|it| it.clear().map(|_| it))
             .map_err(|error| write_error(&output.path, error))
     }
 
@@ -79,14 +81,20 @@ impl Claim {
         Err(io::Error::other("another job is writing it"))
     }
 
-    pub fn clear(&self) -> io::Result<()> {
+    /// Freeing a large file can take seconds, and waits until the last handle to it is closed. So
+    /// this gives such handles, and the names are gone at once.
+    pub fn clear(&self) -> io::Result<Vec<File>> {
+        let mut handles = Vec::new();
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
             if entry.file_name().as_encoded_bytes().starts_with(STAGE.as_bytes()) {
+                if handles.len() < MOST_HANDLES && entry.metadata()?.len() > LARGE_BYTES {
+                    handles.extend(File::open(entry.path()));
+                }
                 fs::remove_file(entry.path())?;
             }
         }
-        Ok(())
+        Ok(handles)
     }
 }
 
@@ -95,7 +103,8 @@ impl Drop for Claim {
         // Twice, because a thread of a cancelled job may just be starting a file. Whatever cannot be
         // removed is left to the next job.
         for _ in 0..if self.keeps { 0 } else { 2 } {
-            _ = (self.clear(), fs::remove_file(self.folder.join(LOCK)));
+            let _handles = self.clear();
+            _ = fs::remove_file(self.folder.join(LOCK));
             if fs::remove_dir(&self.folder).is_ok() {
                 break;
             }
