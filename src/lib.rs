@@ -1,6 +1,6 @@
 //! Curates training data with SQL: Data-Juicer's operators on Arrow and DataFusion.
 //!
-//! An [`Engine`] runs SQL and Data-Juicer recipes over Parquet and JSONL, and accounts for every
+//! An [`Engine`] runs SQL and Data-Juicer recipes over files and object stores, and accounts for every
 //! row. [`register_operators`] adds the operators to a DataFusion session of your own, and
 //! [`operator`] has the traits for writing one.
 

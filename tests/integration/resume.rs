@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::machine::Machine;
+use crate::machine::{Machine, texts};
 use crate::scratch::{Outcome, Scratch, column, corpus};
 
 const CHECKPOINT: &str = "out/_o.run/o.jsonl.checkpoint";
@@ -136,20 +136,32 @@ fn kill_after_progress(scratch: &Scratch, command: &mut Command) {
 
 #[test]
 fn a_model_does_not_run_again_on_rows_that_are_done() {
-    let machine = Machine::with_texts(0, "81920");
-    for (index, part) in
-        crate::machine::texts(1200).split_inclusive('\n').collect::<Vec<_>>().chunks(30).enumerate()
-    {
+    let (machine, all) = (Machine::with_texts(0, "40960"), texts(1200));
+    for (index, part) in all.split_inclusive('\n').collect::<Vec<_>>().chunks(30).enumerate() {
         machine.scratch.write(&format!("in/{index:02}.jsonl"), part.concat());
     }
-    let sql =
-        "COPY (SELECT id, embed(text, batch_size => 10)[1] AS checksum FROM 'in') TO 'out/o.jsonl'";
-    Outcome::of(&mut machine.command(&["-c", sql])).ok();
-    let (expected, args) = (results(&machine.scratch), ["-c", sql, "--resume"]);
-    kill_after_progress(&machine.scratch, machine.command(&args).env("STAND_IN", "micros=50000"));
-    let done = skipped(&Outcome::of(&mut machine.command(&args)).ok());
-    assert!(done > 0 && results(&machine.scratch) == expected);
-    assert_eq!(machine.counts("rows"), [1200 - done]);
+    // With that much memory each, they take turns.
+    for memory in [8, 30] {
+        let model = |dtype| {
+            format!(
+                "embed(text, batch_size => 10, memory => {memory}, dtype => '{dtype}')[1] AS {dtype}"
+            )
+        };
+        let sql = format!(
+            "COPY (SELECT id, {}, {} FROM 'in') TO 'out/o.jsonl'",
+            model("float32"),
+            model("float16")
+        );
+        Outcome::of(&mut machine.command(&["-c", &sql])).ok();
+        let (expected, args) = (results(&machine.scratch), ["-c", &sql, "--resume"]);
+        kill_after_progress(
+            &machine.scratch,
+            machine.command(&args).env("STAND_IN", "micros=10000"),
+        );
+        let done = skipped(&Outcome::of(&mut machine.command(&args)).ok());
+        assert!(done > 0 && results(&machine.scratch) == expected);
+        assert_eq!(machine.counts("rows"), [1200 - done]);
+    }
 }
 
 /// Leaves the checkpoint of a job that has done all its work, and has then failed.

@@ -159,7 +159,6 @@ impl Cutter<'_> {
         let spool = Spool::new(self.job, Trail::new(&self.journal, number, books), filling);
         let book = Book::new(number, spool.ledger(), false, &self.journal);
         self.books.push(book.clone());
-
         (StageExec::plan(spool, Some(below), schema), book)
     }
 }
