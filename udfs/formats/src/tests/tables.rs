@@ -4,11 +4,11 @@ use crate::Kind::{Csv, Tsv};
 const ROWS: [&str; 2] = [r#"{"id":1,"text":"a"}"#, r#"{"id":2,"text":"b"}"#];
 
 #[test]
-fn separators_and_empty_rows_leave_no_trace() {
+fn separators_and_empty_lines_leave_no_trace() {
     let files = [
         "id;text\r1;a\r2;b",
         "sep=:\nid:text\n1:a\n2:b\n",
-        "\n,\nid,text\n\n1,a\n , \n\"\",\"\"\n2,b\n,,,\n",
+        "\n,\nid,text\n\n1,a\n \n2,b\n",
         "id,text,\n1,a,\n2,b\n",
         "id,text\n1,a,\n2,b,,\n",
         "id|text\n\"1\"|\"a\" \n2|b\n",
@@ -17,6 +17,13 @@ fn separators_and_empty_rows_leave_no_trace() {
         let outcome = read_with(Csv, file.as_bytes(), texts).unwrap();
         assert_eq!((outcome.records(), &*outcome.notices), (ROWS.into(), ""), "{file}");
     }
+}
+
+#[test]
+fn rows_of_empty_cells_are_skipped_and_counted() {
+    let outcome = read_with(Csv, b"id,text\n1,a\n , \n\"\",\"\"\n2,b\n,,,\n", &[]).unwrap();
+    assert_eq!(outcome.records(), ROWS);
+    assert_eq!(outcome.notices, "rows with only empty cells were skipped: 3");
 }
 
 #[test]
