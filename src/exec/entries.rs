@@ -42,6 +42,8 @@ pub struct Entries {
     pub spool_path: Option<PathBuf>,
     /// Where a source is to go on.
     pub start: Option<Place>,
+    /// Whether it is the source of a resumable run of stages with a model among them.
+    pub feeds_a_model: bool,
     /// One for each batch that may still be on its way, if they are wanted.
     marks: Option<VecDeque<Mark>>,
 }

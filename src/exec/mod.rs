@@ -19,6 +19,7 @@ pub mod operands;
 pub mod resume;
 pub mod scan;
 pub mod shared;
+mod source;
 mod stage;
 
 pub use stage::StageExec;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::common::Result;
-use futures::StreamExt;
 
 use super::job::Job;
-use super::ledger::{Cause, Ledger, Tally};
+use super::ledger::Ledger;
+use super::source;
 use super::stage::{Input, Pace, Stage};
 use crate::io::columnar::{self, Pruning};
 use crate::io::format::Format;
@@ -100,17 +100,9 @@ impl Stage for Scan {
     }
 
     fn run(self: Arc<Self>, _: Input) -> Result<Flow<RecordBatch>> {
-        let scanned = self.reading.start(self.ledger.take_start(), &self.ledger.job.resources.pool);
-        let record = move |scanned: Result<Scanned>| {
-            let Scanned { batch, unreadable, next } = scanned?;
-            self.ledger.entries().place = next;
-            let mut tally = Tally::new(batch.num_rows() + unreadable.len(), 0);
-            let rejected =
-                unreadable.into_iter().map(|(row, why)| (Some(row), Cause::Unreadable, why));
-            tally.rejected.extend(rejected);
-            self.ledger.record((batch, tally))
-        };
-        Ok(scanned.map(record).boxed())
+        let start = self.ledger.take_start();
+        let scanned = self.reading.start(start, &self.ledger.job.resources.pool);
+        Ok(source::emit(self, start, scanned))
     }
 
     fn reading(&self) -> Option<&Reading> {

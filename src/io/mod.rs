@@ -47,6 +47,8 @@ pub struct Place {
     pub offset: u64,
     /// The lines before it.
     pub lines: u64,
+    /// The rows of that batch that have already left its stage. Readers take no notice of it.
+    pub taken: usize,
 }
 
 impl Place {

@@ -119,13 +119,13 @@ fn parquet_is_the_same_after_chunking_a_sort_and_a_file_on_the_side() {
     kill_often(&scratch, &["-c", sql], 5);
 }
 
-/// Kills the job once a record says that rows have been read.
-fn kill_after_progress(scratch: &Scratch, command: &mut Command) {
+/// Kills the job once one of its records `is_far_enough`.
+fn kill_when(scratch: &Scratch, command: &mut Command, is_far_enough: fn(&Value) -> bool) {
     let mut child = command.stderr(Stdio::null()).spawn().unwrap();
     let has_progress = |name: String| {
         let text = fs::read(scratch.path(CHECKPOINT).join(&name)).unwrap_or_default();
         let record: Value = serde_json::from_slice(&text).unwrap_or_default();
-        name.ends_with(".json") && record["rows_read"].as_u64() > Some(0)
+        name.ends_with(".json") && is_far_enough(&record)
     };
     while !scratch.names_in(CHECKPOINT).into_iter().any(has_progress) {
         assert_eq!(child.try_wait().unwrap(), None);
@@ -136,10 +136,9 @@ fn kill_after_progress(scratch: &Scratch, command: &mut Command) {
 
 #[test]
 fn a_model_does_not_run_again_on_rows_that_are_done() {
-    let (machine, all) = (Machine::with_texts(0, "40960"), texts(1200));
-    for (index, part) in all.split_inclusive('\n').collect::<Vec<_>>().chunks(30).enumerate() {
-        machine.scratch.write(&format!("in/{index:02}.jsonl"), part.concat());
-    }
+    // One batch of the file, with a bad line that must be counted once.
+    let machine =
+        Machine::new(Scratch::with("in.jsonl", "bad\n".to_owned() + &texts(1200)), "40960");
     // With that much memory each, they take turns.
     for memory in [8, 30] {
         let model = |dtype| {
@@ -148,19 +147,37 @@ fn a_model_does_not_run_again_on_rows_that_are_done() {
             )
         };
         let sql = format!(
-            "COPY (SELECT id, {}, {} FROM 'in') TO 'out/o.jsonl'",
+            "COPY (SELECT id, {}, {} FROM 'in.jsonl') TO 'out/o.jsonl'",
             model("float32"),
             model("float16")
         );
         Outcome::of(&mut machine.command(&["-c", &sql])).ok();
         let (expected, args) = (results(&machine.scratch), ["-c", &sql, "--resume"]);
-        kill_after_progress(
-            &machine.scratch,
-            machine.command(&args).env("STAND_IN", "micros=10000"),
-        );
+        kill_when(&machine.scratch, machine.command(&args).env("STAND_IN", "micros=10000"), |it| {
+            it["rows_read"].as_u64() > Some(0)
+        });
         let done = skipped(&Outcome::of(&mut machine.command(&args)).ok());
-        assert!(done > 0 && results(&machine.scratch) == expected);
-        assert_eq!(machine.counts("rows"), [1200 - done]);
+        assert!((1..1201).contains(&done) && results(&machine.scratch) == expected);
+        assert_eq!(machine.counts("rows"), [1201 - done]);
+    }
+}
+
+#[test]
+fn a_model_goes_on_within_a_batch_of_columns_or_of_a_deduplicator() {
+    let machine = Machine::with_texts(1200, "40960");
+    machine.scratch.sql("COPY (FROM 'in.jsonl') TO 'in.parquet'").ok();
+    for source in ["'in.parquet'", "dedup_exact('in.jsonl')"] {
+        let sql = format!(
+            "COPY (SELECT id, embed(text, batch_size => 10)[1] AS it FROM {source}) TO 'out/o.jsonl'"
+        );
+        Outcome::of(&mut machine.command(&["-c", &sql])).ok();
+        let (expected, args) = (results(&machine.scratch), ["-c", &sql, "--resume"]);
+        let mut slow = machine.command(&args);
+        kill_when(&machine.scratch, slow.env("STAND_IN", "micros=10000"), |it| {
+            it["written"][0]["filled"].as_u64() > Some(0)
+        });
+        Outcome::of(&mut machine.command(&args)).ok();
+        assert!(machine.counts("rows")[0] < 1200 && results(&machine.scratch) == expected);
     }
 }
 

@@ -23,9 +23,9 @@ use spool::{Filling, Spool};
 use trail::Book;
 pub use trail::Trail;
 
-use super::StageExec;
 use super::job::Job;
 use super::stage::{Pace, Stage};
+use super::{StageExec, device};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -147,6 +147,9 @@ impl Cutter<'_> {
                 return Ok(Segment { plan, books: Some(vec![book]), has_work: false });
             }
         };
+        if plan.name() == device::NAME {
+            below.books.iter().flatten().take(1).for_each(Book::feed_a_model);
+        }
         let book = own.map(|stage| self.enter(&stage));
         below.books.iter_mut().for_each(|books| books.extend(book.clone()));
         let plan = over(plan, vec![below.plan])?;

@@ -18,9 +18,10 @@ use super::trail::{Follower, Trail};
 use crate::exec::checkpoint::{decode, encode};
 use crate::exec::job::Job;
 use crate::exec::ledger::Ledger;
+use crate::exec::source;
 use crate::exec::stage::{Input, Stage};
 use crate::io::output::Written;
-use crate::io::{Place, batch};
+use crate::io::{Place, Scanned, batch};
 use crate::pool::{Flow, Piece, Pool};
 
 pub const NAME: &str = "SpoolExec";
@@ -99,8 +100,9 @@ impl Spool {
         Ok(stream::try_unfold(filler, Filler::next).boxed())
     }
 
-    /// The batches between these offsets.
-    fn replay(self: &Arc<Self>, file: Arc<File>, mut offset: u64, end: u64) -> Flow<RecordBatch> {
+    /// The rows from `from` to the offset `end`.
+    fn replay(self: &Arc<Self>, file: Arc<File>, from: Place, end: u64) -> Flow<RecordBatch> {
+        let mut offset = from.offset;
         let damaged = || io::Error::other("it is damaged. Remove it to start afresh.");
         let mut read = move || {
             let mut header = [[0; 8]; 2];
@@ -118,21 +120,13 @@ impl Spool {
             has_more = frame.as_ref().is_ok_and(|(_, next)| *next < end);
             Some(frame.map_err(|error| spool.failed(error)))
         });
-        let frames = self
-            .pool()
-            .read_ahead(stream::iter([Ok(Box::new(frames) as Piece<(Vec<u8>, u64)>)]).boxed(), 4);
-        let batches = self.pool().map(
-            frames,
-            |it: &(Vec<u8>, u64)| it.0.len(),
-            |(bytes, next)| Ok((decode(bytes)?, next)),
-        );
-        let spool = self.clone();
-        let record = move |decoded: Result<(RecordBatch, u64)>| {
-            let (batch, offset) = decoded?;
-            spool.ledger.entries().place = Place { offset, ..Place::default() };
-            spool.ledger.pass(batch)
+        let frames: Piece<(Vec<u8>, u64)> = Box::new(frames);
+        let frames = self.pool().read_ahead(stream::iter([Ok(frames)]).boxed(), 4);
+        let unpack = |(bytes, offset)| {
+            let next = Place { offset, ..Place::default() };
+            Ok(Scanned { batch: decode(bytes)?, unreadable: Vec::new(), next })
         };
-        batches.map(record).boxed()
+        source::emit(self.clone(), from, self.pool().map(frames, |it| it.0.len(), unpack))
     }
 
     async fn start(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
@@ -142,7 +136,7 @@ impl Spool {
         let file = Arc::new(file.map_err(|error| self.failed(error))?);
         let before = match self.filling {
             Filling::AsRead { .. } => {
-                let old = self.replay(file.clone(), 0, written.bytes);
+                let old = self.replay(file.clone(), Place::default(), written.bytes);
                 let new = async move { self.fill(&input, &file, written) };
                 return Ok(old.chain(new.try_flatten_stream()).boxed());
             }
@@ -155,7 +149,7 @@ impl Spool {
             self.trail.forget_below();
         }
         let end = file.metadata().map_err(|error| self.failed(error))?.len();
-        Ok(self.replay(file, self.ledger.take_start().offset, end))
+        Ok(self.replay(file, self.ledger.take_start(), end))
     }
 }
 

@@ -36,6 +36,10 @@ impl Book {
         ledger.entries().spool_path = Some(journal.rejections(number));
         Self { number, entries: ledger.shared(), reads_files }
     }
+
+    pub fn feed_a_model(&self) {
+        lock(&self.entries).feeds_a_model = true;
+    }
 }
 
 #[derive(Clone)]

@@ -83,7 +83,8 @@ impl<'a> Line<'a> {
 /// The chunks of all the files from `start` on, in order. They are cut the same from any start.
 pub fn chunks(files: Arc<[InputFile]>, start: Place, pool: &Arc<Pool>) -> Flow<Chunk> {
     let pieces = in_turn(files.clone(), start.file).map(move |index| {
-        let place = if index == start.file { start } else { Place::start_of(index) };
+        let place =
+            if index == start.file { Place { taken: 0, ..start } } else { Place::start_of(index) };
         let chunker =
             Chunker { file: files[index].clone(), place, content: None, carried: Vec::new() };
         Ok(Box::new(chunker) as Piece<Chunk>)
@@ -102,7 +103,7 @@ struct Chunker {
 
 impl Chunker {
     fn read(&mut self) -> io::Result<Option<Chunk>> {
-        let Place { file, offset, lines } = self.place;
+        let Place { file, offset, lines, .. } = self.place;
         let (content, is_converted) = match &mut self.content {
             Some(content) => content,
             None => {
