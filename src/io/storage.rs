@@ -63,9 +63,13 @@ impl Identity {
     }
 }
 
+fn is_stdin(path: &Path) -> bool {
+    ["/dev/stdin", "/dev/fd/0", STDIN].iter().any(|it| path == *it)
+}
+
 /// Whether what `path` gives can be read only once.
 pub fn is_pipe(path: &Path) -> bool {
-    ["/dev/stdin", STDIN].iter().any(|it| path == *it)
+    is_stdin(path)
         || path.starts_with("/dev/fd")
         || fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo())
 }
@@ -90,7 +94,7 @@ impl Storage {
 
     /// All that comes through the pipe at `path`. It is kept, because a table is read more than once.
     pub fn piped(&self, path: &Path) -> Result<Blob> {
-        let is_stdin = ["/dev/stdin", "/dev/fd/0", STDIN].iter().any(|it| path == *it);
+        let is_stdin = is_stdin(path);
         let (key, mut pipes) = (if is_stdin { STDIN.as_ref() } else { path }, lock(&self.pipes));
         if let Some(known) = pipes.get(key) {
             return known.clone().map_err(|why| read_error(path, why));

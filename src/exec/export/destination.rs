@@ -29,7 +29,10 @@ impl Destination {
     }
 
     pub fn is_json(&self) -> bool {
-        !matches!(self, Self::File { output, .. } if !output.format.is_json())
+        match self {
+            Self::File { output, .. } => output.format.is_json(),
+            Self::Lines => true,
+        }
     }
 
     /// What the stage yields: the lines, or the number of rows written.

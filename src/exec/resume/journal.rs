@@ -193,11 +193,14 @@ impl Journal {
     /// Removes the records and the rows of these stages' trails.
     pub fn forget(&self, stages: impl Iterator<Item = usize> + Clone) {
         let claim = lock(&self.claim);
+        if claim.is_none() {
+            return;
+        }
         // The records go first, and for good, since one without its file would look like damage.
-        for stage in stages.clone().filter(|_| claim.is_some()) {
+        for stage in stages.clone() {
             _ = fs::remove_file(self.record_path(stage));
         }
-        if claim.is_some() && File::open(&self.folder).and_then(|it| it.sync_all()).is_ok() {
+        if File::open(&self.folder).and_then(|it| it.sync_all()).is_ok() {
             stages.for_each(|stage| _ = fs::remove_file(self.shelf(stage, 0).path(0)));
         }
     }

@@ -4,6 +4,7 @@ mod extras;
 mod local;
 mod remote;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
@@ -167,10 +168,9 @@ impl Found {
         }
 
         // A folder that the user has named, and all above it, are no part of the table.
-        let named = Path::new(location).iter().take_while(|part| {
-            Path::new(location).exists() || !part.to_string_lossy().contains(WILDCARDS)
-        });
-        let named = named.count();
+        let (location, is_glob) = (Path::new(location), !Path::new(location).exists());
+        let is_fixed = |part: &&OsStr| !(is_glob && part.to_string_lossy().contains(WILDCARDS));
+        let named = location.iter().take_while(is_fixed).count();
         for file in &mut files {
             let folders = file.path.parent().into_iter().flat_map(Path::iter).skip(named);
             file.keys = folders.filter_map(|folder| hive::parse(folder.to_str()?)).collect();

@@ -43,9 +43,7 @@ impl Staged {
             Some(_) => Ok(storage.temp_dir.0.clone()),
             None => target(path).map(|(target, _)| target.with_file_name("")),
         };
-        let (file, owner) =
-            folder.and_then(|it| hidden_file(&it)).map_err(|it| write_error(path, it))?;
-        Ok((Self { file: owner.to_path_buf(), owner: Some(owner), path: path.to_owned() }, file))
+        Self::owning(folder.and_then(|it| hidden_file(&it)), path)
     }
 
     /// A file with what `fill` writes.
@@ -61,9 +59,11 @@ impl Staged {
     /// Like [`Self::create`], in a claimed folder, where a job that is killed leaves nothing for good.
     pub fn create_in(folder: &Path, path: &Path) -> Result<(Self, File)> {
         Self::check(path)?;
-        let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(STAGE).make_in(folder, |it| File::create_new(it));
-        let (file, owner) = file.map_err(|error| write_error(path, error))?.into_parts();
+        Self::owning(new_file(folder, STAGE), path)
+    }
+
+    fn owning(created: io::Result<(File, TempPath)>, path: &Path) -> Result<(Self, File)> {
+        let (file, owner) = created.map_err(|error| write_error(path, error))?;
         Ok((Self { file: owner.to_path_buf(), owner: Some(owner), path: path.to_owned() }, file))
     }
 
@@ -173,8 +173,12 @@ fn target(path: &Path) -> io::Result<(PathBuf, Option<fs::Metadata>)> {
 }
 
 fn hidden_file(folder: &Path) -> io::Result<(File, TempPath)> {
+    new_file(folder, ".dj-sql-")
+}
+
+fn new_file(folder: &Path, prefix: &str) -> io::Result<(File, TempPath)> {
     // Not tempfile's own way to create it, whose permissions let no one else read the output.
     let mut builder = tempfile::Builder::new();
-    let file = builder.prefix(".dj-sql-").suffix(".tmp").make_in(folder, |it| File::create_new(it));
+    let file = builder.prefix(prefix).suffix(".tmp").make_in(folder, |it| File::create_new(it));
     Ok(file?.into_parts())
 }
