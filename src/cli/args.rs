@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 
+pub use super::output::Format;
 use crate::frontend::recipe::Override;
 use crate::{settings, size};
 
@@ -50,6 +51,9 @@ pub struct Args {
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+    /// Show no progress, notes or table of steps. Warnings and errors remain
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
 }
 
 #[derive(Debug, Clone, Subcommand)]
@@ -81,13 +85,6 @@ pub enum Command {
     },
     /// List the devices that operators can run on
     Devices,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Table,
-    Csv,
-    Jsonl,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -7,7 +7,6 @@ use arrow::datatypes::SchemaRef;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::Result;
 
-use super::args::Format;
 use super::failure::Failure;
 use super::table::{Table, printable, shortened};
 use crate::exec::export::LINES;
@@ -17,6 +16,13 @@ use crate::io::output::csv::Csv;
 /// A table's columns are sized from this many rows. A terminal shows no more.
 const FIRST_ROWS: usize = 100;
 const TERMINAL_CELL_WIDTH: usize = 60;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Jsonl,
+}
 
 pub struct Printer {
     format: Format,
