@@ -75,6 +75,8 @@ pub struct Statistic {
     pub name: String,
     /// One for each row.
     pub values: Values,
+    /// Whether its values are integers.
+    pub is_count: bool,
     /// The values that the filter keeps.
     pub range: Option<Range>,
 }
@@ -118,7 +120,7 @@ pub struct End {
     pub is_closed: bool,
 }
 
-/// A row's text as it reaches a step. The step after the last stands for the text at the end.
+/// A row's text as it reaches a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Spot {
     /// The index of the section.
@@ -134,6 +136,8 @@ pub struct Spot {
 pub struct Texts {
     /// Each is whole, and can be very long. One that could not be had is left out.
     pub at: HashMap<Spot, String>,
+    /// The text that a mapper made, by the mapper's own spot: the next step may read another field.
+    pub after: HashMap<Spot, String>,
     /// Where each of those rows, by section and row, came from, such as `docs.jsonl:17`.
     pub origins: HashMap<(usize, u32), String>,
 }

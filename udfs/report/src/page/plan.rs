@@ -1,0 +1,217 @@
+//! Decides what the page shows of each step.
+
+use foldhash::HashMap;
+
+use crate::axis::Axis;
+use crate::flow::Flow;
+use crate::values::count_labels;
+use crate::{Analysis, Range, Statistic, Step, Values, Work};
+
+/// The most steps that are looked at, and the most statistics of each beside the one with a range.
+const MOST_STEPS: usize = 1000;
+const MOST_STATISTICS: usize = 24;
+const MOST_LABELS: usize = 10;
+/// The most texts for all filters, and for all other steps.
+const FILTER_TEXTS: usize = 1800;
+const OTHER_TEXTS: usize = 600;
+/// The rows that are shown on each side of a bound.
+const NEIGHBOURS: usize = 3;
+
+pub(super) struct Plan<'a> {
+    /// One for each section that has a planned step, and at least for the first.
+    pub(super) flows: Vec<Flow>,
+    pub(super) steps: Vec<Planned<'a>>,
+}
+
+pub(super) struct Planned<'a> {
+    pub(super) section: usize,
+    pub(super) index: usize,
+    pub(super) step: &'a Step,
+    /// The one with a range comes first.
+    pub(super) charts: Vec<(&'a Statistic, Scale<'a>)>,
+    /// The rows whose texts are shown.
+    pub(super) examples: Vec<u32>,
+    pub(super) clusters: Vec<Cluster>,
+}
+
+pub(super) enum Scale<'a> {
+    Numbers(Axis),
+    /// The most frequent.
+    Labels(Vec<&'a str>),
+}
+
+pub(super) struct Cluster {
+    pub(super) size: usize,
+    /// The row that stayed, and a few others.
+    pub(super) rows: Vec<u32>,
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn of(analysis: &'a Analysis) -> Self {
+        let mut steps = Vec::new();
+        for (section, all) in analysis.sections.iter().enumerate() {
+            for (index, step) in all.steps.iter().enumerate().take(MOST_STEPS - steps.len()) {
+                steps.push(Planned {
+                    section,
+                    index,
+                    step,
+                    charts: Vec::new(),
+                    examples: Vec::new(),
+                    clusters: Vec::new(),
+                });
+            }
+        }
+        let sections = steps.last().map_or(1, |last| last.section + 2);
+        let flows: Vec<Flow> = analysis.sections.iter().take(sections).map(Flow::of).collect();
+        let filters =
+            steps.iter().filter(|one| matches!(one.step.work, Work::Filters { .. })).count();
+        let filter_texts = (FILTER_TEXTS / filters.max(1)).min(240);
+        let other_texts = OTHER_TEXTS / (steps.len() - filters).max(1);
+        let stops = (80_000 / filters.max(1)).clamp(80, 800);
+        for planned in &mut steps {
+            let (flow, index) = (&flows[planned.section], planned.index);
+            let judged = flow.rows().filter(|row| flow.is_judged(*row, index));
+            match &planned.step.work {
+                Work::Filters { statistics, passes } => {
+                    planned.charts = charts(statistics, flow, index, stops);
+                    planned.examples = match planned.ranged() {
+                        Some(ranged) => along_axis(ranged, flow, index, filter_texts),
+                        None => {
+                            let (kept, dropped): (Vec<_>, Vec<_>) =
+                                judged.partition(|row| passes[*row]);
+                            let each = (filter_texts / 2).min(2 * NEIGHBOURS);
+                            [spread(&dropped, each), spread(&kept, each)].concat()
+                        }
+                    };
+                }
+                Work::Maps { changed, .. } => {
+                    let changed: Vec<usize> = judged.filter(|row| changed[*row]).collect();
+                    planned.examples = spread(&changed, other_texts.min(12));
+                }
+                Work::Chooses { removed } => {
+                    planned.clusters = largest_clusters(removed, (other_texts / 4).min(10));
+                    let unmatched = removed.iter().filter(|(_, stayed)| stayed.is_none());
+                    let rows: Vec<usize> = unmatched.map(|(row, _)| *row as usize).collect();
+                    planned.examples = spread(&rows, (other_texts / 4).min(NEIGHBOURS));
+                }
+                Work::Reshapes => {}
+            }
+        }
+        Self { flows, steps }
+    }
+}
+
+impl<'a> Planned<'a> {
+    pub(super) fn ranged(&self) -> Option<(&'a Values, &'a Range, &Axis)> {
+        match self.charts.first()? {
+            (statistic, Scale::Numbers(axis)) => {
+                Some((&statistic.values, statistic.bounds()?, axis))
+            }
+            (_, Scale::Labels(_)) => None,
+        }
+    }
+
+    /// The rows whose texts are shown.
+    pub(super) fn rows(&self) -> impl Iterator<Item = u32> {
+        self.examples.iter().chain(self.clusters.iter().flat_map(|cluster| &cluster.rows)).copied()
+    }
+}
+
+fn charts<'a>(
+    statistics: &'a [Statistic],
+    flow: &Flow,
+    step: usize,
+    stops: usize,
+) -> Vec<(&'a Statistic, Scale<'a>)> {
+    let mut statistics: Vec<&Statistic> = statistics.iter().collect();
+    statistics.sort_by_key(|statistic| statistic.bounds().is_none());
+    // Rows that are dropped earlier count too, because a slider can bring them back.
+    let rows = flow.rows().filter(|row| flow.is_measured(*row, step));
+    let chart = |statistic: &'a Statistic| {
+        let scale = match &statistic.values {
+            Values::Labels(labels) => {
+                let counts = count_labels(labels, rows.clone());
+                Scale::Labels(counts.iter().take(MOST_LABELS).map(|(label, _)| *label).collect())
+            }
+            values => {
+                let stops = if statistic.bounds().is_some() { stops } else { 60 };
+                Scale::Numbers(Axis::new(statistic, &values.numbers(rows.clone()), stops))
+            }
+        };
+        (statistic, scale)
+    };
+    statistics.into_iter().take(1 + MOST_STATISTICS).map(chart).collect()
+}
+
+/// The rows nearest to each bound, and then some all along the axis, for wherever a bound is moved.
+fn along_axis(
+    (values, range, axis): (&Values, &Range, &Axis),
+    flow: &Flow,
+    step: usize,
+    most: usize,
+) -> Vec<u32> {
+    let mut is_hopeless = vec![false; flow.rows().len()];
+    range.fail_anyway.iter().for_each(|row| is_hopeless[*row as usize] = true);
+    let codes = 2 * axis.stops.len() + 1;
+    let cells = most.saturating_sub(4 * NEIGHBOURS).min(axis.stops.len());
+    let room = most.saturating_sub(4 * NEIGHBOURS) / cells.max(1);
+    // In each cell, rows that get here as the recipe stands go before those that do not.
+    let mut by_cell = vec![[Vec::new(), Vec::new()]; cells];
+    let mut nearest: [Vec<(f64, u32)>; 4] = Default::default();
+    for row in flow.rows().filter(|row| flow.is_measured(*row, step) && !is_hopeless[*row]) {
+        let numbers = values.of(row);
+        let Some(value) = numbers.and_then(<[f64]>::first).filter(|value| !value.is_nan()) else {
+            continue;
+        };
+        let is_judged = flow.is_judged(row, step);
+        if let Some(cell) = by_cell.get_mut(axis.code(*value) as usize * cells / codes) {
+            let rows = &mut cell[usize::from(!is_judged)];
+            if rows.len() < room.min(NEIGHBOURS) {
+                rows.push(row as u32);
+            }
+        }
+        for (index, end) in
+            range.ends().into_iter().enumerate().filter(|(_, end)| is_judged && end.is_limit())
+        {
+            let distances =
+                numbers.unwrap_or_default().iter().map(|value| (value - end.value).abs());
+            let distance = distances.fold(f64::INFINITY, f64::min);
+            let side = &mut nearest[2 * index + usize::from(range.keeps(numbers))];
+            if side.get(NEIGHBOURS - 1).is_none_or(|(farthest, _)| distance < *farthest) {
+                side.insert(
+                    side.partition_point(|(other, _)| *other <= distance),
+                    (distance, row as u32),
+                );
+                side.truncate(NEIGHBOURS);
+            }
+        }
+    }
+    let near =
+        (0..NEIGHBOURS).flat_map(|rank| nearest.iter().filter_map(move |side| side.get(rank)));
+    let along = by_cell.iter().flat_map(|cell| cell.iter().flatten().take(room));
+    let mut rows: Vec<u32> = near.map(|(_, row)| row).chain(along).take(most).copied().collect();
+    rows.sort_unstable();
+    rows.dedup();
+    rows
+}
+
+/// At most so many of the rows, evenly spaced.
+fn spread(rows: &[usize], most: usize) -> Vec<u32> {
+    let count = most.min(rows.len());
+    (0..count).map(|index| rows[index * rows.len() / count] as u32).collect()
+}
+
+fn largest_clusters(removed: &[(u32, Option<u32>)], most: usize) -> Vec<Cluster> {
+    let mut sizes: HashMap<u32, usize> = HashMap::default();
+    for stayed in removed.iter().filter_map(|(_, stayed)| *stayed) {
+        *sizes.entry(stayed).or_insert(1) += 1;
+    }
+    let mut sizes: Vec<(u32, usize)> = sizes.into_iter().collect();
+    sizes.sort_unstable_by_key(|&(stayed, size)| (std::cmp::Reverse(size), stayed));
+    let cluster = |&(stayed, size): &(u32, usize)| {
+        let others =
+            removed.iter().filter(|(_, other)| *other == Some(stayed)).map(|(row, _)| *row);
+        Cluster { size, rows: [stayed].into_iter().chain(others.take(2)).collect() }
+    };
+    sizes.iter().take(most).map(cluster).collect()
+}
