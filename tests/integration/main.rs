@@ -29,6 +29,7 @@ mod parquet;
 mod placing;
 mod recipes;
 mod repl;
+mod report;
 mod resume;
 mod round_trip;
 mod run_once;

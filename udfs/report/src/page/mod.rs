@@ -27,7 +27,25 @@ const MOST_NOTES: usize = 40;
 const BODY: &str = include_str!("../../page/body.html");
 const STYLE: &str = include_str!("../../page/style.css");
 /// Each comes after those that it imports.
-const MODULES: &[&str] = &[include_str!("../../page/main.js")];
+const MODULES: &[&str] = &[
+    include_str!("../../page/bits.js"),
+    include_str!("../../page/axis.js"),
+    include_str!("../../page/bounds.js"),
+    include_str!("../../page/load.js"),
+    include_str!("../../page/count.js"),
+    include_str!("../../page/wording.js"),
+    include_str!("../../page/dom.js"),
+    include_str!("../../page/charts.js"),
+    include_str!("../../page/controls.js"),
+    include_str!("../../page/examples.js"),
+    include_str!("../../page/recipe.js"),
+    include_str!("../../page/figures.js"),
+    include_str!("../../page/filter.js"),
+    include_str!("../../page/steps.js"),
+    include_str!("../../page/funnel.js"),
+    include_str!("../../page/overlap.js"),
+    include_str!("../../page/main.js"),
+];
 
 impl Analysis {
     /// The spots whose texts [`Self::page`] shows, in order. There are at most a few thousand.

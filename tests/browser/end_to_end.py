@@ -1,0 +1,94 @@
+"""Tune a recipe on the page of `dj-sql analyze`, and compare its counts with real runs.
+
+    end_to_end.py PROGRAM
+
+Run it with the Python that scripts/install-browser installs.
+"""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from report_page import HOSTILE, chromium, opened
+
+# A step's number is its place here. The page's lines replace a step, so none has other arguments.
+STEPS = [
+    "  - clean_links_mapper:\n",
+    "  - words_num_filter:\n      min_num: 12\n",
+    "  - alphanumeric_filter:\n      min_ratio: 0.6\n",
+    "  - text_length_filter:\n      min_len: 10\n      max_len: 1200\n",
+    "  - document_deduplicator:\n",
+]
+
+
+def write_data():
+    chance = random.Random(7)
+    words = ["river", "stone", "and", "the", "harvest", "of", "lantern", "quietly", "北方", "map"]
+    texts = []
+    for _ in range(1500):
+        noise = chance.random() ** 3
+        count = 1 + int(chance.lognormvariate(3.5, 0.9))
+        text = [("#?!%" if chance.random() < noise else chance.choice(words)) for _ in range(count)]
+        if chance.random() < 0.2:
+            text.insert(count // 2, "https://example.com/page")
+        texts.append(" ".join(text))
+    texts += chance.choices(texts, k=200)
+    # The largest cluster of duplicates is certain to be shown.
+    texts += [f"{HOSTILE} {' '.join(words * 3)}"] * 20
+    chance.shuffle(texts)
+    rows = [{"text": text} for text in texts] + [{"text": None}]
+    Path("docs.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def write_recipe(name, lines):
+    """Writes the recipe, with each step in the lines pasted over the one of its number."""
+    steps = list(STEPS)
+    for step in lines.split("  - ")[1:]:
+        steps[int(step.splitlines()[0].split("# step ")[1]) - 1] = f"  - {step}"
+    head = "dataset_path: docs.jsonl\nexport_path: out/clean.jsonl\nprocess:\n"
+    Path(name).write_text(head + "".join(steps))
+
+
+def run(*arguments):
+    subprocess.run([PROGRAM, *arguments], check=True, stdout=subprocess.DEVNULL)
+
+
+def check_against_a_run(report):
+    write_recipe("tuned.yaml", report.lines())
+    run("process", "--config", "tuned.yaml", "--summary", "s.json")
+    summary = json.loads(Path("s.json").read_text())
+    shown = [report.kept(step) for step in (2, 3, 4, 5)]
+    assert shown == [step["rows_out"] for step in summary["steps"][1:]], (shown, summary)
+    assert report.kept() == summary["kept"], (report.kept(), report.lines(), summary)
+    return summary["kept"]
+
+
+def main():
+    write_data()
+    write_recipe("r.yaml", "")
+    run("analyze", "--config", "r.yaml")
+    with chromium() as browser, opened(browser, "out/_clean.run/analysis/report.html") as report:
+        for step in (2, 3, 4):
+            report.check_chart(step)
+        report.check_shows_as_text(HOSTILE)
+        assert "example.com" in report.card(1).locator(".pair").first.inner_text()
+        counts = [check_against_a_run(report)]
+        # Each move only tightens, so every pair of duplicates that is left has been compared.
+        report.type(2, "min_num", "25")
+        counts.append(check_against_a_run(report))
+        report.drag(3, "min_ratio", 0.88)
+        counts.append(check_against_a_run(report))
+        report.type(4, "max_len", "600")
+        report.slider(4, "max_len").press("PageDown")
+        counts.append(check_against_a_run(report))
+        assert counts[0] > counts[1] > counts[2] > counts[3] > 0, counts
+
+
+if __name__ == "__main__":
+    PROGRAM = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        main()

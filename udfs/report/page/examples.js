@@ -1,0 +1,99 @@
+// Shows rows: their texts, and for a filter those on either side of a bound.
+
+import { placeOf } from "./axis.js";
+import { isLimit, keepsValues } from "./bounds.js";
+import { isJudged } from "./count.js";
+import { element } from "./dom.js";
+import { counted, measured } from "./wording.js";
+
+const NEIGHBOURS = 3;
+
+/**
+ * With signs for the characters that have no shape. In a change, line ends and tabs have one too.
+ * @param {string} text
+ * @param {boolean} isChange
+ */
+function visible(text, isChange) {
+  return text.replace(/[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069\ufeff]/gu, (character) => {
+    if (character === "\n") return isChange ? "↵\n" : character;
+    if (character === "\t") return isChange ? "⇥" : character;
+    return `⟨${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`;
+  });
+}
+
+/**
+ * @param {Example} example
+ * @param {string} title
+ * @param {string} signs The kinds of piece to show.
+ */
+export function exampleCard(example, title, signs = "=") {
+  const pieces = example.pieces.map((piece) => {
+    if (typeof piece === "number") return element("span", "skipped", counted(piece, "character"));
+    if (!signs.includes(piece[0])) return null;
+    const text = visible(piece.slice(1), piece[0] !== "=");
+    return piece[0] === "=" ? text : element(piece[0] === "-" ? "del" : "ins", "", text);
+  });
+  const text = element("div", "text", ...pieces);
+  if (pieces.length === 0) text.append(element("span", "skipped", "empty"));
+  const origin = element("bdi", "origin", example.origin ?? "");
+  origin.title = example.origin ?? "";
+  return element("div", "example", element("div", "about", element("b", "", title), origin), text);
+}
+
+/**
+ * @param {string} kind
+ * @param {string} title
+ * @param {HTMLElement[]} cards
+ */
+function sideOf(kind, title, cards) {
+  const none = cards.length === 0 ? element("p", "none", "No such row to show.") : null;
+  return element("div", `side ${kind}`, element("h4", "", title), none, ...cards);
+}
+
+/**
+ * The rows that the filter drops and keeps. If it has bounds, those nearest to `end`.
+ * @param {Step} step
+ * @param {End | undefined} end
+ */
+export function sides(step, end) {
+  const { bounds } = step;
+  const rows = step.examples
+    .filter((example) => example !== null)
+    .filter(({ row }) => row === null || isJudged(step, row))
+    .flatMap((example) => {
+      const values = example.values.map(Number);
+      if (example.row !== null)
+        return [{ example, values, isKept: step.passes[example.row] === 1 }];
+      return bounds === null ? [] : [{ example, values, isKept: keepsValues(bounds, values) }];
+    });
+  /** @type {(values: number[], end: End) => number} */
+  const distance = (values, { value: limit }) =>
+    Math.min(...values.map((value) => Math.abs(value - limit)).filter((gap) => gap >= 0));
+  const cards = (/** @type {boolean} */ isKept) => {
+    let shown = rows.filter((row) => row.isKept === isKept);
+    if (bounds !== null && end !== undefined) {
+      // Outside the range, a row is only near the end that it lies beyond.
+      const other = bounds.ends[1 - bounds.ends.indexOf(end)];
+      const isOutside = isKept === bounds.isReversed;
+      shown = shown
+        .filter(({ values }) => !isOutside || distance(values, end) <= distance(values, other))
+        .sort((a, b) => distance(a.values, end) - distance(b.values, end));
+    }
+    return shown
+      .slice(0, NEIGHBOURS)
+      .map(({ example, values }) => exampleCard(example, values.map(measured).join(", ")));
+  };
+  const both = [sideOf("dropped", "Dropped", cards(false)), sideOf("kept", "Kept", cards(true))];
+  // In the order that they have on the chart.
+  return bounds !== null && (end === bounds.ends[1]) !== bounds.isReversed ? both.reverse() : both;
+}
+
+/**
+ * The end to show first: one that is drawn among the data, or else any limit.
+ * @param {Bounds} bounds
+ */
+export function tellingEnd({ ends, axis, isReversed }) {
+  const limits = ends.filter((end) => isLimit(end.value));
+  const cuts = (/** @type {End} */ end) => end.value !== 0 && placeOf(axis, end.value) % 1 !== 0;
+  return limits.find(cuts) ?? limits.at(isReversed ? 0 : -1);
+}

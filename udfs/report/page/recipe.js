@@ -1,0 +1,43 @@
+// The lines that put the moved bounds into the recipe.
+
+import { isLimit, isMoved } from "./bounds.js";
+import { button, element } from "./dom.js";
+import { yamlNumber } from "./wording.js";
+
+/** @param {Step} step */
+function linesOf(step) {
+  const ends = (step.bounds?.ends ?? []).filter(
+    (end) => end.argument !== null && (isLimit(end.value) || end.value !== end.original),
+  );
+  const settings = ends.map((end) => `      ${end.argument}: ${yamlNumber(end.value)}\n`);
+  return `  - ${step.op}:  # step ${step.number}\n${settings.join("")}`;
+}
+
+/**
+ * It is hidden until a bound of one of the steps is moved.
+ * @param {Step[]} steps
+ * @param {() => void} reset
+ * @returns {View}
+ */
+export function recipeLines(steps, reset) {
+  const lines = element("pre", "lines");
+  const copy = button("Copy", async () => {
+    try {
+      await navigator.clipboard.writeText(lines.textContent ?? "");
+      copy.textContent = "Copied";
+    } catch {
+      // A browser can refuse a file the clipboard.
+      getSelection()?.selectAllChildren(lines);
+      copy.textContent = "Selected";
+    }
+  });
+  const advice = element("span", "", "For the recipe. Other arguments stay as they are.");
+  const actions = element("div", "actions", advice, copy, button("Reset", reset));
+  const node = element("div", "recipe", lines, actions);
+  const update = () => {
+    lines.textContent = steps.filter(isMoved).map(linesOf).join("");
+    node.hidden = lines.textContent === "";
+    copy.textContent = "Copy";
+  };
+  return { node, update };
+}
