@@ -53,6 +53,13 @@ def ordinary(report):
         report.check_chart(step)
     report.check_shows_as_text(HOSTILE)
     assert "https://" in report.card(1).locator("del").first.inner_text()
+    # Each of the rows that it changes loses a link of 29 bytes.
+    assert "421 of 2,997 rows" in report.card(1).inner_text()
+    assert "shrinks by 12.2 kB" in report.card(1).inner_text()
+    text = report.card(5).locator(".text").nth(3)
+    height = text.bounding_box()["height"]
+    text.click()
+    assert text.bounding_box()["height"] > height
     assert "A cluster of 60 rows" in report.card(5).locator("h4").first.inner_text()
     assert values_beside(report, 2, "dropped") == [19] * 3
     assert values_beside(report, 2, "kept") == [20] * 3
@@ -63,6 +70,8 @@ def ordinary(report):
     assert bound > 20 and report.kept() < first
     assert 0.8 * bound < max(values_beside(report, 2, "dropped")) < bound
     assert bound <= min(values_beside(report, 2, "kept")) < 1.2 * bound
+    assert report.page.inner_text(".final .whole").startswith("at most about")
+    assert report.card(2).locator(".here .whole").inner_text().startswith("about")
     whole = count_in(report.page.inner_text(".final .whole"))
     assert abs(whole / (40 * report.kept()) - 1) < 0.01
     tell("ordinary", report)
@@ -102,7 +111,7 @@ def awkward(report):
         report.type(step, argument, chance.choice(["-3", "0.123456", "4", "1e30", "3e-9"]))
         tell("awkward", report)
         report.type(step, argument, "")
-    assert report.lines() == ""
+        assert report.lines() == "", report.lines()
 
 
 def split(report):
@@ -117,8 +126,8 @@ def split(report):
 
 def thinned(report):
     notes = report.page.inner_text("#notes")
-    held = count_in(re.search(r"holds (\S+) of those 60,000 rows, drawn uniformly", notes)[1])
-    assert 10_000 < held < 60_000
+    held = count_in(re.search(r"holds (\S+) of those 250,000 rows, drawn uniformly", notes)[1])
+    assert 100_000 < held < 250_000
     # The first filter keeps the later half of the rows.
     assert abs(report.kept(1) / held - 0.5) < 0.01
     report.check_chart(1)

@@ -11,6 +11,14 @@ export function isLimit(value) {
   return Math.abs(value) < 2 ** 63;
 }
 
+/**
+ * Whether a recipe has to state the end's value.
+ * @param {End} end
+ */
+export function isWritten(end) {
+  return isLimit(end.value) || end.value !== end.original;
+}
+
 /** @param {Step} step */
 export function isMoved(step) {
   return step.bounds?.ends.some((end) => end.value !== end.original) ?? false;

@@ -133,7 +133,9 @@ export function histogram(step, chart, axis, sliders) {
     remark.textContent = summary;
     svg.setAttribute("aria-label", `Histogram of ${chart.name} for ${counted(step.judged, "row")}`);
   };
-  const caption = element("figcaption", "", element("code", "", chart.name), remark);
+  const keys = ends.length > 0 ? ["kept", "dropped"] : [];
+  const legend = keys.map((kind) => element("span", `key ${kind}`, kind));
+  const caption = element("figcaption", "", element("code", "", chart.name), remark, ...legend);
   const body = element("div", "scale", plot, sliders, element("div", "ticks", ...ticks));
   return { node: element("figure", ends.length > 0 ? "" : "minor", caption, body), update };
 }

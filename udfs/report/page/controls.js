@@ -1,7 +1,7 @@
 // The slider and the number field that move one end of a filter's range.
 
 import { placeOf } from "./axis.js";
-import { choicesFor, isLimit, snapped, valueAt } from "./bounds.js";
+import { choicesFor, isLimit, isWritten, snapped, valueAt } from "./bounds.js";
 import { element } from "./dom.js";
 
 const SLIDER_STEPS = 1000;
@@ -25,13 +25,15 @@ export function control(bounds, end, argument, onMove) {
   const slider = element("input", "");
   Object.assign(slider, { type: "range", max: SLIDER_STEPS, ariaLabel: argument });
   const field = element("input", "");
-  Object.assign(field, { type: "number", step: "any", placeholder: "no limit" });
+  // An empty field stands for the recipe's own bound.
+  const placeholder = isLimit(end.original) ? String(end.original) : "no limit";
+  Object.assign(field, { type: "number", step: "any", placeholder });
   const hint = element("span", "hint");
   hint.role = "status";
 
   /** @param {HTMLInputElement | null} source The one in use, which is left as it is. */
   const show = (source) => {
-    const text = isLimit(end.value) ? String(end.value) : "";
+    const text = isWritten(end) ? String(end.value) : "";
     if (source !== slider) slider.valueAsNumber = SLIDER_STEPS * placeOf(bounds.axis, end.value);
     if (source !== field) field.value = text;
     slider.ariaValueText = text || "no limit";

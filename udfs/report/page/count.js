@@ -62,7 +62,11 @@ export function count(section) {
     const passes = step.kind === "chooses" ? choose(step, rows) : step.passes;
     step.out = pass(step.stage, step.sizes, passes.length > 0 ? passes : null);
     step.judged = arriving - step.out.rejected;
-    if (step.kind === "maps") step.changed = rows.reduce((sum, row) => sum + step.marks[row], 0);
+    if (step.kind === "maps") {
+      const before = (section.steps[step.stage - 2] ?? section).sizes;
+      step.changed = rows.reduce((sum, row) => sum + step.marks[row], 0);
+      step.growth = step.out.bytes - rows.reduce((sum, row) => sum + before[row], 0);
+    }
     isEstimate ||= hasMoved && step.kind === "chooses";
     hasMoved ||= isMoved(step);
     step.isEstimate = isEstimate;

@@ -28,13 +28,18 @@ function visible(text, isChange) {
  */
 export function exampleCard(example, title, signs = "=") {
   const pieces = example.pieces.map((piece) => {
-    if (typeof piece === "number") return element("span", "skipped", counted(piece, "character"));
+    if (typeof piece === "number")
+      return element("span", "skipped", `${counted(piece, "character")} not shown`);
     if (!signs.includes(piece[0])) return null;
     const text = visible(piece.slice(1), piece[0] !== "=");
     return piece[0] === "=" ? text : element(piece[0] === "-" ? "del" : "ins", "", text);
   });
   const text = element("div", "text", ...pieces);
   if (pieces.length === 0) text.append(element("span", "skipped", "empty"));
+  text.addEventListener("click", () => text.classList.add("open"));
+  text.addEventListener("pointerenter", () => {
+    text.classList.toggle("cut", text.scrollHeight > text.clientHeight + 1);
+  });
   const origin = element("bdi", "origin", example.origin ?? "");
   origin.title = example.origin ?? "";
   return element("div", "example", element("div", "about", element("b", "", title), origin), text);

@@ -81,12 +81,13 @@ export function filterView(report, step, onMove) {
     const isLast = last.kind !== "reshapes" && report.stepsLeftOut === 0;
     const far =
       last.kind === "reshapes" ? `Reach step ${last.number}` : `After step ${last.number}`;
-    const here = { rows: step.out.rows, of: step.judged, isEstimate: step.isEstimate };
+    const here = { rows: step.out.rows, of: step.judged, isEstimate: step.isEstimate, step };
     counts.replaceChildren(
       rowFigure(report, "here", "Kept here", here),
       rowFigure(report, "end", isLast ? "Kept at the end" : far, {
         ...outcomeOf(home),
         of: home.rows,
+        step: last,
       }),
     );
     for (const view of [...charts, lines]) view.update();

@@ -3,7 +3,7 @@
 import { isMoved } from "./bounds.js";
 import { outcomeOf } from "./count.js";
 import { element, meter, stepLink } from "./dom.js";
-import { rowFigure } from "./figures.js";
+import { hedge, rowFigure } from "./figures.js";
 import { byteSize, grouped, percent, scaled } from "./wording.js";
 
 /**
@@ -20,14 +20,19 @@ export function resultView(report) {
     const where = report.stepsLeftOut > 0 ? "after the steps shown" : "at the end";
     const title = `Rows kept ${where}${isStale ? ", as the recipe stands" : ""}`;
     const whole = scaled(report, outcome.bytes);
-    const text = [
-      `${byteSize(outcome.bytes)} of ${byteSize(first.read.bytes)} of text`,
-      percent(outcome.bytes, first.read.bytes),
-      whole !== null && `about ${byteSize(whole)} in the whole`,
-    ];
+    const step = report.steps.at(-1);
+    const share = percent(outcome.bytes, first.read.bytes);
     node.replaceChildren(
-      rowFigure(report, "final", title, { ...outcome, of: last.rows }),
-      element("p", "", text.filter(Boolean).join(" · ")),
+      rowFigure(report, "final", title, { ...outcome, of: last.rows, step }),
+      element(
+        "p",
+        "",
+        element("b", "", byteSize(outcome.bytes)),
+        ` of ${byteSize(first.read.bytes)} of text · ${share}`,
+        whole === null
+          ? null
+          : element("span", "whole", `${hedge(report, step)} ${byteSize(whole)} in all the data`),
+      ),
     );
   };
   return { node, update };

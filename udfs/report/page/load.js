@@ -55,6 +55,7 @@ function loadStep(json, home, next) {
     passes: new Uint8Array(json.kind === "filters" ? home.rows : 0),
     judged: 0,
     changed: 0,
+    growth: 0,
     out: home.read,
     isEstimate: false,
   };

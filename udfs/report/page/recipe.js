@@ -1,14 +1,12 @@
 // The lines that put the moved bounds into the recipe.
 
-import { isLimit, isMoved } from "./bounds.js";
+import { isMoved, isWritten } from "./bounds.js";
 import { button, element } from "./dom.js";
 import { yamlNumber } from "./wording.js";
 
 /** @param {Step} step */
 function linesOf(step) {
-  const ends = (step.bounds?.ends ?? []).filter(
-    (end) => end.argument !== null && (isLimit(end.value) || end.value !== end.original),
-  );
+  const ends = (step.bounds?.ends ?? []).filter((end) => end.argument !== null && isWritten(end));
   const settings = ends.map((end) => `      ${end.argument}: ${yamlNumber(end.value)}\n`);
   return `  - ${step.op}:  # step ${step.number}\n${settings.join("")}`;
 }
@@ -31,7 +29,7 @@ export function recipeLines(steps, reset) {
       copy.textContent = "Selected";
     }
   });
-  const advice = element("span", "", "For the recipe. Other arguments stay as they are.");
+  const advice = element("span", "", "Paste into the recipe, and keep a step’s other arguments.");
   const actions = element("div", "actions", advice, copy, button("Reset", reset));
   const node = element("div", "recipe", lines, actions);
   const update = () => {

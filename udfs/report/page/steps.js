@@ -33,13 +33,14 @@ export function mapperView(step) {
       return element("div", "pair", exampleCard(example, "Before", "=-"), after);
     });
   const update = () => {
-    const before = step.home.steps[step.stage - 2]?.out ?? step.home.read;
+    const [size, before] = [Math.abs(step.growth), step.out.bytes - step.growth];
+    const change = `${step.growth < 0 ? "shrinks" : "grows"} by ${byteSize(size)}`;
     const share = percent(step.changed, step.judged);
     summary.replaceChildren(
       "Changes ",
       element("b", "", grouped(step.changed)),
       ` of ${counted(step.judged, "row")} (${share}). `,
-      `The text goes from ${byteSize(before.bytes)} to ${byteSize(step.out.bytes)}.`,
+      size === 0 ? "" : `The text, of ${byteSize(before)}, ${change}.`,
     );
   };
   return { node: element("div", "", summary, ...folded(pairs, 1, "example")), update };
@@ -62,7 +63,7 @@ export function chooserView(report, step) {
   });
   const dropped = step.examples.map((example) => example && exampleCard(example, "Dropped"));
   const update = () => {
-    const here = { rows: step.out.rows, of: step.judged, isEstimate: step.isEstimate };
+    const here = { rows: step.out.rows, of: step.judged, isEstimate: step.isEstimate, step };
     counts.replaceChildren(rowFigure(report, "here", "Kept here", here));
     const exactness = step.isEstimate
       ? "A bound before this step has moved, so counts from here on are estimates: of each " +

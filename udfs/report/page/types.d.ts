@@ -104,7 +104,9 @@ interface Step extends Omit<StepJson, "range" | "charts"> {
   passes: Uint8Array;
   /** The rows that reach it and that it does not fail on. */
   judged: number;
+  /** For a mapper: how many of those it changes, and by how many bytes their text grows. */
   changed: number;
+  growth: number;
   out: Tally;
   /** Whether a moved bound makes its counts uncertain. */
   isEstimate: boolean;

@@ -128,7 +128,8 @@ fn heading(step: &Step, kept: usize, rows: usize) -> String {
 
 fn distribution(statistic: &Statistic, rows: &[usize], width: usize) -> Vec<String> {
     let bounds = statistic.bounds().map_or(String::new(), |range| format!(": {}", rule(range)));
-    let mut lines = wrapped(&format!("{}{bounds}", statistic.name), width, "  ");
+    let title = |scale: &str| wrapped(&format!("{}{scale}{bounds}", statistic.name), width, "  ");
+    let mut lines = title("");
     if let Values::Labels(labels) = &statistic.values {
         let counts = count_labels(labels, rows.iter().copied());
         let share = |(label, count): &(&str, usize)| {
@@ -143,11 +144,12 @@ fn distribution(statistic: &Statistic, rows: &[usize], width: usize) -> Vec<Stri
     }
     let mut numbers = statistic.values.numbers(rows.iter().copied());
     if !numbers.is_empty() {
-        lines.extend(
-            histogram(statistic, &numbers, (width - 2).min(72))
-                .iter()
-                .map(|line| format!("  {line}")),
-        );
+        let axis = Axis::new(statistic, &numbers, 100);
+        if axis.knee.is_some() {
+            lines = title(" (log scale)");
+        }
+        let chart = histogram(statistic, &axis, &numbers, (width - 2).min(72));
+        lines.extend(chart.iter().map(|line| format!("  {line}")));
         let values = quantiles(&mut numbers, &QUANTILES.map(|(_, share)| share));
         let named =
             QUANTILES.iter().zip(values).map(|((name, _), n)| format!("{name} {}", short(n)));
@@ -179,8 +181,7 @@ fn rule(range: &Range) -> String {
 }
 
 /// Two lines of bars, a line that is heavy where values are kept, and the axis' labels.
-fn histogram(statistic: &Statistic, numbers: &[f64], columns: usize) -> [String; 4] {
-    let axis = Axis::new(statistic, numbers, 100);
+fn histogram(statistic: &Statistic, axis: &Axis, numbers: &[f64], columns: usize) -> [String; 4] {
     let inner = &axis.edges[1..axis.edges.len() - 1];
     let (first, last) = (axis.edges[0], axis.edges[axis.edges.len() - 1]);
     let mut counts = vec![0.0; inner.len() + 1];
@@ -212,9 +213,16 @@ fn histogram(statistic: &Statistic, numbers: &[f64], columns: usize) -> [String;
             value if value == last => columns as f64 - 1.0,
             value => column_of(value),
         });
+        let bin = places.partition_point(|place| *place <= column + 0.5).clamp(1, counts.len()) - 1;
+        // The bar of one integer lies to the right of it, so beyond a maximum that keeps it.
+        let is_kept = if statistic.is_count && axis.edges[bin + 1] - axis.edges[bin] == 1.0 {
+            range.keeps(Some(&axis.edges[bin..=bin]))
+        } else {
+            (min < column && column < max) != range.is_reversed
+        };
         match column {
             _ if column == min || column == max => '╋',
-            _ if (min < column && column < max) != range.is_reversed => '━',
+            _ if is_kept => '━',
             _ => '┄',
         }
     };
@@ -226,9 +234,6 @@ fn histogram(statistic: &Statistic, numbers: &[f64], columns: usize) -> [String;
         if labels.is_empty() || start > labels.len() {
             labels = padded(&labels, start, true) + &text;
         }
-    }
-    if axis.knee.is_some() && labels.len() + 6 <= columns {
-        labels = padded(&labels, columns - 5, true) + "(log)";
     }
     [bars(8.0), bars(0.0), (0..columns).map(mark).collect(), labels]
 }

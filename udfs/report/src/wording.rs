@@ -74,7 +74,7 @@ pub(crate) fn short(number: f64) -> String {
     if (1e3..1e12).contains(&number.abs()) {
         format!("{}{}", if number < 0.0 { "-" } else { "" }, grouped(number.abs().round() as u64))
     } else {
-        general(number, 4)
+        general(number + 0.0, 4)
     }
 }
 

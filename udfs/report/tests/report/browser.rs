@@ -80,7 +80,7 @@ fn pages_draw_and_count_exactly_in_a_browser() {
         ("ordinary", ordinary(3000)),
         ("awkward", awkward()),
         ("split", bare(split())),
-        ("thinned", bare(large(60_000, 100))),
+        ("thinned", bare(large(250_000, 30))),
         ("empty", ordinary(0)),
         ("nothing", bare(Analysis::default())),
     ];

@@ -1,4 +1,4 @@
-use dj_sql_report::{Analysis, Texts, Values, Work};
+use dj_sql_report::{Analysis, Section, Texts, Values, Work};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
@@ -20,10 +20,11 @@ fn costly(_: usize, is_cleaned: bool) -> String {
 
 #[test]
 fn many_rows_with_costly_texts_are_thinned_to_fit() {
-    let analysis = large(150_000, 30);
+    let analysis = large(200_000, 32);
     let page = analysis.page(&texts(&analysis, costly));
     assert!((LIMIT * 9 / 10..LIMIT).contains(&page.len()), "{}", page.len());
-    assert!((100_000..150_000).contains(&data(&page)["sections"][0].as_u64().unwrap()));
+    let held = data(&page)["sections"][0].as_u64().unwrap();
+    assert!((100_000..200_000).contains(&held), "{held}");
 }
 
 #[test]
@@ -52,6 +53,18 @@ fn thousands_of_steps_with_huge_names_fit() {
     let shown = data["steps"].as_array().unwrap().len();
     assert!(shown > 300);
     assert_eq!(data["stepsLeftOut"], 1500 - shown);
+}
+
+#[test]
+fn millions_of_rows_with_sizes_that_do_not_compress_fit() {
+    const ROWS: u32 = 2_000_000;
+    let sizes = |odd: u32| (0..ROWS).map(|row| row.wrapping_mul(odd)).collect();
+    let maps = Work::Maps { bytes: sizes(0x9e37_79b9), changed: vec![true; ROWS as usize] };
+    let removed = (ROWS / 2..ROWS).map(|row| (row, Some(ROWS - 1 - row))).collect();
+    let steps = vec![step("mapper", maps), step("deduplicator", Work::Chooses { removed })];
+    let analysis = analysis(vec![Section { bytes: sizes(0x85eb_ca6b), rejected: vec![], steps }]);
+    let page = analysis.page(&texts(&analysis, |_, _| "<".repeat(1_000_000)));
+    assert!((LIMIT * 9 / 10..LIMIT).contains(&page.len()), "{}", page.len());
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn labels(labels: &[Option<&str>]) -> Values {
     Values::Labels(labels.iter().map(|label| label.map(str::to_owned)).collect())
 }
 
-pub fn mixed() -> Analysis {
+fn mixed() -> Analysis {
     let words = statistic("num_words", numbers([3.0, 10.0, 250.0, 7.0]), None);
     let ratios = Values::Numbers(vec![Some(0.5), None, Some(f64::NAN), Some(0.00001)]);
     let widths =
@@ -32,6 +32,14 @@ fn stats(analysis: &Analysis) -> String {
     let mut out = Vec::new();
     analysis.write_stats(&mut out).unwrap();
     String::from_utf8(out).unwrap()
+}
+
+/// Data-Juicer 1.6.1's `OverallAnalysis` wrote the two files from these values, with pandas 3.1.2.
+#[test]
+fn the_overall_tables_are_data_juicers() {
+    let (csv, markdown) = mixed().overall(&[0.1, 0.999]);
+    assert_eq!(csv, include_str!("overall.csv"));
+    assert_eq!(markdown.trim_end(), include_str!("overall.md"));
 }
 
 #[test]
