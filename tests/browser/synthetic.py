@@ -100,6 +100,8 @@ def awkward(report):
     """Moves each bound alone, in each way, and then puts it back."""
     tell("awkward", report)
     report.check_shows_as_text(HOSTILE)
+    before, after = report.card(1).locator(".pair").first.locator(".text").all_inner_texts()
+    assert "262 characters not shown" in before and "262" not in after, (before, after)
     chance = random.Random(1)
     for slider in report.page.locator("[type=range]").all():
         step = count_in(slider.evaluate("(node) => node.closest('.card').id"))

@@ -22,15 +22,27 @@ function visible(text, isChange) {
 }
 
 /**
+ * What is left out of the middle of a long removal or addition is part of it.
+ * @param {Example["pieces"]} pieces
+ * @param {number} index
+ */
+function signOf(pieces, index) {
+  const [left, own, right] = [-1, 0, 1]
+    .map((offset) => pieces[index + offset])
+    .map((piece) => (typeof piece === "string" ? piece[0] : null));
+  return own ?? (left === right ? left : null) ?? "=";
+}
+
+/**
  * @param {Example} example
  * @param {string} title
  * @param {string} signs The kinds of piece to show.
  */
 export function exampleCard(example, title, signs = "=") {
-  const pieces = example.pieces.map((piece) => {
+  const pieces = example.pieces.map((piece, index) => {
+    if (!signs.includes(signOf(example.pieces, index))) return null;
     if (typeof piece === "number")
       return element("span", "skipped", `${counted(piece, "character")} not shown`);
-    if (!signs.includes(piece[0])) return null;
     const text = visible(piece.slice(1), piece[0] !== "=");
     return piece[0] === "=" ? text : element(piece[0] === "-" ? "del" : "ins", "", text);
   });

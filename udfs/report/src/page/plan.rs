@@ -16,6 +16,8 @@ const FILTER_TEXTS: usize = 1800;
 const OTHER_TEXTS: usize = 600;
 /// The rows that are shown on each side of a bound.
 const NEIGHBOURS: usize = 3;
+/// About how many rows are tried for the places along an axis, beside all that lie beyond it.
+const CANDIDATES: usize = 20_000;
 
 pub(super) struct Plan<'a> {
     /// One for each section that has a planned step, and at least for the first.
@@ -158,24 +160,32 @@ fn along_axis(
     // In each cell, rows that get here as the recipe stands go before those that do not.
     let mut by_cell = vec![[Vec::new(), Vec::new()]; cells];
     let mut nearest: [Vec<(f64, u32)>; 4] = Default::default();
+    let drawn = axis.edges[0]..=axis.edges[axis.edges.len() - 1];
+    let (stride, mut candidate) = ((flow.rows().len() / CANDIDATES) | 1, 0);
+    // For each end, no row that is farther from it is among the nearest.
+    let mut reaches = range.ends().map(|end| if end.is_limit() { f64::INFINITY } else { -1.0 });
     for row in flow.rows().filter(|row| flow.is_measured(*row, step) && !is_hopeless[*row]) {
         let numbers = values.of(row);
         let Some(value) = numbers.and_then(<[f64]>::first).filter(|value| !value.is_nan()) else {
             continue;
         };
         let is_judged = flow.is_judged(row, step);
-        if let Some(cell) = by_cell.get_mut(axis.code(*value) as usize * cells / codes) {
+        if (row >= candidate || !drawn.contains(value))
+            && let Some(cell) = by_cell.get_mut(axis.code(*value) as usize * cells / codes)
+        {
+            candidate = row + stride;
             let rows = &mut cell[usize::from(!is_judged)];
             if rows.len() < room.min(NEIGHBOURS) {
                 rows.push(row as u32);
             }
         }
-        for (index, end) in
-            range.ends().into_iter().enumerate().filter(|(_, end)| is_judged && end.is_limit())
-        {
+        for (index, end) in range.ends().into_iter().enumerate() {
             let distances =
                 numbers.unwrap_or_default().iter().map(|value| (value - end.value).abs());
             let distance = distances.fold(f64::INFINITY, f64::min);
+            if distance > reaches[index] || !is_judged {
+                continue;
+            }
             let side = &mut nearest[2 * index + usize::from(range.keeps(numbers))];
             if side.get(NEIGHBOURS - 1).is_none_or(|(farthest, _)| distance < *farthest) {
                 side.insert(
@@ -183,6 +193,10 @@ fn along_axis(
                     (distance, row as u32),
                 );
                 side.truncate(NEIGHBOURS);
+                let reach = |side: usize| {
+                    nearest[side].get(NEIGHBOURS - 1).map_or(f64::INFINITY, |(last, _)| *last)
+                };
+                reaches[index] = reach(2 * index).max(reach(2 * index + 1));
             }
         }
     }

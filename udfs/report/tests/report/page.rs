@@ -97,6 +97,16 @@ fn every_text_that_the_page_shows_was_wanted_and_the_page_is_repeatable() {
 }
 
 #[test]
+fn the_nearest_rows_and_a_lone_outlier_are_found_among_many() {
+    let value = |row: u32| if row == 77_776 { 1e9 } else { f64::from(row) };
+    let one = simple_filter(numbers((0..100_000).map(value)), range(50_000.5, NO_LIMIT));
+    let wanted = analysis(vec![section(100_000, vec![one])]).wanted();
+    for row in (49_998..=50_003).chain([77_776]) {
+        assert!(wanted.iter().any(|spot| spot.row == row), "{row}");
+    }
+}
+
+#[test]
 fn a_selector_shows_rows_that_it_dropped() {
     let selector = step("topk_selector", Work::Chooses { removed: vec![(1, None), (4, None)] });
     let wanted = analysis(vec![section(5, vec![selector])]).wanted();

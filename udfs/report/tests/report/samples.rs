@@ -186,7 +186,8 @@ pub fn awkward() -> (Analysis, Texts) {
         ..analysis
     };
     let texts = texts(&analysis, |row, is_cleaned| {
-        format!("{HOSTILE}\u{0}\u{202e}{}{row}", if is_cleaned { " " } else { "\t\n" })
+        let middle = if is_cleaned { " ".to_owned() } else { format!("\t\n{}", "#".repeat(500)) };
+        format!("{HOSTILE}\u{0}\u{202e}{middle}{row}")
     });
     (analysis, texts)
 }
