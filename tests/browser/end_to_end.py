@@ -13,7 +13,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from report_page import HOSTILE, chromium, opened
+from report_page import HOSTILE, Report, chromium, opened
 
 # A step's number is its place here. The page's lines replace a step, so none has other arguments.
 STEPS = [
@@ -25,7 +25,7 @@ STEPS = [
 ]
 
 
-def write_data():
+def write_data() -> None:
     chance = random.Random(7)
     words = ["river", "stone", "and", "the", "harvest", "of", "lantern", "quietly", "北方", "map"]
     texts = []
@@ -44,7 +44,7 @@ def write_data():
     Path("docs.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def write_recipe(name, lines):
+def write_recipe(name: str, lines: str) -> None:
     """Writes the recipe, with each step in the lines pasted over the one of its number."""
     steps = list(STEPS)
     for step in lines.split("  - ")[1:]:
@@ -53,11 +53,11 @@ def write_recipe(name, lines):
     Path(name).write_text(head + "".join(steps))
 
 
-def run(*arguments):
+def run(*arguments: str) -> None:
     subprocess.run([PROGRAM, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
-def check_against_a_run(report):
+def check_against_a_run(report: Report) -> int:
     write_recipe("tuned.yaml", report.lines())
     run("process", "--config", "tuned.yaml", "--summary", "s.json")
     summary = json.loads(Path("s.json").read_text())
@@ -67,7 +67,7 @@ def check_against_a_run(report):
     return summary["kept"]
 
 
-def main():
+def main() -> None:
     write_data()
     write_recipe("r.yaml", "")
     run("analyze", "--config", "r.yaml")

@@ -5,12 +5,12 @@ Run it with the Python that scripts/install-browser installs.
 
 import argparse
 
-from report_page import chromium, opened
+from report_page import Report, chromium, opened
 
 WIDTHS = {"wide": 1360, "narrow": 390}
 
 
-def save(report, options, path):
+def save(report: Report, options: argparse.Namespace, path: str) -> None:
     for step, argument, value in options.set:
         report.type(step, argument, value)
     report.page.evaluate("document.activeElement.blur(); scrollTo(0, 0)")
@@ -20,7 +20,7 @@ def save(report, options, path):
     print(path)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page")
     parser.add_argument("prefix", help="of PREFIX-wide.png and PREFIX-narrow.png")
@@ -31,11 +31,10 @@ def main():
         "--set", nargs=3, action="append", default=[], metavar=("STEP", "ARGUMENT", "VALUE")
     )
     options = parser.parse_args()
-    scheme = "dark" if options.dark else "light"
     with chromium() as browser:
         for name, width in WIDTHS.items():
             window = (width, options.height or 900)
-            with opened(browser, options.page, *window, color_scheme=scheme) as report:
+            with opened(browser, options.page, *window, is_dark=options.dark) as report:
                 save(report, options, f"{options.prefix}-{name}.png")
 
 

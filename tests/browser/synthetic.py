@@ -11,7 +11,7 @@ import re
 import sys
 from pathlib import Path
 
-from report_page import HOSTILE, chromium, count_in, opened
+from report_page import HOSTILE, Report, chromium, count_in, opened
 
 # Every count is read at once, because a round trip for each would take minutes.
 READ = """() => {
@@ -25,7 +25,7 @@ READ = """() => {
 }"""
 
 
-def tell(name, report):
+def tell(name: str, report: Report) -> None:
     shown = report.page.evaluate(READ)
     counts = {
         "page": name,
@@ -39,12 +39,12 @@ def tell(name, report):
     print(json.dumps(counts))
 
 
-def values_beside(report, step, side):
+def values_beside(report: Report, step: int, side: str) -> list[int]:
     titles = report.card(step).locator(f".side.{side} b").all_inner_texts()
     return [count_in(title) for title in titles]
 
 
-def ordinary(report):
+def ordinary(report: Report) -> None:
     tell("ordinary", report)
     assert "uniform sample of 3,000 of 120,000 rows" in report.page.inner_text("#sampling")
     assert "seed 7" in report.page.inner_text("#sampling")
@@ -96,7 +96,7 @@ def ordinary(report):
     assert (report.kept(), report.lines(), report.is_estimate()) == (first, "", False)
 
 
-def awkward(report):
+def awkward(report: Report) -> None:
     """Moves each bound alone, in each way, and then puts it back."""
     tell("awkward", report)
     report.check_shows_as_text(HOSTILE)
@@ -116,7 +116,7 @@ def awkward(report):
         assert report.lines() == "", report.lines()
 
 
-def split(report):
+def split(report: Report) -> None:
     before = report.kept()
     report.type(1, "min", "5")
     assert "Reach step 2" in report.card(1).inner_text()
@@ -126,7 +126,7 @@ def split(report):
     assert (before, report.kept()) == (28, 20)
 
 
-def thinned(report):
+def thinned(report: Report) -> None:
     notes = report.page.inner_text("#notes")
     held = count_in(re.search(r"holds (\S+) of those 250,000 rows, drawn uniformly", notes)[1])
     assert 100_000 < held < 250_000
@@ -135,12 +135,12 @@ def thinned(report):
     report.check_chart(1)
 
 
-def empty(report):
+def empty(report: Report) -> None:
     assert report.kept() == 0
     assert "NaN" not in report.page.inner_text("body")
 
 
-def main():
+def main() -> None:
     folder = Path(sys.argv[1])
     with chromium() as browser:
         for drive in (ordinary, awkward, split, thinned, empty):
@@ -148,7 +148,7 @@ def main():
                 drive(report)
                 report.check_fits()
         for name in ("ordinary", "awkward"):
-            with opened(browser, folder / f"{name}.html", 360, color_scheme="dark") as report:
+            with opened(browser, folder / f"{name}.html", 360, is_dark=True) as report:
                 report.check_fits()
                 report.check_chart(2)
         with opened(browser, folder / "nothing.html") as report:
