@@ -80,7 +80,7 @@ def main() -> None:
         # Each move only tightens, so every pair of duplicates that is left has been compared.
         report.type(2, "min_num", "25")
         counts.append(check_against_a_run(report))
-        report.drag(3, "min_ratio", 0.88)
+        report.drag(3, "min_ratio", 0.76)
         counts.append(check_against_a_run(report))
         report.type(4, "max_len", "600")
         report.slider(4, "max_len").press("PageDown")

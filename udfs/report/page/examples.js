@@ -22,6 +22,14 @@ function visible(text, isChange) {
 }
 
 /**
+ * Line breaks would use up a preview's few lines, so the style shows signs for them there.
+ * @param {string} text
+ */
+function withBreaks(text) {
+  return text.split(/(\n+)/).map((run) => (run[0] === "\n" ? element("span", "break", run) : run));
+}
+
+/**
  * What is left out of the middle of a long removal or addition is part of it.
  * @param {Example["pieces"]} pieces
  * @param {number} index
@@ -39,18 +47,21 @@ function signOf(pieces, index) {
  * @param {string} signs The kinds of piece to show.
  */
 export function exampleCard(example, title, signs = "=") {
-  const pieces = example.pieces.map((piece, index) => {
+  const pieces = example.pieces.flatMap((piece, index) => {
     if (!signs.includes(signOf(example.pieces, index))) return null;
     if (typeof piece === "number")
       return element("span", "skipped", `${counted(piece, "character")} not shown`);
     const text = visible(piece.slice(1), piece[0] !== "=");
-    return piece[0] === "=" ? text : element(piece[0] === "-" ? "del" : "ins", "", text);
+    return piece[0] === "="
+      ? withBreaks(text)
+      : element(piece[0] === "-" ? "del" : "ins", "", text);
   });
   const text = element("div", "text", ...pieces);
   if (pieces.length === 0) text.append(element("span", "skipped", "empty"));
-  text.addEventListener("click", () => text.classList.add("open"));
-  text.addEventListener("pointerenter", () => {
-    text.classList.toggle("cut", text.scrollHeight > text.clientHeight + 1);
+  text.title = "Click to see more, with its line breaks";
+  text.addEventListener("click", () => {
+    text.classList.add("open");
+    text.title = "";
   });
   const origin = element("bdi", "origin", example.origin ?? "");
   origin.title = example.origin ?? "";
