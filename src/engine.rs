@@ -126,6 +126,8 @@ fn session_config() -> SessionConfig {
     options.optimizer.repartition_file_scans = false;
     options.execution.enable_file_stream_work_stealing = false;
     options.sql_parser.enable_subquery_sort_elimination = false;
+    // So that an error about a column says where it is.
+    options.sql_parser.collect_spans = true;
     // It moves expressions into plan nodes that it does not know.
     options.optimizer.enable_leaf_expression_pushdown = false;
     config

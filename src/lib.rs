@@ -4,6 +4,7 @@
 //! row. [`register_operators`] adds the operators to a DataFusion session of your own, and
 //! [`operator`] has the traits for writing one.
 
+mod board;
 // The program's own code, for `main.rs` alone. It is not part of the library's interface.
 #[doc(hidden)]
 pub mod cli;

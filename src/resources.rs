@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
+use crate::board::Board;
 use crate::device::Devices;
 use crate::io::storage::Storage;
 use crate::limits;
@@ -34,6 +35,7 @@ impl TempDir {
 #[derive(Debug)]
 pub struct Resources {
     pub pool: Arc<Pool>,
+    pub board: Board,
     pub devices: Devices,
     pub memory_limit: Option<usize>,
     pub storage: Storage,
@@ -52,7 +54,8 @@ impl Resources {
         let pool = Arc::new(Pool::new(threads, memory_limit)?);
         let (devices, last_summary) = (Devices::default(), Mutex::default());
         let storage = Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir)));
-        Ok(Arc::new(Self { pool, devices, memory_limit, storage, listener, last_summary }))
+        let board = Board::default();
+        Ok(Arc::new(Self { pool, board, devices, memory_limit, storage, listener, last_summary }))
     }
 
     /// `wanted` bytes, or one part in `parts` of the memory limit if that is less.

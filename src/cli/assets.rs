@@ -11,9 +11,10 @@ use serde_json::json;
 use super::args::{AssetAction, Format};
 use super::catalogue::records;
 use super::failure::Failure;
-use super::messages::{Reporter, say};
+use super::messages::say;
+use super::monitor::{Monitor, Reporter};
 use super::output::print;
-use super::table;
+use super::{screen, table};
 use crate::frontend::recipe::Recipe;
 use crate::operators::assets;
 use crate::report::Listener;
@@ -35,6 +36,7 @@ pub fn run(action: AssetAction, recipe: &Recipe, format: Format) -> Result<(), F
         return Ok(());
     }
     let reporter = Reporter::default();
+    let _shown = (Monitor::start(reporter.clone(), || None), screen::Work::begin());
     let listener = Listener(Arc::new(move |event| reporter.tell(event)));
     let wanted =
         needed.values().filter(|(asset, _)| action == AssetAction::Fetch && !asset.is_present());

@@ -4,23 +4,42 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::plan_datafusion_err;
-use dj_sql_core::{Definition, Device, Values, did_you_mean};
+use dj_sql_core::{Accelerator, Definition, Device, Kind, Values, did_you_mean};
 use serde_json::{Value, json};
 
 use super::args::Format;
 use super::failure::Failure;
 use super::messages::say;
-use super::output::{Printer, print};
-use super::{reference, table};
+use super::output::{Printer, View, print, print_jsonl};
+use super::{reference, screen, table};
 use crate::device::{self, DeviceInfo, Survey};
-use crate::exec::decontaminate::DECONTAMINATE;
-use crate::frontend::decontaminate;
 use crate::operators::Registry;
 use crate::size;
 
+fn first_sentence(definition: &Definition) -> &str {
+    definition.help.split_inclusive(". ").next().unwrap_or_default().trim_end()
+}
+
+/// The operators by kind, in lines of at most `room` columns.
+fn overview(definitions: &[Arc<Definition>], room: usize) -> String {
+    use Kind::*;
+    let section = |kind: Kind| {
+        let line = |definition: &Arc<Definition>| {
+            let device = if definition.accelerator == Accelerator::Cuda { " (GPU)" } else { "" };
+            let name = format!("{}{device}", definition.name);
+            table::shortened(&format!("  {name:30}  {}", first_sentence(definition)), room) + "\n"
+        };
+        let lines: String = definitions.iter().filter(|it| it.kind == kind).map(line).collect();
+        format!("{kind:?}s\n{lines}")
+    };
+    [Mapper, Filter, Deduplicator, Selector, Grouper, Function].map(section).join("\n")
+}
+
 pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Result<(), Failure> {
-    if name == Some(DECONTAMINATE) && format == Format::Table {
-        return print(decontaminate::HELP);
+    let for_people = matches!(format, Format::Table | Format::Line);
+    let table_function = reference::table_functions().into_iter().find(|it| Some(it.name) == name);
+    if let Some(function) = table_function.filter(|_| for_people) {
+        return print(reference::wrapped(function.help));
     }
     let chosen = name.map(|name| {
         registry.function(name).ok_or_else(|| {
@@ -30,17 +49,20 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
         })
     });
     let definitions = match chosen.transpose()? {
-        Some(function) if format == Format::Table => {
+        Some(function) if for_people => {
             return print(reference::help(&function.definition, registry));
         }
         Some(function) => std::slice::from_ref(&function.definition),
         None => registry.definitions(),
     };
+    if let Some(room) = screen::Stream::Out.width().filter(|_| format == Format::Table) {
+        return print(overview(definitions, room));
+    }
     if format == Format::Table {
         let row = |definition: &Arc<Definition>| {
-            let Definition { name, kind, accelerator, help, .. } = &**definition;
-            let sentence = help.split_inclusive(". ").next().unwrap_or_default();
-            vec![name.to_string(), kind.to_string(), accelerator.to_string(), sentence.to_owned()]
+            let Definition { name, kind, accelerator, .. } = &**definition;
+            let sentence = first_sentence(definition).to_owned();
+            vec![name.to_string(), kind.to_string(), accelerator.to_string(), sentence]
         };
         return print(table::render(
             &["name", "kind", "accelerator", "description"],
@@ -96,10 +118,10 @@ pub fn devices(format: Format) -> Result<(), Failure> {
     records(devices.map(row).collect(), format)
 }
 
-/// Prints objects that all have the same keys, as JSONL or CSV.
+/// Prints objects that all have the same keys, in any format.
 pub fn records(rows: Vec<Value>, format: Format) -> Result<(), Failure> {
     if format == Format::Jsonl {
-        return print(rows.iter().map(|row| format!("{row}\n")).collect::<String>());
+        return print_jsonl(rows.iter().map(|row| format!("{row}\n")).collect::<String>());
     }
     let cell = |value: &Value| {
         (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
@@ -109,5 +131,7 @@ pub fn records(rows: Vec<Value>, format: Format) -> Result<(), Failure> {
     };
     let keys = rows.first().and_then(Value::as_object).into_iter().flat_map(Values::keys);
     let batch = RecordBatch::try_from_iter(keys.map(|key| (key, column(key))))?;
-    Printer::new(format, batch.schema()).batch(&batch)
+    let mut printer = Printer::new(format, batch.schema()).viewing(View::ALL);
+    printer.batch(&batch)?;
+    printer.finish()
 }

@@ -7,13 +7,17 @@ use std::process::ExitCode;
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, exec_datafusion_err};
 use datafusion::sql::sqlparser::parser::ParserError;
+use dj_sql_terminal::excerpt::Excerpt;
 
 use super::messages::say;
+use super::screen::{self, Stream};
 
 #[derive(Debug)]
 pub enum Failure {
     /// The job failed.
     Job(DataFusionError),
+    /// A statement failed, and this is the place in it.
+    At(DataFusionError, Box<Excerpt>),
     /// The call was wrong.
     Usage(DataFusionError),
     /// The signal with this number came.
@@ -60,7 +64,15 @@ impl Failure {
     pub fn report(&self) {
         match self {
             Self::Job(error) | Self::Usage(error) => say(&format!("error: {}", message(error))),
-            Self::Signal(_) => say("cancelled"),
+            Self::At(error, excerpt) => {
+                say(&format!("error: {}", message(error)));
+                screen::tell(&excerpt.render(Stream::Err.room(), Stream::Err.palette()));
+            }
+            Self::Signal(_) => {
+                // Over the `^C` that the terminal has echoed.
+                screen::tell(if Stream::Err.takes_codes() { "\r\x1b[K" } else { "" });
+                say("cancelled");
+            }
             Self::ClosedPipe | Self::Reported => {}
         }
     }
@@ -68,7 +80,7 @@ impl Failure {
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self {
             Self::ClosedPipe => 0,
-            Self::Job(_) | Self::Reported => 1,
+            Self::Job(_) | Self::At(..) | Self::Reported => 1,
             Self::Usage(_) => 2,
             Self::Signal(number) => 128 + *number as u8,
         })
@@ -76,7 +88,7 @@ impl Failure {
 }
 
 /// The cause, without the layers that DataFusion wraps it in.
-fn message(error: &DataFusionError) -> String {
+pub fn message(error: &DataFusionError) -> String {
     match error.find_root() {
         DataFusionError::SQL(error, _) => match error.as_ref() {
             ParserError::ParserError(text) | ParserError::TokenizerError(text) => text.clone(),

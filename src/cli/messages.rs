@@ -1,77 +1,72 @@
 //! What the program says on standard error.
 
-use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use dj_sql_terminal::style::Style;
 
-use super::table::{self, printable};
-use crate::lock::lock;
-use crate::report::{Event, Summary};
-use crate::size;
+use super::screen::{self, Stream};
+use super::table::{self, printable, shortened};
+use crate::report::{StepSummary, Summary};
 
-/// A file smaller than this is downloaded without a word.
-const QUIET_DOWNLOAD_BYTES: u64 = 1 << 20;
 /// A job that rejects more of its rows ends with a warning that is hard to miss.
 const USUAL_REJECTED_SHARE: f64 = 0.01;
+const NOTE: &str = "note:";
+const LABELS: [(&str, Style); 4] = [
+    ("error:", Style::Error),
+    ("warning:", Style::Warning),
+    ("WARNING:", Style::Warning),
+    (NOTE, Style::Strong),
+];
+/// What the table of steps needs beside its operators, for counts of up to ten digits.
+const COUNTS_WIDTH: usize = 42;
 
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+pub fn set_quiet(is_quiet: bool) {
+    IS_QUIET.store(is_quiet, Ordering::Relaxed);
+}
+
+pub fn is_quiet() -> bool {
+    IS_QUIET.load(Ordering::Relaxed)
+}
+
+/// Says `text`, made printable. Its label is coloured, and `--quiet` leaves out one that is a `note:`.
 pub fn say(text: &str) {
-    let lines: Vec<String> = text.lines().map(printable).collect();
-    // There is nowhere left to report that this failed.
-    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
-}
-
-/// Shows notices and downloads as they happen.
-#[derive(Default)]
-pub struct Reporter {
-    download: Mutex<Option<ProgressBar>>,
-}
-
-impl Reporter {
-    pub fn tell(&self, event: Event<'_>) {
-        match event {
-            Event::Notice(text) => say(&format!("note: {text}")),
-            Event::Download { name, done, total }
-                if total.is_none_or(|total| total >= QUIET_DOWNLOAD_BYTES) =>
-            {
-                let mut download = lock(&self.download);
-                download.get_or_insert_with(|| start_download(name, total)).set_position(done);
-                if let Some(bar) = download.take_if(|_| Some(done) == total) {
-                    bar.finish_and_clear();
-                }
-            }
-            Event::Download { .. } => drop(lock(&self.download).take()),
-            Event::Rejected(_) | Event::Finished(_) => {}
-        }
+    if is_quiet() && text.starts_with(NOTE) {
+        return;
     }
+    // DataFusion indents with tabs.
+    let text = text.replace("\n\t", "\n  ");
+    let mut text = text.lines().map(printable).collect::<Vec<_>>().join("\n") + "\n";
+    if let Some((label, style)) = LABELS.iter().find(|(label, _)| text.starts_with(label)) {
+        text.replace_range(..label.len(), &Stream::Err.palette().paint(*style, label));
+    }
+    screen::tell(&text);
 }
 
-fn start_download(name: &str, total: Option<u64>) -> ProgressBar {
-    let size = total.map_or_else(String::new, |total| format!(" ({})", size::display(total)));
-    say(&format!("downloading {name}{size}"));
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {bytes_per_sec}");
-    match (style, total) {
-        (Ok(style), Some(total)) if io::stderr().is_terminal() => {
-            ProgressBar::new(total).with_style(style)
-        }
-        _ => ProgressBar::hidden(),
-    }
+fn steps(steps: &[StepSummary]) -> String {
+    let room = Stream::Err.room().saturating_sub(COUNTS_WIDTH).max(24);
+    let row = |(number, step): (usize, &StepSummary)| {
+        vec![
+            number.to_string(),
+            shortened(&step.op, room),
+            step.rows_in.to_string(),
+            step.rows_out.to_string(),
+            format!("{:.3}", step.seconds),
+        ]
+    };
+    table::render(
+        &["step", "operator", "rows in", "rows out", "seconds"],
+        (1..).zip(steps).map(row).collect(),
+    )
 }
 
 /// Shows the steps of a job that wrote an output, and the rejected rows of any job.
 pub fn summary(summary: &Summary) {
     let Summary { read, kept, dropped, rejected, output, steps, .. } = summary;
-    if summary.run_folder.is_some() {
-        let rows = steps.iter().map(|step| {
-            vec![
-                step.op.clone(),
-                step.rows_in.to_string(),
-                step.rows_out.to_string(),
-                format!("{:.3}", step.seconds),
-            ]
-        });
+    if summary.run_folder.is_some() && !is_quiet() {
         if !steps.is_empty() {
-            say(&table::render(&["step", "rows in", "rows out", "seconds"], rows.collect()));
+            say(&self::steps(steps));
         }
         for step in steps {
             step.devices.iter().for_each(|device| say(&format!("{} on {device}", step.op)));

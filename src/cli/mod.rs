@@ -3,12 +3,17 @@
 mod args;
 mod assets;
 mod catalogue;
+mod cells;
+mod example;
 mod failure;
 mod messages;
+mod monitor;
 mod output;
+mod place;
 mod reference;
 mod repl;
 mod runtime;
+mod screen;
 mod session;
 mod table;
 
@@ -33,6 +38,7 @@ use crate::resources::available_threads;
 /// Runs the program.
 pub fn main() -> ExitCode {
     let (args, overrides) = Args::read();
+    messages::set_quiet(args.quiet);
     // A panic on a worker thread becomes the job's error, which is printed once and in full.
     std::panic::set_hook(Box::new(|_| {}));
     let outcome = stacker::grow(planning_stack_bytes(), || {

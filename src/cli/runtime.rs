@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::failure::Failure;
+use super::screen::{Modes, Work};
 
 /// How long a job has to clean up after a signal.
 pub const GRACE: Duration = Duration::from_millis(1500);
@@ -63,6 +64,7 @@ impl Runtime {
         let mut signals = tokio.block_on(async { Signals::new() })?;
         // With a handler, a write past `ulimit -f` is an error like any other. It outlasts its stream.
         tokio.block_on(async { signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop) })?;
+        let modes = Modes::save(is_interactive);
         // For when no job is there to notice: the program waits for input, or on a full pipe.
         tokio.spawn(async move {
             let mut number = signals.next().await;
@@ -70,6 +72,7 @@ impl Runtime {
                 number = signals.next().await;
             }
             tokio::time::sleep(GRACE).await;
+            modes.restore();
             std::process::exit(128 + number);
         });
         Ok(Self { tokio, is_interactive })
@@ -78,6 +81,7 @@ impl Runtime {
     /// Runs `work` until it ends or a signal comes. Dropping it stops its stages and removes its
     /// unfinished output.
     pub fn run(&self, work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+        let _work = Work::begin();
         self.tokio.block_on(async {
             let mut signals = Signals::new()?;
             tokio::select! {
@@ -86,6 +90,11 @@ impl Runtime {
                 outcome = work => outcome,
             }
         })
+    }
+
+    /// What `work` gives, if it does so within `patience`.
+    pub fn within<T>(&self, patience: Duration, work: impl Future<Output = T>) -> Option<T> {
+        self.tokio.block_on(async { tokio::time::timeout(patience, work).await.ok() })
     }
 
     /// Does not wait for a cancelled download or GPU batch.

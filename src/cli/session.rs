@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use datafusion::common::{DataFusionError, exec_datafusion_err};
 use datafusion::prelude::DataFrame;
@@ -10,8 +11,9 @@ use futures::TryStreamExt;
 
 use super::args::{Args, Format};
 use super::failure::Failure;
-use super::messages::{self, Reporter};
-use super::output::{Printer, print};
+use super::monitor::{Monitor, Reporter};
+use super::output::{Printer, View, print};
+use super::{messages, place};
 use crate::exec::finish::{SUMMARY_START, write_summary};
 use crate::exec::resume;
 use crate::frontend::recipe::{Goal, Recipe};
@@ -28,14 +30,17 @@ use crate::{Engine, Summary};
 pub struct Session {
     pub engine: Engine,
     pub format: Format,
+    pub view: View,
     summary_path: Option<PathBuf>,
+    _monitor: Monitor,
 }
 
 impl Session {
     pub fn new(args: &Args, threads: usize) -> Result<Self, Failure> {
-        let reporter = Reporter::default();
+        let reporter = Reporter::new(args.quiet);
+        let listener = reporter.clone();
         let mut builder =
-            Engine::builder().threads(threads).on_event(move |event| reporter.tell(event));
+            Engine::builder().threads(threads).on_event(move |event| listener.tell(event));
         if let Some(limit) = args.memory_limit {
             builder = builder.memory_limit(limit);
         }
@@ -64,16 +69,27 @@ impl Session {
             settings.resume = args.resume;
             settings.max_rejected = args.max_rejected.unwrap_or(settings.max_rejected);
         }
-        Ok(Self { engine, format: args.format, summary_path: args.summary.clone() })
+        let resources = Arc::downgrade(&engine.resources);
+        let _monitor = Monitor::start(reporter, move || resources.upgrade()?.board.latest());
+        let (view, summary_path) = (View::default(), args.summary.clone());
+        Ok(Self { engine, format: args.format, view, summary_path, _monitor })
     }
 
     /// Runs the statements in turn, as far as the first that fails.
     pub async fn script(&self, sql: &str) -> Result<(), Failure> {
-        let mut statements = frontend::parse(sql)?;
-        while let Some(statement) = statements.pop_front() {
+        let statements = frontend::parse(sql).map_err(|error| place::in_syntax(error, sql))?;
+        let count = statements.len();
+        for (index, statement) in statements.into_iter().enumerate() {
+            let placed = |error| place::in_statement(error, sql, index);
             let options = Options { as_lines: self.format == Format::Jsonl, ..Options::default() };
-            match self.run(self.engine.statement(statement, options).await?).await {
-                Err(Failure::ClosedPipe) if !statements.is_empty() => {
+            match self.run(self.engine.statement(statement, options).await.map_err(placed)?).await {
+                // Types are checked only as it starts to run.
+                Err(Failure::Job(error))
+                    if matches!(error.find_root(), DataFusionError::Plan(_)) =>
+                {
+                    return Err(placed(error));
+                }
+                Err(Failure::ClosedPipe) if index + 1 < count => {
                     let message = exec_datafusion_err!(
                         "the output was closed, so the rest of the script has not run"
                     );
@@ -114,7 +130,8 @@ impl Session {
         if !frame.schema().fields().is_empty() {
             let is_quiet = Node::writes_a_file(frame.logical_plan());
             let mut batches = frame.execute_stream().await?;
-            let mut printer = (!is_quiet).then(|| Printer::new(self.format, batches.schema()));
+            let mut printer =
+                (!is_quiet).then(|| Printer::new(self.format, batches.schema()).viewing(self.view));
             while let Some(batch) = batches.try_next().await? {
                 printer.iter_mut().try_for_each(|printer| printer.batch(&batch))?;
                 tokio::task::yield_now().await;

@@ -46,6 +46,8 @@ pub struct Entries {
     pub feeds_a_model: bool,
     /// One for each batch that may still be on its way, if they are wanted.
     marks: Option<VecDeque<Mark>>,
+    /// Whether it is a source that has given its last row.
+    pub is_drained: bool,
 }
 
 impl Deref for Entries {

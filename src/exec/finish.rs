@@ -49,6 +49,7 @@ struct Running {
     batches: Flow<RecordBatch>,
     plan: Arc<dyn ExecutionPlan>,
     top: Arc<Finish>,
+    _progress: crate::board::Posting,
 }
 
 impl Running {
@@ -190,7 +191,9 @@ impl Stage for Finish {
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
-        let running = Running { batches: input.batches()?, plan: input.plan()?.clone(), top: self };
+        let (batches, plan) = (input.batches()?, input.plan()?.clone());
+        let _progress = super::progress::post(&self.0.job.resources.board, plan.clone());
+        let running = Running { batches, plan, top: self, _progress };
         Ok(stream::try_unfold(running, Running::next).boxed())
     }
 }

@@ -16,6 +16,7 @@ pub mod finish;
 pub mod job;
 pub mod ledger;
 pub mod operands;
+mod progress;
 pub mod resume;
 pub mod scan;
 pub mod shared;

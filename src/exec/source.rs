@@ -18,6 +18,11 @@ const GROWTH: u64 = 16;
 
 /// The rows of `scanned`, which is what the source of `stage` gives from `start` on.
 pub fn emit(stage: Arc<dyn Stage>, mut start: Place, scanned: Flow<Scanned>) -> Flow<RecordBatch> {
+    let source = stage.clone();
+    let end = stream::iter(std::iter::from_fn(move || {
+        source.ledger().entries().is_drained = true;
+        None
+    }));
     let slices = move |Scanned { batch, mut unreadable, next }| {
         let (stage, place) = (stage.clone(), std::mem::replace(&mut start, next));
         if place.taken > 0 {
@@ -43,5 +48,5 @@ pub fn emit(stage: Arc<dyn Stage>, mut start: Place, scanned: Flow<Scanned>) -> 
             Some(ledger.record((batch.slice(first, rows), tally)))
         }))
     };
-    scanned.map_ok(slices).try_flatten().boxed()
+    scanned.map_ok(slices).try_flatten().chain(end).boxed()
 }

@@ -72,6 +72,11 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
         None
     }
 
+    /// How long each of its devices has had work, up to this moment.
+    fn busy(&self) -> Vec<(dj_sql_core::Device, std::time::Duration)> {
+        Vec::new()
+    }
+
     /// A guess at the size of a source.
     fn estimated_bytes(&self) -> Option<usize> {
         None

@@ -22,11 +22,14 @@ Drops the rows that share a run of words with an item of a benchmark.
 
 In SQL: FROM decontaminate(table, benchmark, ngram => 13, text_key => 'text', benchmark_key => 'text')
 
-With flag => true it drops nothing, and adds is_contaminated, matched_text and benchmark_item, which
+With flag => true it drops nothing, and adds is_contaminated, matched_text and benchmark_item, which \
 is the item's column id_key.
+
+Example:
+  SELECT * FROM decontaminate('docs.jsonl', 'benchmark.jsonl', ngram => 8);
 ";
 
-const NAMES: [&str; 5] = ["ngram", "flag", "text_key", "benchmark_key", "id_key"];
+pub const NAMES: [&str; 5] = ["ngram", "flag", "text_key", "benchmark_key", "id_key"];
 /// As in the GPT-3 paper.
 const NGRAM: u64 = 13;
 

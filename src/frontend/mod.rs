@@ -28,6 +28,7 @@ use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use futures::FutureExt;
 
+pub use copy::TEE;
 use copy::Target;
 use recipe::RecipeCall;
 use relations::{Relation, Relations, TableCall};

@@ -11,6 +11,7 @@ use super::blob::Blob;
 use super::compression::Compression;
 use super::format::{Format, Packing};
 use super::hive::Keys;
+use super::scale::Scale;
 use crate::report::Listener;
 
 /// How often a table says what it has assumed of a file.
@@ -37,6 +38,7 @@ impl Surveyor {
         let afresh = |file: &InputFile| InputFile {
             surveyor: surveyor.clone(),
             layout: Arc::default(),
+            scale: Arc::default(),
             ..file.clone()
         };
         files.iter().map(afresh).collect()
@@ -62,6 +64,7 @@ pub struct InputFile {
     pub keys: Keys,
     pub format: Format,
     pub compression: Option<Compression>,
+    pub scale: Arc<Scale>,
     surveyor: Arc<Surveyor>,
     /// Found when it is first read.
     layout: Arc<OnceLock<Layout>>,
@@ -69,8 +72,8 @@ pub struct InputFile {
 
 impl InputFile {
     pub fn new(path: PathBuf, blob: Blob, (format, compression): Packing) -> Self {
-        let (keys, surveyor, layout) = Default::default();
-        Self { path, blob, source: 0, keys, format, compression, surveyor, layout }
+        let (keys, scale, surveyor, layout) = Default::default();
+        Self { path, blob, source: 0, keys, format, compression, scale, surveyor, layout }
     }
 
     /// As Data-Juicer has it: in lower case, and with that of the compression.
@@ -85,8 +88,7 @@ impl InputFile {
         self.surveyor.record_size
     }
 
-    fn content(&self) -> io::Result<Content> {
-        let stored = self.blob.reader(0)?;
+    fn unpacked(&self, stored: Content) -> io::Result<Content> {
         match self.compression {
             Some(compression) => compression.decoder(stored),
             None => Ok(stored),
@@ -101,7 +103,8 @@ impl InputFile {
             return Ok(layout);
         }
         let Surveyor { texts, record_size, .. } = &*self.surveyor;
-        let found = Layout::survey(kind, &|| self.content(), texts, *record_size)?;
+        let found =
+            Layout::survey(kind, &|| self.unpacked(self.blob.reader(0)?), texts, *record_size)?;
         Ok(self.layout.get_or_init(|| {
             found.notices().iter().for_each(|notice| self.surveyor.tell(&self.path, notice));
             found
@@ -112,11 +115,12 @@ impl InputFile {
     /// [converted](Layout::convert).
     pub fn lines(&self, offset: u64) -> io::Result<(Content, bool)> {
         let layout = self.layout()?;
-        let mut lines = match (layout.is_lines(), self.compression) {
-            (true, None) => return Ok((self.blob.reader(offset)?, false)),
-            (true, Some(_)) => self.content()?,
-            (false, _) => layout.convert(self.content()?),
-        };
+        let stored = |offset| self.blob.reader(offset).map(|it| self.scale.stored(it));
+        let mut lines = self.scale.given(match (layout.is_lines(), self.compression) {
+            (true, None) => return Ok((self.scale.given(stored(offset)?), false)),
+            (true, Some(_)) => self.unpacked(stored(0)?)?,
+            (false, _) => layout.convert(self.unpacked(stored(0)?)?),
+        });
         io::copy(&mut (&mut lines).take(offset), &mut io::sink())?;
         Ok((lines, !layout.is_lines()))
     }

@@ -13,6 +13,7 @@ pub mod jsonl;
 pub mod listing;
 pub mod output;
 pub mod row_id;
+mod scale;
 pub mod storage;
 mod table;
 

@@ -19,8 +19,9 @@ use super::jsonl::JsonlSchema;
 use super::listing;
 use super::row_id::RowId;
 use super::{ScanColumn, columnar, hive};
+use crate::board::Standing;
 use crate::limits;
-use crate::pool::{self, Pool};
+use crate::pool;
 use crate::report::Listener;
 use crate::resources::Resources;
 
@@ -58,6 +59,25 @@ pub struct FileTable {
     schema: SchemaRef,
 }
 
+/// Finds the columns of JSONL, and says how far it is: it may have to read all of a data set.
+async fn infer(
+    files: &Arc<[InputFile]>,
+    sampling: &Sampling,
+    resources: &Resources,
+) -> Result<JsonlSchema> {
+    let read = |files: &[InputFile]| files.iter().map(|file| file.scale.bytes_read()).sum::<u64>();
+    let all = files.iter().map(|file| file.blob.bytes).sum::<u64>();
+    let (watched, before, total) =
+        (files.clone(), read(files), sampling.bytes.map_or(all, |most| most.min(all)));
+    let _progress = resources.board.post(move || Standing {
+        activity: "finding columns".to_owned(),
+        done: Some(read(&watched).saturating_sub(before)),
+        total: Some(total),
+        ..Standing::default()
+    });
+    JsonlSchema::infer(files.clone(), sampling, &resources.pool).await
+}
+
 impl FileTable {
     pub async fn open(
         wanted: &Files,
@@ -80,7 +100,7 @@ impl FileTable {
         if files.iter().filter(is_csv).count() > 1 {
             // Each file finds its own types, and a column that is text in one must be so in all.
             let whole = Sampling { bytes: None, ..sampling.clone() };
-            let shapes = JsonlSchema::infer(surveyed.clone(), &whole, pool).await?.shapes;
+            let shapes = infer(&surveyed, &whole, resources).await?.shapes;
             let mixed =
                 shapes.into_iter().filter(|(_, shape)| matches!(shape, Shape::Mixed { .. }));
             texts.extend(mixed.map(|(name, _)| name));
@@ -89,7 +109,7 @@ impl FileTable {
         let files = surveyed;
         let (source, fields) = match has_columns {
             false => {
-                let schema = JsonlSchema::infer(files.clone(), sampling, pool).await?;
+                let schema = infer(&files, sampling, resources).await?;
                 if schema.is_empty {
                     listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
                 }
@@ -113,12 +133,12 @@ impl FileTable {
     }
 
     /// The same files, with the columns of all their rows.
-    pub async fn unsampled(self, sampling: &Sampling, pool: &Arc<Pool>) -> Result<Self> {
+    pub async fn unsampled(self, sampling: &Sampling, resources: &Resources) -> Result<Self> {
         if !self.is_sampled() {
             return Ok(self);
         }
         let sampling = Sampling { bytes: None, ..sampling.clone() };
-        let schema = JsonlSchema::infer(self.files.clone(), &sampling, pool).await?;
+        let schema = infer(&self.files, &sampling, resources).await?;
         let fields = schema.to_arrow();
         Ok(Self::new(self.wanted, self.files, Source::Jsonl(Arc::new(schema)), fields))
     }

@@ -9,7 +9,7 @@ const ROW: &str = r#"{"messages": [{"role": "user", "content": "see http://a.org
 /// The expressions that the error for `function` offers.
 fn offered(scratch: &Scratch, sql: &str) -> Vec<String> {
     let outcome = scratch.sql(sql);
-    let lines = outcome.stderr.lines().filter_map(|line| line.strip_prefix("  "));
+    let lines = outcome.error_lines().filter_map(|line| line.strip_prefix("  "));
     let offered = lines.map(str::to_owned).collect();
     outcome.fails(1, &["`messages` is a list"]);
     offered

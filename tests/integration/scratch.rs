@@ -81,15 +81,18 @@ impl Outcome {
         self
     }
 
+    /// The error's message, without the SQL that is shown below it.
+    pub fn error_lines(&self) -> impl Iterator<Item = &str> {
+        let is_margin = |it: char| it == ' ' || it.is_ascii_digit();
+        let lines = self.stderr.lines().skip_while(|line| !line.starts_with("error"));
+        lines.filter(move |line| !line.trim_start_matches(is_margin).starts_with('|'))
+    }
+
     /// It exits with `code` and a short message that has all of `words`.
     #[track_caller]
     pub fn fails(self, code: i32, words: &[&str]) {
         assert_eq!(self.code, Some(code), "{}", self.stderr);
-        assert!(
-            self.stderr.lines().skip_while(|line| !line.starts_with("error")).count() <= 6,
-            "{}",
-            self.stderr
-        );
+        assert!(self.error_lines().count() <= 6, "{}", self.stderr);
         for word in words {
             assert!(self.stderr.contains(word), "no {word:?} in {}", self.stderr);
         }

@@ -129,6 +129,10 @@ impl Stage for DeviceStage {
         (column + 1 < self.schema.fields().len()).then_some(column)
     }
 
+    fn busy(&self) -> Vec<(dj_sql_core::Device, Duration)> {
+        self.scheduler.busy()
+    }
+
     fn pace(&self) -> Pace {
         if self.waits_for_input { Pace::BatchesAtTheEnd } else { Pace::Batches }
     }

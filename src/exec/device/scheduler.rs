@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use arrow::array::ArrayRef;
+use dj_sql_core::Device;
 use dj_sql_wire::RunError;
 
 use super::queue::{Batch, Queue};
@@ -156,6 +157,10 @@ impl Scheduler {
     /// The time spent on batches since this was last called, added up over partitions.
     pub fn take_time(&self) -> Duration {
         std::mem::take(&mut lock(&self.queue).time)
+    }
+
+    pub fn busy(&self) -> Vec<(Device, Duration)> {
+        lock(&self.queue).seats.iter().map(|seat| (seat.usage.device, seat.usage.busy())).collect()
     }
 
     pub fn usage(&self) -> Vec<DeviceSummary> {

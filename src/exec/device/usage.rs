@@ -51,6 +51,11 @@ impl Usage {
         self.batches
     }
 
+    /// With the batches that are still running.
+    pub fn busy(&self) -> Duration {
+        self.busy + if self.running > 0 { self.busy_since.elapsed() } else { Duration::ZERO }
+    }
+
     pub fn begin(&mut self) {
         if self.running == 0 {
             self.busy_since = Instant::now();

@@ -80,7 +80,7 @@ impl Recipe {
                 .all(|name| schema.index_of(name).is_err())
             && self.check_columns(&schema).is_ok();
         for table in tables.iter_mut().filter(|_| !is_enough) {
-            *table = self.tagged(table.clone().unsampled(&sampling, &resources.pool).await?, goal);
+            *table = self.tagged(table.clone().unsampled(&sampling, resources).await?, goal);
         }
         union::check(&tables)?;
         self.check_columns(&columns(&tables))?;

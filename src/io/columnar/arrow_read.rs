@@ -130,6 +130,8 @@ impl ArrowFile {
                 *next += whole as u64;
             }
             check_sizes(&message, &bytes[length..])?;
+            let rows = message.header_as_record_batch().map_or(0, |batch| batch.length());
+            self.file.scale.note(whole as u64, rows as u64);
             let block = Block::new(0, length.try_into()?, message.bodyLength());
             match message.header_type() {
                 MessageHeader::DictionaryBatch => decoder.read_dictionary(&block, &bytes)?,

@@ -93,6 +93,7 @@ impl ParquetFile {
         for group in groups {
             starts.push(starts[starts.len() - 1] + group.num_rows() as u64);
         }
+        this.file.scale.note(this.file.blob.bytes, starts[groups.len()]);
         let run = |group: usize| {
             let (this, mask, mut reader) = (this.clone(), mask.clone(), None);
             let mut missing = groups[group].num_rows();
