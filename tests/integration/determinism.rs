@@ -62,3 +62,32 @@ fn sql_writes_the_same_parquet() {
         },
     );
 }
+
+#[test]
+fn an_order_holds_when_its_keys_are_not_selected() {
+    let scratch = Scratch::with("in.jsonl", crate::machine::texts(40));
+    let joined = "SELECT a.id % 2 AS odd, a.id, a.text FROM 'in.jsonl' AS a JOIN 'in.jsonl' AS b ON a.id = b.id";
+    let descending = || (0..40).rev();
+    let cases: [(String, Vec<u64>); 4] = [
+        (format!("{joined} ORDER BY -b.id"), descending().collect()),
+        (
+            format!("{joined} ORDER BY odd, -b.id"),
+            [0, 1].iter().flat_map(|odd| descending().filter(move |id| id % 2 == *odd)).collect(),
+        ),
+        (format!("SELECT * FROM dedup_exact(({joined} ORDER BY -b.id))"), descending().collect()),
+        (
+            "SELECT id FROM 'in.jsonl' GROUP BY id ORDER BY sum(-id)".to_owned(),
+            descending().collect(),
+        ),
+    ];
+    for (query, ids) in cases {
+        scratch.sql(&format!("COPY ({query}) TO 'out/o.jsonl'")).ok();
+        for rows in [scratch.rows("out/o.jsonl"), scratch.query(&query)] {
+            assert_eq!(
+                Vec::from_iter(rows.iter().map(|row| row["id"].as_u64().unwrap())),
+                ids,
+                "{query}"
+            );
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod chain;
 mod manifest;
+mod order;
 mod origin;
 mod pruning;
 mod survey;
@@ -139,7 +140,8 @@ impl ExtensionPlanner for Stages {
         let Some(node) = node.as_any().downcast_ref::<Node>() else { return Ok(None) };
         let (compiler, columns, job) =
             (Compiler { session, context }, node.input.schema(), &self.job);
-        let (schema, input) = (inputs[0].schema(), Some(inputs[0].clone()));
+        let (schema, input) =
+            (inputs[0].schema(), Some(order::pinned(&inputs[0], session.config_options())?));
         let passed = node.op.passed(columns).into_iter().map(|column| &schema.fields()[column]);
         let fields: Vec<_> = passed.chain(node.op.outputs()).cloned().collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
