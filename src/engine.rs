@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
@@ -11,13 +11,16 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
+use crate::exec::job::Brief;
+use crate::exec::script::Script;
 use crate::frontend::recipe::{Document, Goal, Recipe};
+use crate::frontend::transcript::{View, copied_query};
 use crate::frontend::{self, Frontend, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry, Role};
 use crate::plan::{
-    LiftOperators, MEMBER, OperatorUdf, Planner, RemoveUnreadCalls, WITH_MEMBERS, json_text_udf,
-    members_udf, relocate_udf, require_text,
+    LiftOperators, MEMBER, OperatorUdf, Planner, RemoveUnreadCalls, WITH_MEMBERS, file_tables,
+    json_text_udf, members_udf, relocate_udf, require_text,
 };
 use crate::report::{Event, Listener, Summary};
 use crate::resources::{Resources, available_threads};
@@ -37,6 +40,8 @@ pub struct Engine {
     session: SessionContext,
     pub(crate) registry: Arc<Registry>,
     pub(crate) resources: Arc<Resources>,
+    /// All that have been created, for the run folders of jobs that read them.
+    views: Arc<Mutex<Vec<View>>>,
 }
 
 /// Sets up an [`Engine`].
@@ -107,7 +112,7 @@ impl EngineBuilder {
         register(&session, &registry, &resources)?;
         session.register_udf(require_text());
         session.register_udf(relocate_udf());
-        Ok(Engine { session, registry: Arc::new(registry), resources })
+        Ok(Engine { session, registry: Arc::new(registry), resources, views: Arc::default() })
     }
 }
 
@@ -202,8 +207,26 @@ impl Engine {
         statement: Statement,
         options: Options,
     ) -> Result<DataFrame> {
+        let (query, view) = (copied_query(&statement), View::of(&statement));
         let plan = self.frontend().plan(self.session.state(), statement, options).await?;
-        self.session.execute_logical_plan(plan).await
+        let frame = self.session.execute_logical_plan(plan).await?;
+        lock(&self.views).extend(view);
+        self.briefed(frame, query, 0)
+    }
+
+    /// `frame` with its [`Brief`], if it writes the rows of a `query`.
+    fn briefed(
+        &self,
+        frame: DataFrame,
+        query: Option<String>,
+        traced_rows: u64,
+    ) -> Result<DataFrame> {
+        let Some(query) = query else { return Ok(frame) };
+        let ((mut state, plan), views) =
+            (frame.into_parts(), View::needed(&lock(&self.views), &query));
+        let script = Some(Script::new(views, query, &file_tables(&plan)?));
+        state.config_mut().set_extension(Arc::new(Brief { script, traced_rows, probe: None }));
+        Ok(DataFrame::new(state, plan))
     }
 
     pub(crate) async fn plan_recipe(&self, recipe: &Recipe, goal: Goal) -> Result<DataFrame> {
@@ -214,10 +237,14 @@ impl Engine {
         let mut settings = Settings::of(state.config_options());
         settings.skip_op_error = recipe.skips_bad_rows();
         settings.resume |= recipe.resumes();
+        // The tracer's rows are noted with the ledger's.
+        let (query, traced_rows) =
+            (copied_query(&statement), recipe.tracing().map_or(0, |it| it.rows));
+        settings.ledger |= traced_rows > 0;
         state.config_mut().options_mut().extensions.insert(settings);
         let options = Options { opened, ..Options::default() };
         let plan = self.frontend().plan(state.clone(), statement, options).await?;
-        Ok(DataFrame::new(state, plan))
+        self.briefed(DataFrame::new(state, plan), query, traced_rows)
     }
 }
 

@@ -12,6 +12,7 @@ mod device;
 mod engine;
 mod exec;
 mod frontend;
+mod insight;
 mod io;
 mod limits;
 mod lock;

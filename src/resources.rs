@@ -9,6 +9,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use crate::board::Board;
 use crate::device::Devices;
+use crate::exec::dropped::Example;
 use crate::io::storage::Storage;
 use crate::limits;
 use crate::pool::Pool;
@@ -41,6 +42,8 @@ pub struct Resources {
     pub storage: Storage,
     pub listener: Listener,
     pub last_summary: Mutex<Option<Summary>>,
+    /// The rows that the last job has set aside to be traced.
+    pub last_examples: Mutex<Vec<Example>>,
 }
 
 impl Resources {
@@ -52,10 +55,18 @@ impl Resources {
     ) -> Result<Arc<Self>> {
         limits::check()?;
         let pool = Arc::new(Pool::new(threads, memory_limit)?);
-        let (devices, last_summary) = (Devices::default(), Mutex::default());
+        let (devices, last_summary, last_examples) = Default::default();
         let storage = Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir)));
-        let board = Board::default();
-        Ok(Arc::new(Self { pool, board, devices, memory_limit, storage, listener, last_summary }))
+        Ok(Arc::new(Self {
+            pool,
+            board: Board::default(),
+            devices,
+            memory_limit,
+            storage,
+            listener,
+            last_summary,
+            last_examples,
+        }))
     }
 
     /// `wanted` bytes, or one part in `parts` of the memory limit if that is less.

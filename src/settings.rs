@@ -14,6 +14,7 @@ use crate::size;
 const SKIP_OP_ERROR: &str = "skip_op_error";
 const SCHEMA_SAMPLE: &str = "schema_sample";
 const RESUME: &str = "resume";
+const LEDGER: &str = "ledger";
 const MAX_REJECTED: &str = "max_rejected";
 const WORKER_TIMEOUT: &str = "worker_timeout";
 /// The value of a default that leaves the choice to the engine.
@@ -27,6 +28,8 @@ pub struct Settings {
     pub max_rejected: f64,
     /// Whether a job that writes an output keeps a checkpoint, and goes on from one.
     pub resume: bool,
+    /// Whether such a job lists the rows that it drops.
+    pub ledger: bool,
     /// How much JSONL a query that writes no file reads to find the columns. 0 is all of it.
     pub schema_sample: u64,
     /// How long a model worker may show no progress before it is taken to be hung.
@@ -41,6 +44,7 @@ impl Default for Settings {
             skip_op_error: true,
             max_rejected: 1.0,
             resume: false,
+            ledger: true,
             schema_sample: 256 << 20,
             worker_timeout: Duration::from_secs(300),
             tuning: Values::new(),
@@ -51,6 +55,10 @@ impl Default for Settings {
 impl Settings {
     pub fn of(options: &ConfigOptions) -> Self {
         options.extensions.get::<Self>().cloned().unwrap_or_default()
+    }
+
+    pub fn with_ledger(self) -> Self {
+        Self { ledger: true, ..self }
     }
 
     pub fn tuning(&self) -> Tuning {
@@ -96,6 +104,7 @@ impl ExtensionOptions for Settings {
         match key {
             SKIP_OP_ERROR => self.skip_op_error = flag()?,
             RESUME => self.resume = flag()?,
+            LEDGER => self.ledger = flag()?,
             MAX_REJECTED => self.max_rejected = share(value).map_err(invalid)?,
             SCHEMA_SAMPLE => self.schema_sample = size::parse(value, 1).map_err(invalid)?,
             WORKER_TIMEOUT => {
@@ -141,6 +150,7 @@ impl ExtensionOptions for Settings {
                 "The share of rejected rows that fails a job.",
             ),
             entry(RESUME, self.resume.to_string(), "Keep a checkpoint, and go on from one."),
+            entry(LEDGER, self.ledger.to_string(), "List dropped rows in the run folder."),
             entry(SCHEMA_SAMPLE, self.schema_sample.to_string(), "Bytes read to find columns."),
             entry(WORKER_TIMEOUT, timeout, "Seconds without progress that make a worker hung."),
         ];

@@ -1,10 +1,12 @@
 //! The command line's arguments.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
+use clap_complete::Shell;
 
 pub use super::output::Format;
 use crate::frontend::recipe::Override;
@@ -48,6 +50,9 @@ pub struct Args {
     /// Fail a job that rejects more than this share of its rows, such as 1%
     #[arg(long, global = true, value_name = "SHARE", value_parser = settings::share)]
     pub max_rejected: Option<f64>,
+    /// Do not list the dropped rows in the run folder
+    #[arg(long, global = true)]
+    pub no_ledger: bool,
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,
@@ -56,11 +61,13 @@ pub struct Args {
     pub quiet: bool,
 }
 
+const OVERRIDES: &str = "`--KEY VALUE` overrides a key of the recipe, and \
+                         `--OPERATOR.ARGUMENT VALUE` an argument of each step with that operator.";
+
 #[derive(Debug, Clone, Subcommand)]
 pub enum Command {
     /// Run a Data-Juicer recipe
-    #[command(after_help = "`--KEY VALUE` overrides a key of the recipe, and \
-                            `--OPERATOR.ARGUMENT VALUE` an argument of each step with that operator.")]
+    #[command(after_help = OVERRIDES)]
     Process {
         /// The recipe
         #[arg(long, value_name = "RECIPE")]
@@ -68,7 +75,21 @@ pub enum Command {
         /// Print the recipe as SQL, and do not run it
         #[arg(long)]
         print_sql: bool,
+        /// Check the recipe, run a sample, and print what to expect. Nothing is written
+        #[arg(long, conflicts_with = "print_sql")]
+        dry_run: bool,
+        /// How many rows a dry run takes [default: 20000, or 256 with a model]
+        #[arg(long, value_name = "ROWS", requires = "dry_run")]
+        sample: Option<NonZeroUsize>,
+        /// What that sample is drawn with
+        #[arg(long, value_name = "N", default_value_t = 0, requires = "dry_run")]
+        seed: u64,
     },
+    /// Measure data, or each step of a recipe, and write a report for choosing bounds
+    #[command(after_help = OVERRIDES)]
+    Analyze(Analyze),
+    /// Show what a finished job has done to a row, or which rows a step has dropped
+    Why(Why),
     /// List the operators, or describe one
     Ops {
         /// An operator, or one of its SQL functions
@@ -85,6 +106,72 @@ pub enum Command {
     },
     /// List the devices that operators can run on
     Devices,
+    /// Print the script that completes this command in a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct Analyze {
+    /// A file, a folder or a glob. Without a recipe, it is measured by every filter that needs no download
+    #[arg(required_unless_present_any = ["config", "auto"], value_hint = ValueHint::AnyPath)]
+    pub data: Option<String>,
+    /// The recipe
+    #[arg(long, value_name = "RECIPE")]
+    pub config: Option<PathBuf>,
+    /// Use those filters, and not the recipe's steps
+    #[arg(long)]
+    pub auto: bool,
+    /// How many rows to measure [default: a recipe's auto_num, or up to 200000]
+    #[arg(long, value_name = "ROWS")]
+    pub sample: Option<NonZeroUsize>,
+    /// What the sample is drawn with
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Where to write [default: `analysis` in the run folder]
+    #[arg(short, long, value_name = "FOLDER")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(
+    after_help = "Several ways to name a row can be combined. With none, it lists the steps."
+)]
+pub struct Why {
+    /// The job's output, or its run folder
+    #[arg(required_unless_present = "config", conflicts_with = "config")]
+    pub run: Option<PathBuf>,
+    /// The job's recipe, instead
+    #[arg(long, value_name = "RECIPE")]
+    pub config: Option<PathBuf>,
+    /// Rows whose field has this value, such as id=17 or meta.site=example.org
+    #[arg(long, value_name = "NAME=VALUE", value_parser = field)]
+    pub field: Vec<(String, String)>,
+    /// Rows that had this piece of text when they were read
+    #[arg(long, value_name = "PIECE", allow_hyphen_values = true)]
+    pub text: Option<String>,
+    /// The row on this line of an input, from 1
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub line: Option<u64>,
+    /// The row at this position, as the ledger has it
+    #[arg(long, value_name = "N")]
+    pub position: Option<u64>,
+    /// Rows of this input
+    #[arg(long = "file", value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// Rows that this step has dropped or changed, by its number or its operator
+    #[arg(long, conflicts_with_all = ["field", "text", "line", "position", "input"])]
+    pub step: Option<String>,
+    /// The most rows to show
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub limit: u16,
+}
+
+fn field(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected a name and a value, such as id=17")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -103,6 +190,14 @@ fn memory_limit(text: &str) -> Result<usize, String> {
 }
 
 impl Args {
+    pub fn completions(shell: Shell) -> String {
+        // clap_complete's script for bash does not find the subcommands of a name with a hyphen.
+        let (name, mut script) =
+            (if shell == Shell::Bash { "dj_sql" } else { "dj-sql" }, Vec::new());
+        clap_complete::generate(shell, &mut Self::command().name(name), name, &mut script);
+        String::from_utf8_lossy(&script).replace(" dj_sql\n", " dj-sql\n")
+    }
+
     /// The arguments and a recipe's overrides. Exits with 2 after a wrong call.
     pub fn read() -> (Self, Vec<Override>) {
         let (words, overrides) = split_overrides(std::env::args_os().collect());
@@ -116,17 +211,36 @@ impl Args {
     }
 }
 
-/// Takes out each option after `process` or `assets` that is not the program's own, with its value.
+/// The subcommand among `words`, and where its arguments start.
+fn subcommand<'a>(
+    program: &'a clap::Command,
+    words: &[OsString],
+) -> Option<(&'a clap::Command, usize)> {
+    let takes_next = |word: &OsString| {
+        program.get_arguments().filter(|it| it.get_action().takes_values()).any(|it| {
+            let longs = it.get_long().into_iter().chain(it.get_all_aliases().unwrap_or_default());
+            longs
+                .map(|long| format!("--{long}"))
+                .chain(it.get_short().map(|short| format!("-{short}")))
+                .any(|it| *word == *it)
+        })
+    };
+    (1..words.len())
+        .filter(|at| !takes_next(&words[at - 1]))
+        .find_map(|at| Some((program.find_subcommand(&words[at])?, at + 1)))
+}
+
+/// Takes out each option that is not the program's own, with its value, if the command takes a recipe.
 fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
-    let mut command = Args::command();
-    command.build();
-    let start = words
-        .iter()
-        .position(|word| word == "process" || word == "assets")
-        .map_or(words.len(), |at| at + 1);
-    let own =
-        command.find_subcommand("process").into_iter().flat_map(|process| process.get_arguments());
-    let own: Vec<&str> = own.filter_map(|argument| argument.get_long()).collect();
+    let mut program = Args::command();
+    program.build();
+    let Some((command, start)) = subcommand(&program, &words) else { return (words, Vec::new()) };
+    let own: Vec<&str> =
+        command.get_arguments().filter_map(|argument| argument.get_long()).collect();
+    let has_recipe = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--config"));
+    if !own.contains(&"config") || (command.get_name() == "why" && !has_recipe) {
+        return (words, Vec::new());
+    }
     let (mut rest, mut overrides) = (words.split_off(start).into_iter().peekable(), Vec::new());
     while let Some(word) = rest.next() {
         let option = word.to_str().and_then(|word| word.strip_prefix("--")).unwrap_or_default();
@@ -135,7 +249,9 @@ fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
             .map_or((option, None), |(key, value)| (key, Some(value.to_owned())));
         // clap is left to report a misspelling of its own options, such as `--memory_limit`.
         if key.is_empty() || own.contains(&key.replace('_', "-").as_str()) {
-            words.push(word);
+            // A piece of text can look like an option.
+            let value = rest.next_if(|_| word == "--text");
+            words.extend([word].into_iter().chain(value));
             continue;
         }
         let next =

@@ -6,6 +6,7 @@ use dj_sql_terminal::style::Style;
 
 use super::screen::{self, Stream};
 use super::table::{self, printable, shortened};
+use crate::exec::dropped;
 use crate::report::{StepSummary, Summary};
 
 /// A job that rejects more of its rows ends with a warning that is hard to miss.
@@ -78,6 +79,13 @@ pub fn summary(summary: &Summary) {
         say(&format!(
             "read {read}{changes}, kept {kept}, dropped {dropped}, rejected {rejected}{wrote}"
         ));
+        let ledger = summary.run_folder.iter().map(|folder| folder.join(dropped::NAME));
+        for ledger in ledger.filter(|it| *dropped > 0 && it.exists()) {
+            say(&format!(
+                "{} lists the dropped rows, and `dj-sql why` explains them",
+                ledger.display()
+            ));
+        }
     }
     if *rejected > 0 {
         let rows = if *rejected == 1 { "row was" } else { "rows were" };

@@ -1,9 +1,11 @@
 //! The command line and the REPL.
 
+mod analyze;
 mod args;
 mod assets;
 mod catalogue;
 mod cells;
+mod dry_run;
 mod example;
 mod failure;
 mod messages;
@@ -16,6 +18,7 @@ mod runtime;
 mod screen;
 mod session;
 mod table;
+mod why;
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -66,25 +69,52 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
             assets::run(*action, &recipe, args.format)
         }
         (Some(Command::Devices), ..) => catalogue::devices(args.format),
-        (Some(Command::Process { config, print_sql }), ..) => {
+        (Some(Command::Process { config, print_sql, dry_run, sample, seed }), ..) => {
             let registry = Registry::new(Vec::new())?;
-            let recipe = Recipe::new(document(config, overrides, &registry)?, &registry)?;
+            let mut recipe = Recipe::new(document(config, overrides, &registry)?, &registry)?;
             if Identity::of(&recipe.places().0) == Identity::of(config) {
                 return Err(write_error(config, "the output would overwrite the recipe").into());
             }
-            let threads = threads.or(recipe.threads().map(|np| np.min(available_threads())));
-            let temp_dir = args.temp_dir.clone().or(recipe.temp_dir()).filter(|_| !print_sql);
-            with_session(&Args { temp_dir, ..args.clone() }, threads, |runtime, session| {
-                match print_sql {
-                    true => runtime.run(session.print_sql(&recipe)),
-                    false => runtime.run(session.process(&recipe)),
-                }
+            let (args, threads) = tuned(args, &recipe, !print_sql);
+            with_session(&args, threads, |runtime, session| match (print_sql, dry_run) {
+                (true, _) => runtime.run(session.print_sql(&recipe)),
+                (_, true) => runtime.run(dry_run::run(session, &mut recipe, *sample, *seed)),
+                _ => runtime.run(session.process(&recipe)),
             })
         }
+        (Some(Command::Analyze(options)), ..) => {
+            let mut subject = analyze::Subject::read(options, overrides)?;
+            let (args, threads) = tuned(args, &subject.recipe, true);
+            with_session(&args, threads, |runtime, session| {
+                runtime.run(subject.analyze(session, options))
+            })
+        }
+        (Some(Command::Why(options)), ..) => {
+            let registry = Registry::new(Vec::new())?;
+            let recipe =
+                options.config.as_ref().map(|it| document(it, overrides, &registry)).transpose()?;
+            let recipe = recipe.map(|it| Recipe::new(it, &registry)).transpose()?;
+            // It goes to the folder that the job ran in, and has heard the job's notes then.
+            let temp_dir = args.temp_dir.as_ref().map(std::path::absolute).transpose()?;
+            with_session(
+                &Args { temp_dir, quiet: true, ..args.clone() },
+                threads,
+                |runtime, session| runtime.run(why::run(session, options, recipe.as_ref())),
+            )
+        }
+        (Some(Command::Completions { shell }), ..) => output::print(Args::completions(*shell)),
         (None, Some(sql), _) => run_script(args, sql),
         (None, None, Some(file)) => run_script(args, &read_script(file)?),
         (None, None, None) => with_session(args, threads, repl::run),
     }
+}
+
+/// `args` and the threads, with what `recipe` says where they are silent.
+fn tuned(args: &Args, recipe: &Recipe, runs: bool) -> (Args, Option<usize>) {
+    let threads =
+        args.threads.map(usize::from).or(recipe.threads().map(|np| np.min(available_threads())));
+    let temp_dir = args.temp_dir.clone().or(recipe.temp_dir()).filter(|_| runs);
+    (Args { temp_dir, ..args.clone() }, threads)
 }
 
 fn document(path: &Path, overrides: &[Override], registry: &Registry) -> Result<Document, Failure> {

@@ -1,5 +1,6 @@
 //! Shows notices as they come, and how far the work is.
 
+use std::collections::HashSet;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -28,6 +29,8 @@ const PAUSES: (Duration, Duration) = (Duration::from_secs(5), Duration::from_sec
 #[derive(Clone, Default)]
 pub struct Reporter {
     hides_notices: bool,
+    /// The notices so far, if each is given only once.
+    given: Option<Arc<Mutex<HashSet<String>>>>,
     download: Arc<Mutex<Option<(Instant, Standing)>>>,
 }
 
@@ -36,9 +39,16 @@ impl Reporter {
         Self { hides_notices, ..Self::default() }
     }
 
+    /// For a command, which may plan its job several times.
+    pub fn without_repeats(self) -> Self {
+        Self { given: Some(Arc::default()), ..self }
+    }
+
     pub fn tell(&self, event: Event<'_>) {
         match event {
             Event::Notice(_) if self.hides_notices => {}
+            Event::Notice(text)
+                if self.given.as_ref().is_some_and(|it| !lock(it).insert(text.to_owned())) => {}
             Event::Notice(text) => say(&format!("note: {text}")),
             Event::Download { name, done, total } => self.download(name, done, total),
             Event::Rejected(_) | Event::Finished(_) => {}

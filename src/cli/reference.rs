@@ -2,6 +2,7 @@
 
 use dj_sql_core::{Argument, Definition, Effect, Kind};
 use dj_sql_terminal::text::paragraphs;
+use indexmap::IndexSet;
 
 use super::example::example;
 use super::screen::Stream;
@@ -50,7 +51,8 @@ pub struct TableFunction {
 }
 
 pub fn table_functions() -> [TableFunction; 4] {
-    let of_files = ["suffixes", "format"].into_iter().chain(Tag::ALL.map(Tag::argument));
+    let of_files =
+        ["suffixes", "format"].into_iter().chain(IndexSet::from(Tag::ALL.map(Tag::argument)));
     [
         (DECONTAMINATE, 2, decontaminate::NAMES.to_vec(), decontaminate::HELP),
         (FILES, 1, of_files.collect(), FILES_HELP),

@@ -18,6 +18,7 @@ use crate::exec::finish::{SUMMARY_START, write_summary};
 use crate::exec::resume;
 use crate::frontend::recipe::{Goal, Recipe};
 use crate::frontend::{self, Options};
+use crate::insight::trace;
 use crate::io::jsonl::LateField;
 use crate::io::output::OutputFormat;
 use crate::io::storage::{STDIN, address};
@@ -38,6 +39,7 @@ pub struct Session {
 impl Session {
     pub fn new(args: &Args, threads: usize) -> Result<Self, Failure> {
         let reporter = Reporter::new(args.quiet);
+        let reporter = if args.command.is_some() { reporter.without_repeats() } else { reporter };
         let listener = reporter.clone();
         let mut builder =
             Engine::builder().threads(threads).on_event(move |event| listener.tell(event));
@@ -66,7 +68,7 @@ impl Session {
             .extensions
             .get_mut::<Settings>()
         {
-            settings.resume = args.resume;
+            (settings.resume, settings.ledger) = (args.resume, !args.no_ledger);
             settings.max_rejected = args.max_rejected.unwrap_or(settings.max_rejected);
         }
         let resources = Arc::downgrade(&engine.resources);
@@ -102,20 +104,38 @@ impl Session {
     }
 
     pub async fn process(&self, recipe: &Recipe) -> Result<(), Failure> {
-        let export = async |may_sample| {
-            self.run(self.engine.plan_recipe(recipe, Goal::Export { may_sample }).await?).await
-        };
+        let ((output, run_folder), resources) = (recipe.places(), &self.engine.resources);
         // A job that has had to start again is the one to go on from.
-        let (output, run_folder) = recipe.places();
-        let may_sample =
-            !resume::was_unsampled(&output, &run_folder, &self.engine.resources.storage);
-        match export(may_sample).await {
+        let may_sample = !resume::was_unsampled(&output, &run_folder, &resources.storage);
+        let run = async |job: DataFrame| self.run(job.clone()).await.map(|()| job);
+        let job = self.with_job(recipe, may_sample, run).await?;
+        trace::clear(&run_folder);
+        if let Some(tracing) = recipe.tracing() {
+            let traced = trace::write(&job, tracing, &run_folder, resources).await;
+            traced.map_err(|it| {
+                exec_datafusion_err!("the output is written, but not its trace: {}", it.message())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Does `work` with the recipe's job, and again if the first rows have not shown all its fields.
+    pub async fn with_job<T>(
+        &self,
+        recipe: &Recipe,
+        may_sample: bool,
+        work: impl AsyncFn(DataFrame) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let attempt = async |may_sample| {
+            work(self.engine.plan_recipe(recipe, Goal::Export { may_sample }).await?).await
+        };
+        match attempt(may_sample).await {
             Err(Failure::Job(error)) if matches!(error.find_root(), DataFusionError::External(cause) if cause.is::<LateField>()) =>
             {
                 messages::say(
                     "note: a field that the recipe acts on appears late, so the job starts again",
                 );
-                export(false).await
+                attempt(false).await
             }
             outcome => outcome,
         }

@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
+use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::ledger::{Counts, Ledger, QUOTED_REJECTIONS};
+use super::ledger::{Counts, QUOTED_REJECTIONS};
+use super::stage::Stage;
 use super::{StageExec, export, resume, shared};
+use crate::io::row_id::RowId;
 use crate::report::{StepSummary, Summary};
+
+const SUBQUERIES: &str = "ScalarSubqueryExec";
 
 /// How the rows that leave a node relate to the rows that were read. Later is looser.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,11 +80,92 @@ impl Totals {
 pub struct Accounts {
     pub summary: Summary,
     pub rejects_all: bool,
+    pub stages: Vec<Counted>,
+}
+
+/// Where in a plan a stage is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    /// Each of its rows is one that was read.
+    BeforeJoins,
+    AfterJoin,
+    AfterAggregate,
+}
+
+/// A stage that has run.
+pub struct Counted {
+    pub stage: Arc<dyn Stage>,
+    /// For each of its steps, the step of the summary that it is or belongs to, from 1.
+    pub numbers: Vec<usize>,
+    plan: Arc<dyn ExecutionPlan>,
+}
+
+impl Counted {
+    pub fn place(&self) -> Place {
+        match totals(&self.plan).relation {
+            Relation::Exact | Relation::Limited => Place::BeforeJoins,
+            Relation::Joined => Place::AfterJoin,
+            Relation::Aggregated => Place::AfterAggregate,
+        }
+    }
+}
+
+/// What DataFusion's own nodes do to the rows of a plan.
+#[derive(Debug, Clone, Default)]
+pub struct Looseness {
+    /// The clauses that can leave rows out, such as `LIMIT`.
+    pub clauses: String,
+    /// Whether rows of one table can matter to those of another.
+    pub has_join: bool,
+    /// Whether such a clause can leave out rows whose ids would have reached the output.
+    pub loses_ids: bool,
+    /// Whether a limit can end it before all rows have been read.
+    pub may_stop_early: bool,
+}
+
+impl Looseness {
+    /// For a plan whose top writes the output.
+    pub fn of(plan: &Arc<dyn ExecutionPlan>) -> Result<Self> {
+        let (mut clauses, mut has_ids) = (indexmap::IndexSet::new(), false);
+        let mut may_stop_early = false;
+        plan.apply(|node| {
+            let clause = match node.downcast_ref::<StageExec>().map(|exec| exec.stage.name()) {
+                Some(export::NAME) => {
+                    has_ids = RowId::find(&node.children()[0].schema()).is_some();
+                    None
+                }
+                Some(shared::NAME) => Some("WITH"),
+                Some(_) => None,
+                None => effect(node).1,
+            };
+            may_stop_early |= clause == Some("LIMIT") && !node.is::<SortExec>();
+            clauses.extend(clause);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        // Rows that no use of a shared subquery keeps are named for the clause that uses it.
+        if clauses.len() > 1 {
+            clauses.shift_remove("WITH");
+        }
+        let has_join = clauses.iter().any(|clause| *clause != "LIMIT");
+        let loses_ids = has_ids && !clauses.is_empty();
+        Ok(Self {
+            clauses: Vec::from_iter(clauses).join(" or "),
+            has_join,
+            loses_ids,
+            may_stop_early,
+        })
+    }
 }
 
 impl Accounts {
     /// For `plan`, which has yielded `delivered` rows and ended.
     pub fn of(plan: &Arc<dyn ExecutionPlan>, delivered: u64) -> Result<Self> {
+        // From the top, so that no stage counts a row which the one below it does not.
+        plan.apply(|node| {
+            node.downcast_ref::<StageExec>()
+                .inspect(|it| it.stage.ledger().entries().is_closed = true);
+            Ok(TreeNodeRecursion::Continue)
+        })?;
         let mut totals = totals(plan);
         let output = totals.written.unwrap_or(delivered);
         totals.count_at(output);
@@ -113,40 +200,50 @@ impl Accounts {
             output,
             ..Default::default()
         };
-        for_each_ledger(plan, &mut |ledger| add_steps(ledger, &mut summary));
+        let stages = number_steps(plan);
+        stages.iter().for_each(|stage| add_steps(stage, &mut summary));
         summary.first_rejections.truncate(QUOTED_REJECTIONS);
         let rejects_all =
             kept + summary.dropped == 0 && (totals.rejected_later == 0 || output == 0);
-        Ok(Self { summary, rejects_all })
+        Ok(Self { summary, rejects_all, stages })
     }
 }
 
-/// Visits the stages that ran, sources first.
-#[recursive::recursive]
-pub fn for_each_ledger(plan: &Arc<dyn ExecutionPlan>, visit: &mut dyn FnMut(&Ledger)) {
-    for child in plan.children() {
-        for_each_ledger(child, visit);
+/// The stages that have run, sources first.
+pub fn number_steps(plan: &Arc<dyn ExecutionPlan>) -> Vec<Counted> {
+    #[recursive::recursive]
+    fn visit(plan: &Arc<dyn ExecutionPlan>, last: &mut (usize, String), all: &mut Vec<Counted>) {
+        plan.children().into_iter().for_each(|child| visit(child, last, all));
+        let stage = plan.downcast_ref::<StageExec>().map(|exec| exec.stage.clone());
+        let Some(stage) = stage.filter(|stage| stage.ledger().entries().started) else { return };
+        let numbers = stage.ledger().steps.iter().map(|step| {
+            if !(step.continues && last.1 == step.op) {
+                *last = (last.0 + 1, step.op.clone());
+            }
+            last.0
+        });
+        all.push(Counted { numbers: numbers.collect(), stage, plan: plan.clone() });
     }
-    let ledger = plan.downcast_ref::<StageExec>().map(|exec| exec.stage.ledger());
-    if let Some(ledger) = ledger.filter(|ledger| ledger.entries().started) {
-        visit(ledger);
-    }
+    let mut all = Vec::new();
+    visit(plan, &mut Default::default(), &mut all);
+    all
 }
 
-fn add_steps(ledger: &Ledger, summary: &mut Summary) {
+fn add_steps(Counted { stage, numbers, .. }: &Counted, summary: &mut Summary) {
+    let ledger = stage.ledger();
     let entries = ledger.entries();
     summary.first_rejections.extend_from_slice(&entries.first_rejections);
-    for (step, counts) in ledger.steps.iter().zip(&entries.steps) {
+    for ((step, counts), number) in ledger.steps.iter().zip(&entries.steps).zip(numbers) {
         let Counts { added, merged, .. } = *counts;
         let (removed, seconds) =
             (counts.dropped + counts.rejected + merged, counts.time.as_secs_f64());
-        match summary.steps.last_mut() {
-            Some(last) if step.continues && last.op == step.op => {
+        match summary.steps.get_mut(number - 1) {
+            Some(last) => {
                 last.rows_out = (last.rows_out + added).saturating_sub(removed);
                 last.added += added;
                 last.seconds += seconds;
             }
-            _ => {
+            None => {
                 let (op, rows_in) = (step.op.clone(), counts.rows_in);
                 summary.steps.push(StepSummary {
                     op,
@@ -168,7 +265,6 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     if exec.stage.name() == resume::SPOOL {
         return totals(plan.children()[0]);
     }
-    // Before the stages below it: after a limit they may still be running, and only count up.
     let (rows_in, rejected, steps) = {
         let entries = exec.stage.ledger().entries();
         (entries.rows_in, entries.rejected, entries.steps.clone())
@@ -201,20 +297,31 @@ fn totals_of_stock_node(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     let Some(mut totals) = children.iter().copied().map(totals).reduce(Totals::and) else {
         return Totals { some_uncounted: true, all_uncounted: true, ..Default::default() };
     };
-    totals.relation = match plan.downcast_ref::<AggregateExec>() {
-        _ if plan.is::<UnionExec>() => totals.relation,
+    totals.relation = match effect(plan).0 {
         // The first child of a plan with scalar subqueries is the query itself.
-        _ if plan.name() == "ScalarSubqueryExec" => {
-            self::totals(children[0]).relation.max(Relation::Joined)
-        }
-        _ if children.len() > 1 => Relation::Joined,
-        // Without a function to compute, it is a DISTINCT.
-        Some(aggregate) if !aggregate.aggr_expr().is_empty() => Relation::Aggregated,
-        None if plan.fetch().is_some() || plan.name().ends_with("LimitExec") => {
-            totals.relation.max(Relation::Limited)
-        }
-        None if matches!(plan.cardinality_effect(), CardinalityEffect::Equal) => totals.relation,
-        _ => totals.relation.max(Relation::Joined),
+        _ if plan.name() == SUBQUERIES => self::totals(children[0]).relation.max(Relation::Joined),
+        Relation::Joined if children.len() > 1 => Relation::Joined,
+        own => totals.relation.max(own),
     };
     totals
+}
+
+/// What one of DataFusion's own nodes does to its rows, and the clause by which it leaves any out.
+fn effect(plan: &Arc<dyn ExecutionPlan>) -> (Relation, Option<&'static str>) {
+    match plan.downcast_ref::<AggregateExec>() {
+        _ if plan.is::<UnionExec>() || plan.children().is_empty() => (Relation::Exact, None),
+        _ if plan.name() == SUBQUERIES => (Relation::Joined, Some("subquery")),
+        _ if plan.children().len() > 1 => (Relation::Joined, Some("JOIN")),
+        Some(aggregate) if aggregate.aggr_expr().is_empty() => (Relation::Joined, Some("DISTINCT")),
+        Some(_) => (Relation::Aggregated, None),
+        None if plan.name() == "FilterExec" => (Relation::Joined, Some("WHERE")),
+        None if plan.name() == "UnnestExec" => (Relation::Joined, Some("unnest")),
+        None if plan.fetch().is_some() || plan.name().ends_with("LimitExec") => {
+            (Relation::Limited, Some("LIMIT"))
+        }
+        None if matches!(plan.cardinality_effect(), CardinalityEffect::Equal) => {
+            (Relation::Exact, None)
+        }
+        None => (Relation::Joined, Some("SQL")),
+    }
 }

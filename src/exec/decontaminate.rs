@@ -13,11 +13,13 @@ use datafusion::physical_plan::ExecutionPlan;
 use dj_sql_dedup::NgramIndex;
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
-use super::accounts::for_each_ledger;
+use super::accounts::number_steps;
+use super::dropped::{Breach, Note};
 use super::job::Job;
-use super::ledger::{Ledger, Step, Tally};
+use super::ledger::{Ledger, Nature, Step, Tally};
 use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
+use crate::io::row_id::RowId;
 use crate::pool::Flow;
 use crate::size;
 
@@ -66,7 +68,10 @@ impl Decontaminate {
         flags: bool,
         schema: SchemaRef,
     ) -> Self {
-        let ledger = Ledger::new(job, vec![Step::dropping(DECONTAMINATE, false)]);
+        let ledger = Ledger::new(
+            job,
+            vec![Step::new(DECONTAMINATE, Nature::Judges, false).by(Some("item".to_owned()))],
+        );
         Self { text, benchmark, ngram, flags, schema, ledger }
     }
 
@@ -84,10 +89,9 @@ impl Decontaminate {
                 );
             }
         }
-        let mut rejected = None;
-        for_each_ledger(&self.benchmark, &mut |ledger| {
-            rejected = rejected.take().or(ledger.entries().first_rejections.first().cloned());
-        });
+        let mut stages = number_steps(&self.benchmark).into_iter();
+        let rejected =
+            stages.find_map(|it| it.stage.ledger().entries().first_rejections.first().cloned());
         let Items { index, ids, count, too_short } = items;
         // In both cases the output would look cleaner than it is.
         if let Some(rejection) = rejected {
@@ -132,6 +136,13 @@ impl Decontaminate {
             filter_record_batch(batch, &is_null(&items)?)?
         };
         let mut tally = Tally::dropping(rows, checked.num_rows());
+        if self.ledger.job.notes_drops && !self.flags {
+            let ids = RowId::find(batch.schema_ref()).map(|column| batch.column(column));
+            tally.notes.extend(items.iter().enumerate().filter_map(|(row, item)| {
+                let breach = Breach { value: Some(item?.into()), ..Breach::default() };
+                Some(Note::dropped(0, RowId::at(ids, row), breach))
+            }));
+        }
         tally.steps[0].time = started.elapsed();
         Ok((checked, tally))
     }

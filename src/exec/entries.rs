@@ -1,17 +1,18 @@
-//! The counts and the rejected rows of one stage, as they are and as they were.
+//! The counts, the rejected rows and the notes of one stage, as they are and as they were.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io;
 use std::ops::{Deref, DerefMut};
-use std::path::PathBuf;
 
 use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 
+use super::dropped::Note;
 use super::ledger::Counts;
-use crate::io::output::Written;
-use crate::io::{Place, write_error};
+use super::probe::Observed;
+use super::tape::Tape;
+use crate::io::Place;
+use crate::io::row_id::RowId;
 use crate::report::{DeviceSummary, Rejection};
 use crate::resources::TempDir;
 
@@ -26,6 +27,8 @@ pub struct Mark {
     pub first_rejections: Vec<Rejection>,
     /// The bytes of all rejections.
     pub spooled: u64,
+    /// The bytes of all notes.
+    pub noted: u64,
     /// Where a source's next batch starts.
     pub place: Place,
 }
@@ -35,11 +38,14 @@ pub struct Entries {
     now: Mark,
     /// For a stage whose one step runs on devices.
     pub devices: Vec<DeviceSummary>,
-    /// All rejections as JSON lines, if the job keeps records. Each stage has its own file, so
-    /// that their order does not depend on which stage runs first.
-    spool: Option<File>,
-    /// Where that is, if it must outlast the process.
-    pub spool_path: Option<PathBuf>,
+    /// All rejections as JSON lines, if the job keeps records.
+    pub rejections: Tape,
+    pub notes: Tape,
+    /// What a probe has seen of each step, and the rows that it has seen without a text.
+    pub observed: Vec<Observed>,
+    pub textless: Vec<RowId>,
+    /// Whether the accounts have been drawn up. After a limit, the stage may still be running.
+    pub is_closed: bool,
     /// Where a source is to go on.
     pub start: Option<Place>,
     /// Whether it is the source of a resumable run of stages with a model among them.
@@ -68,38 +74,27 @@ impl Entries {
     pub fn new(steps: usize) -> Self {
         Self {
             now: Mark { steps: vec![Counts::default(); steps], ..Mark::default() },
+            observed: (0..steps).map(|_| Observed::default()).collect(),
             ..Self::default()
         }
     }
 
-    pub fn spool(&mut self, rejections: &[Rejection], folder: &TempDir) -> Result<()> {
-        if rejections.is_empty() {
-            return Ok(());
+    pub fn spool(
+        &mut self,
+        rejections: &[Rejection],
+        notes: &[Note],
+        folder: &TempDir,
+    ) -> Result<()> {
+        let mut bytes = Vec::new();
+        for rejection in rejections {
+            serde_json::to_writer(&mut bytes, rejection).map_err(io::Error::from)?;
+            bytes.push(b'\n');
         }
-        let mut append = || -> io::Result<()> {
-            let spool = match (&mut self.spool, &self.spool_path) {
-                (Some(spool), _) => spool,
-                (none, Some(path)) => none.insert(Written::reopen(path, 0)?),
-                (none, None) => none.insert(folder.file()?),
-            };
-            let mut lines = Vec::new();
-            for rejection in rejections {
-                serde_json::to_writer(&mut lines, rejection)?;
-                lines.push(b'\n');
-            }
-            self.now.spooled += lines.len() as u64;
-            spool.write_all(&lines)
-        };
-        append().map_err(|error| match &self.spool_path {
-            Some(path) => write_error(path, error),
-            None => folder.error(error),
-        })
-    }
-
-    pub fn copy_rejections(&mut self, out: &mut dyn Write) -> io::Result<()> {
-        let Some(mut spool) = self.spool.take() else { return Ok(()) };
-        spool.rewind()?;
-        io::copy(&mut spool, out).map(drop)
+        self.now.spooled += self.rejections.append(&bytes, folder)?;
+        bytes.clear();
+        notes.iter().for_each(|note| note.encode(&mut bytes));
+        self.now.noted += self.notes.append(&bytes, folder)?;
+        Ok(())
     }
 
     pub fn mark(&self) -> Mark {
@@ -126,8 +121,8 @@ impl Entries {
         if mark.steps.len() != self.steps.len() {
             return Err(io::Error::other("it is damaged. Remove it to start afresh."));
         }
-        let path = self.spool_path.as_ref().filter(|_| mark.spooled > 0);
-        self.spool = path.map(|path| Written::reopen(path, mark.spooled)).transpose()?;
+        self.rejections.restore(mark.spooled)?;
+        self.notes.restore(mark.noted)?;
         (self.start, self.now) = (Some(mark.place), mark);
         Ok(())
     }

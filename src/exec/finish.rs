@@ -6,26 +6,32 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow::array::RecordBatch;
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, stream};
 
-use super::accounts::{Accounts, for_each_ledger};
+use super::accounts::Accounts;
+use super::dropped;
 use super::job::{Cancel, Job};
 use super::ledger::Ledger;
-use super::resume;
+use super::probe::Findings;
 use super::stage::{Input, Stage};
+use super::{resume, script};
 use crate::io::output::{Output, Staged, publish, shards};
 use crate::io::storage::Identity;
+use crate::io::write_error;
 use crate::lock::lock;
-use crate::pool::Flow;
+use crate::pool::{self, Flow};
 use crate::report::{Event, Summary};
 
 /// The files of a run folder.
-pub const RECORDS: [&str; 2] = ["rejected.jsonl", "summary.json"];
-/// The version of their formats.
+pub const RECORDS: [&str; 4] = [REJECTED, dropped::NAME, script::NAME, SUMMARY];
+pub const REJECTED: &str = "rejected.jsonl";
+pub const SUMMARY: &str = "summary.json";
+/// The version of the formats of those two.
 const RECORDS_VERSION: u32 = 1;
 
 /// What every summary starts with.
@@ -78,15 +84,26 @@ impl Finish {
     async fn finish(&self, plan: &Arc<dyn ExecutionPlan>) -> Result<()> {
         let (job, cancel) = (&self.0.job, Cancel::default());
         let storage = &job.resources.storage;
+        let delivered = self.0.entries().rows_in;
+        if let Some(probe) = &job.probe {
+            *lock(&probe.findings) = Some(Findings::of(plan, delivered, job, probe)?);
+            return publish(job.take_finished(), storage, &cancel.0).await;
+        }
         if let Some(output) = lock(&job.awaited).first() {
             let path = output.path.display();
             return exec_err!("{path} has not been written: the query needed none of its rows");
         }
-        let delivered = self.0.entries().rows_in;
-        let Accounts { mut summary, rejects_all } = Accounts::of(plan, delivered)?;
-        summary.run_folder = job.output.get().map(|it| it.1.clone());
-        let mut files = match &summary.run_folder {
-            Some(folder) => self.records(folder, plan, &summary)?,
+        let mut accounts = Accounts::of(plan, delivered)?;
+        accounts.summary.run_folder = job.output.get().map(|it| it.1.clone());
+        let (summary, rejects_all) = (accounts.summary.clone(), accounts.rejects_all);
+        let mut files = match summary.run_folder.clone() {
+            Some(folder) => {
+                let (owned, cancelled) = (job.clone(), cancel.0.clone());
+                job.resources
+                    .pool
+                    .run(move || records(&owned, &folder, &accounts, &cancelled))
+                    .await?
+            }
             None => Vec::new(),
         };
         if let Some(refusal) = self.refusal(&summary, rejects_all) {
@@ -107,6 +124,13 @@ impl Finish {
         let written: HashSet<PathBuf> = files.iter().map(|file| file.path().to_owned()).collect();
         publish(files, storage, &cancel.0).await?;
         if let Some((output, run_folder)) = job.output.get() {
+            let unwritten =
+                RECORDS.iter().map(|name| run_folder.join(name)).filter(|it| !written.contains(it));
+            // They would be taken for this job's.
+            for stale in unwritten.collect::<Vec<_>>() {
+                let storage = storage.clone();
+                pool::wait_on(move || Ok(storage.remove(&stale).ok())).await?;
+            }
             match job.journal.get() {
                 Some(journal) => journal.close(true),
                 None => resume::discard(&output.path, run_folder, storage),
@@ -134,26 +158,6 @@ impl Finish {
         })
     }
 
-    fn records(
-        &self,
-        folder: &Path,
-        plan: &Arc<dyn ExecutionPlan>,
-        summary: &Summary,
-    ) -> Result<Vec<Staged>> {
-        let ([rejected, totals], storage) =
-            (RECORDS.map(|name| folder.join(name)), &self.0.job.resources.storage);
-        let rejected = Staged::filled(&rejected, storage, |out| {
-            let mut result = Ok(());
-            for_each_ledger(plan, &mut |ledger| {
-                if result.is_ok() {
-                    result = ledger.entries().copy_rejections(out);
-                }
-            });
-            result
-        })?;
-        Ok(vec![rejected, Staged::filled(&totals, storage, |out| write_summary(summary, out))?])
-    }
-
     /// Gives the new list of parts.
     fn remove_old_parts(
         &self,
@@ -179,6 +183,35 @@ impl Finish {
         }
         Ok(list)
     }
+}
+
+/// The files of the run folder, with the summary last.
+fn records(
+    job: &Job,
+    folder: &Path,
+    accounts: &Accounts,
+    cancelled: &Arc<AtomicBool>,
+) -> Result<Vec<Staged>> {
+    let storage = &job.resources.storage;
+    let mut files = vec![Staged::filled(&folder.join(REJECTED), storage, |out| {
+        let mut tapes =
+            accounts.stages.iter().map(|it| it.stage.ledger().entries().rejections.take());
+        tapes.try_for_each(|tape| io::copy(&mut tape?, out).map(drop))
+    })?];
+    if job.notes_drops {
+        let (staged, file) = job.create(&folder.join(dropped::NAME))?;
+        let examples = dropped::write(job, accounts, file, cancelled);
+        *lock(&job.resources.last_examples) =
+            examples.map_err(|it| write_error(staged.path(), it))?;
+        files.push(staged);
+    }
+    if let Some(script) = job.script.as_ref().filter(|_| job.notes_drops) {
+        files.push(Staged::filled(&folder.join(script::NAME), storage, |out| script.write(out))?);
+    }
+    files.push(Staged::filled(&folder.join(SUMMARY), storage, |out| {
+        write_summary(&accounts.summary, out)
+    })?);
+    Ok(files)
 }
 
 impl Stage for Finish {

@@ -9,16 +9,40 @@ use std::sync::{Arc, Mutex, OnceLock};
 use datafusion::common::{Result, exec_datafusion_err};
 use dj_sql_dedup::Workspace;
 
+use super::accounts::Looseness;
+use super::probe::{Mode, Probe, Serial};
 use super::resume::{Journal, Trail};
+use super::script::Script;
 use crate::io::input_file::InputFile;
 use crate::io::output::{Claim, Output, Shelf, Staged};
+use crate::io::picks::is_picked;
+use crate::io::row_id::RowId;
 use crate::lock::lock;
+use crate::operators::Call;
 use crate::resources::Resources;
 use crate::settings::Settings;
+
+/// What the planner's caller says of one job, beside its settings. It is an extension of the session.
+#[derive(Debug, Clone, Default)]
+pub struct Brief {
+    /// The statement, as the run folder keeps it.
+    pub script: Option<Script>,
+    /// How many changed or dropped rows of each step are to be traced.
+    pub traced_rows: u64,
+    pub probe: Option<Arc<Probe>>,
+}
 
 pub struct Job {
     pub resources: Arc<Resources>,
     pub settings: Settings,
+    /// These three are from its [`Brief`].
+    pub script: Option<Script>,
+    pub traced_rows: u64,
+    pub probe: Option<Arc<Probe>>,
+    /// Whether its stages make a note of each row that they drop.
+    pub notes_drops: bool,
+    /// Known once it is planned.
+    pub looseness: OnceLock<Looseness>,
     /// Its output and its run folder, if it writes one.
     pub output: OnceLock<(Output, PathBuf)>,
     /// The files that are to be written on the side, and have not been.
@@ -43,11 +67,20 @@ impl Drop for Cancel {
 }
 
 impl Job {
-    pub fn new(resources: Arc<Resources>, settings: Settings) -> Arc<Self> {
-        let (output, awaited, journal, trail, files, claims, finished) = Default::default();
+    /// `brief` is `None` for a job that writes no output.
+    pub fn new(resources: Arc<Resources>, settings: Settings, brief: Option<Brief>) -> Arc<Self> {
+        let (looseness, output, awaited, journal, trail, files, claims, finished) =
+            Default::default();
+        let notes_drops = brief.is_some() && settings.ledger;
+        let Brief { script, traced_rows, probe } = brief.unwrap_or_default();
         Arc::new(Self {
             resources,
             settings,
+            script,
+            traced_rows,
+            probe,
+            notes_drops,
+            looseness,
             output,
             awaited,
             journal,
@@ -58,13 +91,40 @@ impl Job {
         })
     }
 
+    /// Whether it notes each row that is read, and each that is written, for lack of other notes.
+    pub fn follows_every_row(&self) -> bool {
+        self.notes_drops
+            && self.probe.is_none()
+            && self.looseness.get().is_some_and(|it| it.loses_ids)
+    }
+
+    /// Whether it is a probe that wants to see what steps do to rows.
+    pub fn is_watched(&self) -> bool {
+        self.probe.as_ref().is_some_and(|probe| !matches!(probe.mode, Mode::Rehearse))
+    }
+
+    pub fn watches(&self, call: &Call) -> bool {
+        self.is_watched() || (self.traced_rows > 0 && call.rewrites())
+    }
+
+    /// Whether a probe wants this row's texts.
+    pub fn shows(&self, id: RowId) -> bool {
+        self.probe.as_ref().is_some_and(|probe| match &probe.mode {
+            Mode::Rehearse => false,
+            Mode::Follow => {
+                self.file(id.file).is_some_and(|it| is_picked(probe.picks.of(&it), id.position))
+            }
+            Mode::Survey { shown, .. } => shown.contains(&Serial::of(id)),
+        })
+    }
+
     /// For work that would like to hold `wanted` bytes, and spills the rest.
-    pub fn workspace(&self, wanted: usize, cancel: &Cancel) -> Workspace {
+    pub fn workspace(&self, wanted: usize, cancelled: &Arc<AtomicBool>) -> Workspace {
         Workspace {
             folder: self.resources.storage.temp_dir.0.clone(),
             memory: self.resources.budget(wanted, 3),
             threads: self.resources.pool.threads(),
-            cancelled: cancel.0.clone(),
+            cancelled: cancelled.clone(),
         }
     }
 
@@ -85,6 +145,11 @@ impl Job {
             }
         }
         None
+    }
+
+    /// By their ordinals.
+    pub fn files(&self) -> Vec<PathBuf> {
+        lock(&self.files).iter().flat_map(|files| files.iter().map(|it| it.path.clone())).collect()
     }
 
     pub fn scans(&self) -> Vec<Arc<[InputFile]>> {
@@ -114,6 +179,7 @@ impl Job {
 
     /// A file that is written on the side.
     pub fn create(&self, path: &Path) -> Result<(Staged, File)> {
+        let path = &self.probe.as_ref().map_or_else(|| path.to_owned(), |it| it.side_path(path));
         match self.output.get() {
             Some((output, _)) => Staged::create_in(&self.shelf(output, 0)?.folder, path),
             None => Staged::create(path, &self.resources.storage),

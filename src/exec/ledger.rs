@@ -8,8 +8,10 @@ use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use serde::{Deserialize, Serialize};
 
+use super::dropped::{Gauge, Kind, Note};
 use super::entries::Entries;
 use super::job::Job;
+use super::probe::Sighting;
 use crate::io::Place;
 use crate::io::row_id::RowId;
 use crate::lock::lock;
@@ -19,10 +21,26 @@ use crate::report::{Event, Rejection};
 /// How many rejected rows a summary quotes.
 pub const QUOTED_REJECTIONS: usize = 5;
 
+/// What a step does to its rows. A step in several parts has the last of their natures in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Nature {
+    /// It gives each a value.
+    Maps,
+    /// It drops each on its own merits.
+    Judges,
+    /// It drops them by comparing them.
+    Chooses,
+    /// It makes other rows of them.
+    Reshapes,
+}
+
 /// A line of the summary.
 #[derive(Debug, Clone)]
 pub struct Step {
     pub op: String,
+    pub nature: Nature,
+    /// What it drops rows by.
+    pub gauge: Option<Arc<Gauge>>,
     /// Whether it only drops rows on behalf of the step before, and is counted as part of that.
     pub continues: bool,
     /// The step's own `skip_op_error`.
@@ -33,6 +51,8 @@ impl Step {
     pub fn of(call: &Call) -> Self {
         Self {
             op: call.operator().to_owned(),
+            nature: Nature::Maps,
+            gauge: None,
             // A recipe rewrites several fields in one step.
             continues: call.analysis().is_some_and(|it| it.rewrites())
                 && call.values.contains_key(FIELD),
@@ -40,8 +60,14 @@ impl Step {
         }
     }
 
-    pub fn dropping(op: impl Into<String>, continues: bool) -> Self {
-        Self { op: op.into(), continues, skips_errors: None }
+    /// One that never fails on a row.
+    pub fn new(op: impl Into<String>, nature: Nature, continues: bool) -> Self {
+        Self { op: op.into(), nature, gauge: None, continues, skips_errors: None }
+    }
+
+    /// The same, by a statistic whose bounds are not known in advance.
+    pub fn by(self, statistic: Option<String>) -> Self {
+        Self { gauge: Some(Arc::new(Gauge { statistic, ..Gauge::default() })), ..self }
     }
 }
 
@@ -53,6 +79,8 @@ pub struct Counts {
     /// Rows beyond the first that a row has become, and rows that have joined an earlier one.
     pub added: u64,
     pub merged: u64,
+    /// Rows that it has changed, as far as they are traced.
+    pub traced: u64,
     pub time: Duration,
 }
 
@@ -73,18 +101,29 @@ pub struct Tally {
     pub rows_in: usize,
     pub steps: Vec<Counts>,
     pub rejected: Vec<(Option<RowId>, Cause, String)>,
+    pub notes: Vec<Note>,
+    /// Each with the index of its step.
+    pub sightings: Vec<(usize, Sighting)>,
 }
 
 impl Tally {
     pub fn new(rows_in: usize, steps: usize) -> Self {
-        Self { rows_in, steps: vec![Counts::default(); steps], rejected: Vec::new() }
+        Self { rows_in, steps: vec![Counts::default(); steps], ..Self::default() }
     }
 
     /// For a stage with one step, which has only dropped rows.
     pub fn dropping(rows_in: usize, rows_out: usize) -> Self {
         let dropped = (rows_in - rows_out) as u64;
         let step = Counts { rows_in: rows_in as u64, dropped, ..Counts::default() };
-        Self { rows_in, steps: vec![step], rejected: Vec::new() }
+        Self { rows_in, steps: vec![step], ..Self::default() }
+    }
+
+    /// Notes the same of every row of `batch`.
+    pub fn note_all(&mut self, kind: Kind, batch: &RecordBatch) {
+        if let Some(ids) = RowId::find(batch.schema_ref()).map(|column| batch.column(column)) {
+            self.notes
+                .extend((0..ids.len()).map(|row| Note::new(kind, 0, RowId::at(Some(ids), row))));
+        }
     }
 }
 
@@ -142,16 +181,36 @@ impl Ledger {
     pub fn count(&self, mut tally: Tally) -> Result<()> {
         tally.rejected.sort_by_key(|(row, ..)| row.map(|row| (row.file, row.position)));
         let mut rejections = Vec::with_capacity(tally.rejected.len());
-        for (row, cause, reason) in tally.rejected {
-            rejections.push(self.rejection(row, &cause, reason)?);
-            if let Cause::Step(step) = cause {
-                tally.steps[step].rejected += 1;
+        for (row, cause, reason) in &mut tally.rejected {
+            rejections.push(self.rejection(*row, cause, std::mem::take(reason))?);
+            match cause {
+                Cause::Unreadable => continue,
+                Cause::NoText => {}
+                Cause::Step(step) => tally.steps[*step].rejected += 1,
             }
+            tally
+                .notes
+                .extend(self.job.follows_every_row().then(|| Note::new(Kind::Settled, 0, *row)));
         }
-        for rejection in &rejections {
+        for rejection in rejections.iter().filter(|_| self.job.probe.is_none()) {
             self.job.resources.listener.tell(Event::Rejected(rejection));
         }
         let mut entries = self.entries();
+        if entries.is_closed {
+            return Ok(());
+        }
+        tally.notes.retain(|note| {
+            note.kind != Kind::Changed || {
+                let traced = &mut entries.steps[note.step as usize].traced;
+                *traced += 1;
+                *traced <= self.job.traced_rows
+            }
+        });
+        if self.job.is_watched() {
+            self.observe(&mut tally, &mut entries);
+        } else if self.job.output.get().is_some() {
+            entries.spool(&rejections, &tally.notes, &self.job.resources.storage.temp_dir)?;
+        }
         entries.rows_in += tally.rows_in as u64;
         entries.rejected += rejections.len() as u64;
         for (total, counts) in entries.steps.iter_mut().zip(tally.steps) {
@@ -162,13 +221,35 @@ impl Ledger {
             total.merged += counts.merged;
             total.time += counts.time;
         }
-        if self.job.output.get().is_some() {
-            let folder = &self.job.resources.storage.temp_dir;
-            entries.spool(&rejections, folder)?;
-        }
         let room = QUOTED_REJECTIONS - entries.first_rejections.len();
         entries.first_rejections.extend(rejections.into_iter().take(room));
         Ok(())
+    }
+
+    /// Keeps what a probe wants of `tally`.
+    fn observe(&self, tally: &mut Tally, entries: &mut Entries) {
+        let mut lost = Vec::new();
+        for (step, sighting) in tally.sightings.drain(..) {
+            entries.observed[step].sightings.push(sighting);
+        }
+        // Rows that are only there for the sake of those that are followed are of no interest.
+        if self.job.probe.as_ref().is_some_and(|probe| !probe.is_survey()) {
+            tally.notes.clear();
+            tally.rejected.retain(|(row, ..)| row.is_some_and(|id| self.job.shows(id)));
+        }
+        for note in tally.notes.drain(..).filter(|note| note.kind == Kind::Dropped) {
+            lost.extend(note.row);
+            entries.observed[note.step as usize].dropped.push(note);
+        }
+        for (row, cause, _) in &tally.rejected {
+            match cause {
+                Cause::Unreadable => continue,
+                Cause::NoText => entries.textless.extend(*row),
+                Cause::Step(step) => entries.observed[*step].rejected.extend(*row),
+            }
+            lost.extend(*row);
+        }
+        self.job.probe.iter().for_each(|probe| probe.lose(lost.drain(..)));
     }
 
     /// The row as it is reported, or the error that it is when rows are not to be skipped.
@@ -187,7 +268,7 @@ impl Ledger {
             op: step.map(|step| step.op.clone()),
             reason,
         };
-        if skips.unwrap_or(self.job.settings.skip_op_error) {
+        if skips.unwrap_or(self.job.settings.skip_op_error) || self.job.is_watched() {
             Ok(rejection)
         } else {
             exec_err!("{rejection}\nskip_op_error is false, so one bad row ends the job.")

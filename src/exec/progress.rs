@@ -70,12 +70,8 @@ fn of_source(stage: &dyn Stage, reading: &Reading) -> Front {
         let entries = stage.ledger().entries();
         (entries.place, Some(entries.rows_out), entries.is_drained)
     };
-    let (files, total) = (&reading.table.files, reading.table.bytes());
-    let before: u64 = files.iter().take(place.file).map(|file| file.blob.bytes).sum();
-    let within = files
-        .get(place.file)
-        .map_or(0, |it| it.scale.bytes_before(place.offset).min(it.blob.bytes));
-    let done = if is_drained { total } else { before + within };
+    let total = reading.table.bytes();
+    let done = if is_drained { total } else { reading.table.bytes_before(place) };
     Front { done, total, rows, kept: rows, ..Front::default() }
 }
 

@@ -4,16 +4,20 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Result;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::StreamExt;
 
 use super::job::Job;
 use super::ledger::Ledger;
-use super::source;
 use super::stage::{Input, Pace, Stage};
+use super::{StageExec, source};
 use crate::io::columnar::{self, Pruning};
 use crate::io::format::Format;
 use crate::io::json::holds_json;
+use crate::io::picks::Picks;
+use crate::io::row_id::{HIDDEN, RowId};
 use crate::io::{FileTable, Place, ScanColumn, Scanned, Source, Wanted, jsonl};
 use crate::pool::{Flow, Pool};
 
@@ -25,6 +29,7 @@ pub struct Reading {
     columns: Vec<ScanColumn>,
     schema: SchemaRef,
     pruning: Pruning,
+    picks: Option<Arc<Picks>>,
 }
 
 impl Reading {
@@ -32,7 +37,25 @@ impl Reading {
     pub fn of(table: &FileTable) -> Self {
         let (schema, table) = (table.fields.clone(), table.clone());
         let columns = (0..schema.fields().len()).map(ScanColumn::Field).collect();
-        Self { table, first_file: 0, columns, schema, pruning: None }
+        Self { table, first_file: 0, columns, schema, pruning: None, picks: None }
+    }
+
+    /// Only these of the rows.
+    pub fn picking(self, picks: Option<Arc<Picks>>) -> Self {
+        Self { picks, ..self }
+    }
+
+    /// The same rows, with one more column.
+    pub fn with(mut self, column: ScanColumn, field: Field) -> Self {
+        let fields: Vec<_> = self.schema.fields().iter().cloned().chain([field.into()]).collect();
+        self.schema = Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()));
+        self.columns.push(column);
+        self
+    }
+
+    /// The same rows, with their ids last.
+    pub fn with_ids(self) -> Self {
+        self.with(ScanColumn::RowId, Field::new(HIDDEN, RowId::data_type(), true))
     }
 
     /// The same rows, with only these of the columns.
@@ -42,8 +65,8 @@ impl Reading {
     }
 
     pub fn start(&self, start: Place, pool: &Arc<Pool>) -> Flow<Scanned> {
-        let Self { table, first_file, columns, schema, pruning } = self.clone();
-        let wanted = Wanted { files: table.files, first_file, columns, schema };
+        let Self { table, first_file, columns, schema, pruning, picks } = self.clone();
+        let wanted = Wanted { files: table.files, first_file, columns, schema, picks };
         match table.source {
             Source::Jsonl(shapes) => jsonl::scan(wanted, shapes, start, pool),
             Source::Columns => columnar::scan(wanted, pruning, start, pool),
@@ -66,7 +89,7 @@ impl Scan {
     ) -> Self {
         let is_json =
             |field: &&FieldRef| holds_json(field) && matches!(table.source, Source::Jsonl(_));
-        for field in schema.fields().iter().filter(is_json) {
+        for field in schema.fields().iter().filter(is_json).filter(|_| job.probe.is_none()) {
             let (name, location) = (field.name(), &table.location);
             let notice = format!(
                 "no one type fits all values of `{name}` in {location}, so they are read as JSON text"
@@ -74,7 +97,20 @@ impl Scan {
             job.resources.listener.notice(&notice);
         }
         let (first_file, ledger) = (job.add_files(&table.files), Ledger::new(job, Vec::new()));
-        Self { reading: Reading { table, first_file, columns, schema, pruning }, ledger }
+        Self {
+            reading: Reading { table, first_file, columns, schema, pruning, picks: None },
+            ledger,
+        }
+    }
+
+    /// `plan` with its rows' ids as one more column, if it is a scan that lacks them.
+    pub fn adding_ids(plan: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
+        let stage = &plan.downcast_ref::<StageExec>()?.stage;
+        let reading =
+            stage.reading().filter(|it| RowId::find(&it.schema).is_none())?.clone().with_ids();
+        let (schema, ledger) =
+            (reading.schema.clone(), Ledger::new(&stage.ledger().job, Vec::new()));
+        Some(StageExec::plan(Self { reading, ledger }, None, schema))
     }
 }
 
@@ -101,8 +137,21 @@ impl Stage for Scan {
 
     fn run(self: Arc<Self>, _: Input) -> Result<Flow<RecordBatch>> {
         let start = self.ledger.take_start();
-        let scanned = self.reading.start(start, &self.ledger.job.resources.pool);
-        Ok(source::emit(self, start, scanned))
+        let (job, files) = (self.ledger.job.clone(), &self.reading.table.files);
+        // A table that the picked rows are joined with is read whole.
+        let picks =
+            job.probe.as_ref().filter(|it| !it.reads_all()).map(|it| it.picks.clone()).filter(
+                |picks| {
+                    let has_join = job.looseness.get().is_some_and(|it| it.has_join);
+                    !has_join || files.iter().any(|file| !picks.of(&file.path).is_empty())
+                },
+            );
+        let scanned = self.reading.clone().picking(picks).start(start, &job.resources.pool);
+        let batches = source::emit(self, start, scanned);
+        Ok(match job.probe.clone() {
+            Some(probe) => batches.map(move |batch| probe.number(0, batch?)).boxed(),
+            None => batches,
+        })
     }
 
     fn reading(&self) -> Option<&Reading> {

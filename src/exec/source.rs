@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::dropped::Kind;
 use super::ledger::{Cause, Tally};
 use super::stage::Stage;
 use crate::io::{Place, Scanned};
@@ -45,7 +46,11 @@ pub fn emit(stage: Arc<dyn Stage>, mut start: Place, scanned: Flow<Scanned>) -> 
             let rejected =
                 unreadable.drain(..).map(|(row, why)| (Some(row), Cause::Unreadable, why));
             tally.rejected.extend(rejected);
-            Some(ledger.record((batch.slice(first, rows), tally)))
+            let slice = batch.slice(first, rows);
+            if stage.reading().is_some() && ledger.job.follows_every_row() {
+                tally.note_all(Kind::Read, &slice);
+            }
+            Some(ledger.record((slice, tally)))
         }))
     };
     scanned.map_ok(slices).try_flatten().chain(end).boxed()

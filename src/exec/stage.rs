@@ -1,7 +1,7 @@
 //! The one adapter from the engine's stages to DataFusion's `ExecutionPlan`.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -25,6 +25,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::ledger::Ledger;
 use super::scan::Reading;
 use crate::io::batch;
+use crate::lock::lock;
 use crate::pool::Flow;
 
 /// How a stage's rows depend on its input's, which says where a job can be resumed.
@@ -87,12 +88,18 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
 pub struct Input {
     plan: Option<Arc<dyn ExecutionPlan>>,
     context: Arc<TaskContext>,
+    /// What comes instead of the plan's rows.
+    given: Mutex<Option<Flow<RecordBatch>>>,
 }
 
 impl Input {
     /// Another plan, to run in the same context.
     pub fn instead(&self, plan: Arc<dyn ExecutionPlan>) -> Self {
-        Self { plan: Some(plan), context: self.context.clone() }
+        Self { plan: Some(plan), context: self.context.clone(), given: Mutex::default() }
+    }
+
+    pub fn giving(self, batches: Flow<RecordBatch>) -> Self {
+        Self { given: Mutex::new(Some(batches)), ..self }
     }
 
     pub fn plan(&self) -> Result<&Arc<dyn ExecutionPlan>> {
@@ -101,6 +108,9 @@ impl Input {
 
     /// The rows of all partitions, one partition after the other.
     pub fn batches(&self) -> Result<Flow<RecordBatch>> {
+        if let Some(given) = lock(&self.given).take() {
+            return Ok(given);
+        }
         let (plan, context) = (self.plan()?.clone(), self.context.clone());
         let partitions = plan.output_partitioning().partition_count();
         if partitions == 1 || has_coupled_partitions(&plan)? {
@@ -224,7 +234,11 @@ impl ExecutionPlan for StageExec {
 
     fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         self.stage.ledger().start();
-        let batches = self.stage.clone().run(Input { plan: self.input.clone(), context })?;
+        let batches = self.stage.clone().run(Input {
+            plan: self.input.clone(),
+            context,
+            given: Mutex::default(),
+        })?;
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 

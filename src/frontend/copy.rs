@@ -148,7 +148,13 @@ impl Target {
         let (destination, columns) =
             (self.destination.clone(), columns.into_iter().map(Expr::Column).collect());
         Node::plan(
-            Op::Export(Box::new(Export { destination, columns, contents, takes_all_fields })),
+            Op::Export(Box::new(Export {
+                destination,
+                columns,
+                row_id: None,
+                contents,
+                takes_all_fields,
+            })),
             query,
         )
     }

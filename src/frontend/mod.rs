@@ -15,6 +15,7 @@ mod replace;
 mod rewrite;
 mod saving;
 mod table_call;
+pub mod transcript;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -61,6 +62,8 @@ pub struct Options {
     pub as_lines: bool,
     /// Tables that the caller has already opened.
     pub opened: Vec<FileTable>,
+    /// How much JSONL to read for its columns, whatever the statement.
+    pub schema_sample: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -92,7 +95,8 @@ impl Frontend {
         let Rewriter { functions, relations, inputs, takes_all_fields, .. } = rewriter;
         let bytes = Some(Settings::of(state.config_options()).schema_sample)
             .filter(|bytes| may_sample && *bytes > 0);
-        let sampling = Sampling { bytes, inputs, watched: Vec::new() };
+        let sampling =
+            Sampling { bytes: options.schema_sample.or(bytes), inputs, watched: Vec::new() };
         let relations = self.open(relations, &sampling, options.opened).await?;
 
         // `state` is this statement's own copy.

@@ -131,10 +131,13 @@ pub fn files(args: Vec<FunctionArg>) -> Result<Files> {
             it.as_str().map(str::to_owned).filter(is_known)
         })?;
     let mut tags = Vec::new();
-    for tag in Tag::ALL {
-        tags.extend(arguments.take_flag(tag.argument())?.then_some(tag));
+    let mut names = vec!["suffixes", "format"];
+    for alike in Tag::ALL.chunk_by(|a, b| a.argument() == b.argument()) {
+        if arguments.take_flag(names.push_mut(alike[0].argument()))? {
+            tags.extend(alike);
+        }
     }
-    arguments.finish(&[&["suffixes", "format"], &Tag::ALL.map(Tag::argument)[..]].concat())?;
+    arguments.finish(&names)?;
     Ok(Files {
         locations: locations.iter().map(|it| expand_home(it)).collect(),
         suffixes,

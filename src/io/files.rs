@@ -27,34 +27,61 @@ pub struct Files {
     pub tags: Vec<Tag>,
 }
 
-/// A column that has one value for each file.
+/// A column that says where a row is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tag {
     Suffix,
     /// The index of its location.
     Source,
     Folder,
+    /// These three are as in the ledger.
+    File,
+    Position,
+    Line,
 }
 
 impl Tag {
-    pub const ALL: [Self; 3] = [Self::Suffix, Self::Source, Self::Folder];
+    pub const ALL: [Self; 6] =
+        [Self::Suffix, Self::Source, Self::Folder, Self::File, Self::Position, Self::Line];
 
     /// The argument that asks for it.
     pub fn argument(self) -> &'static str {
-        ["add_suffix", "add_source", "add_folder"][self as usize]
+        ["add_suffix", "add_source", "add_folder", "add_origin"]
+            [(self as usize).min(Self::File as usize)]
     }
 
     pub fn column(self) -> &'static str {
-        ["__dj__suffix__", SOURCE, "__dj__folder__"][self as usize]
+        [
+            "__dj__suffix__",
+            SOURCE,
+            "__dj__folder__",
+            "__dj__file__",
+            "__dj__position__",
+            "__dj__line__",
+        ][self as usize]
     }
 
     pub fn field(self) -> Field {
-        let data_type = if self == Self::Source { DataType::Int64 } else { DataType::Utf8View };
+        let is_number = matches!(self, Self::Source | Self::Position | Self::Line);
+        let data_type = if is_number { DataType::Int64 } else { DataType::Utf8View };
         Field::new(self.column(), data_type, true)
     }
 
-    pub fn values(self, file: &InputFile, rows: usize) -> ArrayRef {
+    /// For the rows of `file` at these positions and lines.
+    pub fn values(self, file: &InputFile, positions: &[u64], lines: &[u64]) -> ArrayRef {
+        let rows = positions.len();
         let text = match self {
+            Self::Position => {
+                return Arc::new(Int64Array::from_iter_values(
+                    positions.iter().map(|it| *it as i64),
+                ));
+            }
+            Self::Line => {
+                return Arc::new(Int64Array::from_iter(
+                    lines.iter().map(|it| (*it > 0).then_some(*it as i64)),
+                ));
+            }
+            Self::File => file.path.display().to_string(),
             Self::Source => return Arc::new(Int64Array::from_value(file.source as i64, rows)),
             Self::Suffix => file.suffix(),
             Self::Folder => {

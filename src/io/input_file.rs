@@ -11,6 +11,7 @@ use super::blob::Blob;
 use super::compression::Compression;
 use super::format::{Format, Packing};
 use super::hive::Keys;
+use super::picks::Picks;
 use super::scale::Scale;
 use crate::report::Listener;
 
@@ -111,6 +112,11 @@ impl InputFile {
         }))
     }
 
+    /// Whether its content is JSON lines as it stands.
+    pub fn is_lines(&self) -> io::Result<bool> {
+        self.layout().map(Layout::is_lines)
+    }
+
     /// Its rows as JSON lines from this byte of them on, and whether they had to be
     /// [converted](Layout::convert).
     pub fn lines(&self, offset: u64) -> io::Result<(Content, bool)> {
@@ -129,11 +135,23 @@ impl InputFile {
 /// How many files of a store are asked for before their turn.
 const PREFETCHED: usize = 32;
 
-/// The indices of `files` from `first` on, for reading them in that order.
-pub fn in_turn(files: Arc<[InputFile]>, first: usize) -> impl Iterator<Item = usize> {
-    (first..files.len()).inspect(move |index| {
-        let ahead = if *index == first { first + 1 } else { index + PREFETCHED };
-        let ahead = files.iter().take(index + PREFETCHED + 1).skip(ahead);
-        ahead.for_each(|file| file.blob.prefetch());
+/// The indices of `files` from `first` on, for reading them in that order. With `picks`, only of
+/// those that have any.
+pub fn in_turn(
+    files: Arc<[InputFile]>,
+    picks: Option<Arc<Picks>>,
+    first: usize,
+) -> impl Iterator<Item = usize> {
+    let is_read =
+        |index: &usize| picks.as_ref().is_none_or(|it| !it.of(&files[*index].path).is_empty());
+    let all: Vec<usize> = (first..files.len()).filter(is_read).collect();
+    (0..all.len()).map(move |turn| {
+        let ahead = all.iter().take(turn + PREFETCHED + 1).skip(if turn == 0 {
+            1
+        } else {
+            turn + PREFETCHED
+        });
+        ahead.for_each(|index| files[*index].blob.prefetch());
+        all[turn]
     })
 }

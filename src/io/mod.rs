@@ -12,6 +12,7 @@ pub mod json;
 pub mod jsonl;
 pub mod listing;
 pub mod output;
+pub mod picks;
 pub mod row_id;
 mod scale;
 pub mod storage;
@@ -37,6 +38,8 @@ pub struct Wanted {
     pub first_file: u32,
     pub columns: Vec<ScanColumn>,
     pub schema: SchemaRef,
+    /// The only rows to read, if not all.
+    pub picks: Option<Arc<picks::Picks>>,
 }
 
 /// Where a batch of a source starts.

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StructArray, UInt32Array, UInt64Array};
-use arrow::datatypes::{DataType, Field, Fields, UInt32Type, UInt64Type};
+use arrow::datatypes::{DataType, Field, Fields, Schema, UInt32Type, UInt64Type};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What the names of a plan's hidden columns start with.
+pub const HIDDEN: &str = "__dj_";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RowId {
     /// The file's ordinal in the job.
     pub file: u32,
@@ -24,6 +27,22 @@ fn fields() -> Fields {
 impl RowId {
     pub fn data_type() -> DataType {
         DataType::Struct(fields())
+    }
+
+    /// The column that holds the ids, if the rows still have them.
+    pub fn find(schema: &Schema) -> Option<usize> {
+        let wanted = Self::data_type();
+        schema
+            .fields()
+            .iter()
+            .position(|it| it.name().starts_with(HIDDEN) && *it.data_type() == wanted)
+    }
+
+    /// `ids` with other positions.
+    pub fn with_positions(ids: &ArrayRef, positions: Vec<u64>) -> ArrayRef {
+        let (fields, mut columns, nulls) = ids.as_struct().clone().into_parts();
+        columns[1] = Arc::new(UInt64Array::from(positions));
+        Arc::new(StructArray::new(fields, columns, nulls))
     }
 
     /// The ids of rows of one file.

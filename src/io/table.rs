@@ -18,7 +18,7 @@ use super::json::Shape;
 use super::jsonl::JsonlSchema;
 use super::listing;
 use super::row_id::RowId;
-use super::{ScanColumn, columnar, hive};
+use super::{Place, ScanColumn, columnar, hive};
 use crate::board::Standing;
 use crate::limits;
 use crate::pool;
@@ -191,6 +191,15 @@ impl FileTable {
 
     pub fn bytes(&self) -> u64 {
         self.files.iter().map(|file| file.blob.bytes).sum()
+    }
+
+    /// About how many of those lie before `place`, which a scan has reached.
+    pub fn bytes_before(&self, place: Place) -> u64 {
+        let within = self
+            .files
+            .get(place.file)
+            .map_or(0, |it| it.scale.bytes_before(place.offset).min(it.blob.bytes));
+        within + self.files.iter().take(place.file).map(|file| file.blob.bytes).sum::<u64>()
     }
 
     /// Whether there are rows that were not looked at to find the columns.

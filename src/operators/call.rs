@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use dj_sql_core::{
-    Accelerator, Bounds, Definition, Input, Kernel, Kind, Operand, Rule, Selection, Signer, Values,
-    closest,
+    Accelerator, Bounds, Definition, Effect, Fields, Input, Kernel, Kind, Operand, Rule, Selection,
+    Signer, Values, closest,
 };
 use dj_sql_wire::find_worker;
 use serde_json::Value;
@@ -240,11 +240,34 @@ impl Call {
         if let Kernel::Arrange(arrangement) = &self.kernel { Some(&arrangement.rule) } else { None }
     }
 
+    /// The fields that it reads as values of any type, other than through its inputs.
+    pub fn fields(&self) -> Vec<String> {
+        match &self.kernel {
+            Kernel::Arrange(arrangement) => arrangement.fields.clone(),
+            Kernel::Analyze(kernel) if let Fields::Together(names) = kernel.fields() => names,
+            _ => Vec::new(),
+        }
+    }
+
     /// The key of a filter's statistic, if it has just one.
     pub fn statistic(&self) -> Option<&'static str> {
         let definition = &self.function.definition;
         let is_set = |(flag, _): &(&str, _)| self.values.get(*flag) == Some(&Value::Bool(true));
         definition.other_key.filter(is_set).map(|(_, key)| key).or(definition.output_key)
+    }
+
+    /// The keys of all the statistics that it measures.
+    pub fn statistics(&self) -> Vec<&'static str> {
+        match self.function.definition.effect {
+            Some(Effect::Filter { stats, .. }) => stats.to_vec(),
+            _ if self.signer.is_some() => Vec::new(),
+            _ => Vec::from_iter(self.statistic()),
+        }
+    }
+
+    /// Whether its result takes the place of its input.
+    pub fn rewrites(&self) -> bool {
+        matches!(self.kernel, Kernel::Map(_)) || self.analysis().is_some_and(|it| it.rewrites())
     }
 
     pub fn runs_on_device(&self) -> bool {

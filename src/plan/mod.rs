@@ -25,7 +25,7 @@ pub use physical::Planner;
 pub use prune::RemoveUnreadCalls;
 pub use relocate::{RELOCATE, relocate_udf};
 pub use udf::OperatorUdf;
-pub use walk::all_nodes;
+pub use walk::{all_nodes, file_tables};
 
 use datafusion::logical_expr::{LogicalPlan, WriteOp};
 

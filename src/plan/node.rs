@@ -101,6 +101,8 @@ pub struct Export {
     pub destination: Destination,
     /// The columns that are needed to write a row.
     pub columns: Vec<Expr>,
+    /// Asking for it keeps the rows' ids in all nodes below, for the ledger.
+    pub row_id: Option<Expr>,
     /// How they become the output.
     pub contents: Contents,
     /// Whether the query takes `*` throughout, and so also the fields that it has not heard of.
@@ -205,7 +207,7 @@ impl UserDefinedLogicalNodeCore for Node {
                 [column].into_iter().chain(row_id).cloned().collect()
             }
             Op::Shared { .. } => Vec::new(),
-            Op::Export(export) => export.columns.clone(),
+            Op::Export(export) => export.columns.iter().chain(&export.row_id).cloned().collect(),
             Op::Chain(links) => links.iter().flat_map(LogicalPlan::expressions).collect(),
         }
     }
@@ -235,9 +237,11 @@ impl UserDefinedLogicalNodeCore for Node {
                     .chain(row_id)
                     .try_for_each(|expr| next().map(|new| *expr = new))?;
             }
-            Op::Export(export) => {
-                export.columns.iter_mut().try_for_each(|expr| next().map(|new| *expr = new))?
-            }
+            Op::Export(export) => export
+                .columns
+                .iter_mut()
+                .chain(&mut export.row_id)
+                .try_for_each(|expr| next().map(|new| *expr = new))?,
             Op::Shared { .. } | Op::Chain(_) => {}
         }
         Self::new(op, inputs.pop().ok_or_else(missing)?)

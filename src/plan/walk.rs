@@ -5,6 +5,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 
 use super::{Node, Op};
+use crate::io::FileTable;
 
 /// Those of its subqueries and benchmarks too, parents first. Each comes with whether it is in a
 /// benchmark, which is planned and run apart.
@@ -18,4 +19,15 @@ pub fn all_nodes(plan: &LogicalPlan) -> Result<Vec<(LogicalPlan, bool)>> {
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(found)
+}
+
+/// The tables of files that it reads, but for benchmarks.
+pub fn file_tables(plan: &LogicalPlan) -> Result<Vec<FileTable>> {
+    let table = |(node, is_benchmark): (LogicalPlan, bool)| match node {
+        LogicalPlan::TableScan(scan) if !is_benchmark => {
+            scan.source.downcast_ref::<FileTable>().cloned()
+        }
+        _ => None,
+    };
+    Ok(all_nodes(plan)?.into_iter().filter_map(table).collect())
 }

@@ -6,11 +6,11 @@ Run it with the Python that scripts/install-browser installs.
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir
 from pathlib import Path
 
 from report_page import HOSTILE, Report, chromium, opened
@@ -67,6 +67,20 @@ def check_against_a_run(report: Report) -> int:
     return summary["kept"]
 
 
+def check_selectors(browser) -> None:
+    """A selector's count follows from its quota, also for rows that it has not seen."""
+    for quota in ("select_num: 40", "select_ratio: 0.5"):
+        steps = f"{STEPS[1]}  - random_selector: {{{quota}}}\n"
+        Path("r.yaml").write_text(f"dataset_path: docs.jsonl\nprocess:\n{steps}")
+        run("analyze", "--config", "r.yaml", "-o", "page")
+        with opened(browser, "page/report.html") as report:
+            for least in ("2", "100"):
+                report.type(1, "min_num", least)
+                override = f"--words_num_filter.min_num={least}"
+                run("process", "--config", "r.yaml", override, "--summary", "s.json")
+                assert report.kept() == json.loads(Path("s.json").read_text())["kept"], quota
+
+
 def main() -> None:
     write_data()
     write_recipe("r.yaml", "")
@@ -86,9 +100,11 @@ def main() -> None:
         report.slider(4, "max_len").press("PageDown")
         counts.append(check_against_a_run(report))
         assert counts[0] > counts[1] > counts[2] > counts[3] > 0, counts
+        check_selectors(browser)
 
 
 if __name__ == "__main__":
     PROGRAM = Path(sys.argv[1]).resolve()
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
         main()

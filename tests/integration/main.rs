@@ -1,5 +1,6 @@
 //! All tests of the program and the library, in one binary, because linking is slow.
 
+mod analyze;
 mod arranging;
 mod assets;
 mod chat;
@@ -19,6 +20,7 @@ mod gpu_check;
 mod inputs;
 mod interop;
 mod jsonl;
+mod ledger;
 mod library;
 mod limits;
 mod machine;
@@ -39,3 +41,6 @@ mod shards;
 mod sql_logic;
 mod stores;
 mod terminal;
+mod tracer;
+mod tutorial;
+mod why;

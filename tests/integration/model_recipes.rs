@@ -9,7 +9,7 @@ use dj_sql::datafusion::prelude::SessionContext;
 use serde_json::{Value, json};
 
 use crate::models::recorded;
-use crate::scratch::{Outcome, Scratch, column, repository};
+use crate::scratch::{Outcome, Scratch, column, parse_lines, repository};
 
 pub static CHECKPOINTS: LazyLock<String> = LazyLock::new(|| {
     let folder = format!("{}/engine-checkpoints", env!("CARGO_TARGET_TMPDIR"));
@@ -199,4 +199,49 @@ async fn a_stock_session_takes_two_inputs_and_unwraps_one_image() {
         arrow::util::display::array_value_to_string(rows[0].column(column), row).unwrap()
     };
     assert_eq!([(0, 0), (1, 0), (1, 1)].map(cell), ["true", "false", "nsfw"]);
+}
+
+#[test]
+fn a_model_s_scores_are_in_the_ledger_the_analysis_and_a_row_s_way() {
+    let mut cases = recorded("operators.json");
+    let is_dropped = |expected: &Value| expected["kept"] == false;
+    cases.retain(|case| {
+        case["arguments"].to_string().contains("$CHECKPOINTS")
+            && case["expected"].as_array().unwrap().iter().any(is_dropped)
+    });
+    cases.dedup_by_key(|case| case["operator"].clone());
+    assert!(cases.len() > 3);
+    for case in cases.iter().take(4) {
+        let (scratch, expected) =
+            (scratch_with(&case["rows"]), case["expected"].as_array().unwrap());
+        let step = format!("{}: {}", case["operator"], case["arguments"])
+            .replace("$CHECKPOINTS", "models");
+        let recipe = format!("export_path: o.jsonl\nprocess: [{step}]");
+        let foreseen =
+            parse_lines(&scratch.recipe(&recipe, &["--dry-run", "--format", "jsonl"]).ok().stdout);
+        scratch.recipe(&recipe, &[]).ok();
+        assert_eq!(foreseen[0]["kept"], scratch.totals()[1], "{step}");
+
+        let dropped: Vec<usize> =
+            (1..=expected.len()).filter(|line| is_dropped(&expected[line - 1])).collect();
+        let ledger = scratch.query("FROM '_o.run/dropped.parquet'");
+        assert_eq!(column(&ledger, "line"), json!(dropped), "{step}");
+        assert!(
+            ledger[0]["value"].is_f64() && ledger[0]["bound"].is_f64(),
+            "{step}: {}",
+            ledger[0]
+        );
+
+        let (key, value) = (case["stat"].as_str().unwrap(), &expected[dropped[0] - 1]["value"]);
+        let way = parse_lines(
+            &scratch
+                .run(&["why", "o.jsonl", "--format", "jsonl", "--line", &dropped[0].to_string()])
+                .ok()
+                .stdout,
+        );
+        assert!(is_close(&way[0]["steps"][0]["values"][key], value), "{step}: {}", way[0]);
+        scratch.run(&["analyze", "--config", "recipe.yaml"]).ok();
+        let measured = scratch.rows("_o.run/analysis/o_stats.jsonl");
+        assert!(measured.iter().any(|row| is_close(&row["__dj__stats__"][key], value)), "{step}");
+    }
 }

@@ -59,7 +59,11 @@ fn a_terminal_shows_how_far_a_model_is_and_then_only_the_steps() {
         (&words[2][..2], &words[3][..4]),
         (&["1", "WHERE"][..], &["2", "torchscript", "2000", "2000"][..])
     );
-    assert!(text.ends_with("read 4000, kept 2000, dropped 2000, rejected 0"), "{text}");
+    assert!(
+        text.contains("\nread 4000, kept 2000, dropped 2000, rejected 0\n")
+            && text.ends_with("explains them"),
+        "{text}"
+    );
 }
 
 #[test]

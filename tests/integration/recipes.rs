@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::scratch::{Scratch, column};
+use crate::scratch::{RECORDS, Scratch, column};
 
 const ROWS: &str = r#"{"id": 1, "text": "  a long enough text  ", "title": "one"}
 {"id": 2, "text": "short", "title": "a longer title"}
@@ -154,7 +154,7 @@ fn keys_without_effect_get_one_notice_and_those_with_one_are_refused() {
             .stderr
             .starts_with("note: these keys have no effect in dj-sql: use_cache, op_fusion\n")
     );
-    assert_eq!(scratch.names_in("records"), ["rejected.jsonl", "summary.json"]);
+    assert_eq!(scratch.names_in("records"), RECORDS);
     scratch
         .recipe("encrypt_before_export: true", &[])
         .fails(1, &["`encrypt_before_export` is not supported"]);

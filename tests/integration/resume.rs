@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::machine::{Machine, texts};
-use crate::scratch::{Outcome, Scratch, column, corpus};
+use crate::scratch::{Outcome, RECORDS, Scratch, column, corpus};
 
 const CHECKPOINT: &str = "out/_o.run/o.jsonl.checkpoint";
 const CLEAN: &str = "SELECT * REPLACE (clean_links(text) AS text) FROM 'in' WHERE text_length_filter(text, min_len => 20)";
 
 /// Small files, and among them two of several batches, of which one is compressed.
-fn inputs() -> Scratch {
+pub fn inputs() -> Scratch {
     let (scratch, all) = (Scratch::new(), corpus(1500));
     let lines: Vec<&str> = all.split_inclusive('\n').collect();
     scratch.write("in/10-large.jsonl", lines[..600].concat());
@@ -33,7 +33,7 @@ fn inputs() -> Scratch {
 fn results(scratch: &Scratch) -> (BTreeMap<String, Vec<u8>>, Vec<String>, [u64; 4]) {
     let mut names: Vec<_> =
         scratch.names_in("out").into_iter().filter(|it| it != "_o.run").collect();
-    names.push("_o.run/rejected.jsonl".to_owned());
+    names.extend(["rejected.jsonl", "dropped.parquet"].map(|name| format!("_o.run/{name}")));
     assert!(scratch.names_in("out/_o.run").iter().all(|name| !name.contains("checkpoint")));
     let read = |name: String| (name.clone(), fs::read(scratch.path("out").join(name)).unwrap());
     (names.into_iter().map(read).collect(), scratch.steps(), scratch.totals())
@@ -47,6 +47,11 @@ fn skipped(outcome: &Outcome) -> u64 {
 
 /// Kills the job at seeded moments. Each time, what it then finishes must equal a plain run's.
 fn kill_often(scratch: &Scratch, args: &[&str], kills: usize) {
+    kill_until(scratch, args, kills, &mut false);
+}
+
+/// It goes on beyond `kills` until some job `has_skipped` rows.
+pub fn kill_until(scratch: &Scratch, args: &[&str], kills: usize, has_skipped: &mut bool) {
     scratch.run(args).ok();
     let (expected, args) = (results(scratch), [args, &["--resume"]].concat());
     // With many cores, the job could be over before its first record.
@@ -55,9 +60,9 @@ fn kill_often(scratch: &Scratch, args: &[&str], kills: usize) {
     scratch.run(&on("2")).ok();
     let (mut duration, mut random) = (started.elapsed(), 0x9e37_79b9_7f4a_7c15_u64);
     assert!(results(scratch) == expected, "a run with a checkpoint differs");
-    let (mut killed, mut has_skipped) = (0, false);
-    while killed < kills || !has_skipped {
-        assert!(killed < 10 * kills, "no run has gone on from a checkpoint");
+    let mut killed = 0;
+    while killed < kills || !*has_skipped {
+        assert!(killed < 10 * kills.max(5), "no run has gone on from a checkpoint");
         fs::remove_dir_all(scratch.path("out")).unwrap();
         // Every other job is killed again after it has resumed.
         for _ in 0..1 + killed % 2 {
@@ -77,7 +82,7 @@ fn kill_often(scratch: &Scratch, args: &[&str], kills: usize) {
             "{}",
             outcome.stderr
         );
-        has_skipped |= skipped(&outcome) > 0;
+        *has_skipped |= skipped(&outcome) > 0;
         assert!(results(scratch) == expected, "after kill {killed}: {}", outcome.stderr);
     }
 }
@@ -299,7 +304,7 @@ fn a_file_on_the_side_has_the_rows_that_were_drawn_before_the_stop() {
 fn a_job_that_rejects_every_row_keeps_no_checkpoint() {
     let scratch = Scratch::with("in.jsonl", "{\"text\": null}");
     scratch.recipe("process: [document_deduplicator]", &["--resume"]).fails(1, &["every row"]);
-    assert_eq!(scratch.names_in("out/_o.run"), ["rejected.jsonl", "summary.json"]);
+    assert_eq!(scratch.names_in("out/_o.run"), RECORDS);
 }
 
 #[test]

@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+/// The files of a run folder.
+pub const RECORDS: [&str; 4] = ["dropped.parquet", "job.json", "rejected.jsonl", "summary.json"];
+
 /// A path in the repository. Tests start at its top.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(path).canonicalize().unwrap()

@@ -9,7 +9,7 @@ use dj_sql_store::testing::{Fault, FileServer, Proxy, S3Server};
 use serde_json::json;
 
 use crate::output::signal;
-use crate::scratch::{Outcome, Scratch, column, corpus, parse_lines, until};
+use crate::scratch::{Outcome, RECORDS, Scratch, column, corpus, parse_lines, until};
 
 static SERVER: LazyLock<S3Server> = LazyLock::new(S3Server::start);
 
@@ -80,7 +80,10 @@ fn a_job_gives_what_it_does_on_a_disk_through_faults() {
     };
     bucket.sql(&format!("{}; {}", job("."), job("@"))).ok();
     assert!(bucket.read("out/o.jsonl") == bucket.scratch.read("out/o.jsonl"));
-    assert_eq!(bucket.keys("out"), ["_o.run/rejected.jsonl", "_o.run/summary.json", "o.jsonl"]);
+    assert_eq!(
+        bucket.keys("out"),
+        [&RECORDS.map(|name| format!("_o.run/{name}"))[..], &["o.jsonl".to_owned()]].concat()
+    );
     assert_eq!(
         parse_lines(&bucket.read("out/_o.run/rejected.jsonl"))[0]["file"],
         "s3://faults/in/a b.jsonl"

@@ -127,6 +127,9 @@ impl Repl<'_> {
             (Action::Ops, "") => {
                 catalogue::operators(&session.engine.registry, None, session.format)?
             }
+            (Action::Ops, name) if matches!(session.format, Format::Csv | Format::Jsonl) => {
+                catalogue::operators(&session.engine.registry, Some(name), session.format)?
+            }
             (Action::Help | Action::Ops, name) => {
                 self.explain(&name.trim_end_matches(['(', ')']).to_lowercase())?
             }

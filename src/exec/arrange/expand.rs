@@ -15,8 +15,9 @@ use datafusion::common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Reads;
+use crate::exec::dropped::{Kind, Note};
 use crate::exec::job::Job;
-use crate::exec::ledger::{Cause, Ledger, Step, Tally};
+use crate::exec::ledger::{Cause, Ledger, Nature, Step, Tally};
 use crate::exec::operands::{Physical, value_of};
 use crate::exec::stage::{Input, Pace, Stage};
 use crate::io::json::{Scanner, holds_json};
@@ -24,10 +25,14 @@ use crate::io::row_id::RowId;
 use crate::io::{batch, write_error};
 use crate::pool::{BATCH_BYTES, Flow};
 
+pub const NAME: &str = "ExpandExec";
+
 pub struct Expand {
     reads: Reads<Physical, usize>,
     /// The file that gets each row's field as a line.
     meta_path: Option<PathBuf>,
+    /// Whether its rows may be groups. Those have the id of one member, which is not that of the others.
+    forgets_ids: bool,
     schema: SchemaRef,
     ledger: Ledger,
 }
@@ -117,15 +122,27 @@ impl Expand {
         step: Step,
         reads: Reads<Physical, usize>,
         meta_path: Option<PathBuf>,
+        follows_a_grouper: bool,
         schema: SchemaRef,
     ) -> Self {
-        Self { reads, meta_path, schema, ledger: Ledger::new(job, vec![step]) }
+        // A survey numbers its rows anew.
+        let forgets_ids = follows_a_grouper && !job.probe.as_ref().is_some_and(|it| it.is_survey());
+        Self {
+            reads,
+            meta_path,
+            forgets_ids,
+            schema,
+            ledger: Ledger::new(job, vec![Step { nature: Nature::Reshapes, ..step }]),
+        }
     }
 
     fn expand(&self, batch: &RecordBatch) -> Result<(Expanded, Tally)> {
         let column = |source: usize| match &self.reads.record {
             Some((record, field)) if *record == source => {
                 Ok(repeated(emptied(batch.column(source), field)))
+            }
+            _ if self.forgets_ids && self.reads.row_id == Some(source) => {
+                Ok((batch.column(source).clone(), vec![Span::Same(None); batch.num_rows()]))
             }
             _ if self.reads.reshaped.contains(&source) => {
                 items(batch.schema_ref().field(source), batch.column(source))
@@ -141,15 +158,18 @@ impl Expand {
                 Span::Each(items) => Some(items.len()),
                 Span::Same(_) => None,
             });
+            let id = || RowId::at(self.reads.row_id.map(|column| batch.column(column)), row);
             let length = lengths.next().unwrap_or(1);
             if let Some(other) = lengths.find(|other| *other != length) {
-                let id = RowId::at(self.reads.row_id.map(|column| batch.column(column)), row);
                 let why =
                     format!("its lists differ in length: one has {length} items, and one {other}");
-                tally.rejected.push((id, Cause::Step(0), why));
+                tally.rejected.push((id(), Cause::Step(0), why));
                 continue;
             }
             tally.steps[0].dropped += u64::from(length == 0);
+            if length == 0 && self.ledger.job.notes_drops {
+                tally.notes.push(Note::new(Kind::Dropped, 0, id()));
+            }
             tally.steps[0].added += length.saturating_sub(1) as u64;
             places.extend((0..length).map(|place| (row, place)));
         }
@@ -215,7 +235,7 @@ impl Expand {
 
 impl Stage for Expand {
     fn name(&self) -> &'static str {
-        "ExpandExec"
+        NAME
     }
 
     fn ledger(&self) -> &Ledger {

@@ -2,10 +2,11 @@
 
 mod expand;
 mod sort;
+mod unchosen;
 
 use datafusion::common::Result;
 
-pub use expand::Expand;
+pub use expand::{Expand, NAME as EXPAND};
 pub use sort::Arrange;
 
 use super::operands::Physical;

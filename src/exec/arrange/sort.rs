@@ -11,13 +11,16 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, SchemaRef};
 use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
-use dj_sql_core::Rule;
+use dj_sql_core::{Quota, Rule};
 use dj_sql_select::{Arranged, Arranging, Placed, key};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::Reads;
+use super::unchosen::Unchosen;
+use crate::exec::checkpoint::Checkpoint;
+use crate::exec::dropped::Gauge;
 use crate::exec::job::{Cancel, Job};
-use crate::exec::ledger::{Cause, Ledger, Step, Tally};
+use crate::exec::ledger::{Cause, Ledger, Nature, Step, Tally};
 use crate::exec::operands::{Physical, value_of};
 use crate::exec::stage::{Input, Stage};
 use crate::io::batch;
@@ -43,6 +46,9 @@ pub struct Arrange {
 struct Keyed {
     rows: Rows,
     keys: Vec<Option<Vec<u8>>>,
+    ids: Option<ArrayRef>,
+    /// The number that each row is ranked by, if it is one.
+    values: Vec<f64>,
     tally: Tally,
 }
 
@@ -65,14 +71,16 @@ impl Arrange {
         }
         let fields = input.fields().iter().map(|field| SortField::new(field.data_type().clone()));
         let converter = RowConverter::new(fields.collect())?;
-        Ok(Self {
-            rule,
-            reads,
-            converter,
-            input,
-            schema,
-            ledger: Ledger::new(job, vec![Step::of(call)]),
-        })
+        let nature = if rule == Rule::Group { Nature::Reshapes } else { Nature::Chooses };
+        let quota = if let Rule::Top { quota, .. } | Rule::Sample(quota) = rule {
+            quota
+        } else {
+            Quota::default()
+        };
+        let gauge =
+            Gauge { statistic: call.fields().into_iter().next(), quota, ..Gauge::default() };
+        let step = Step { nature, gauge: Some(Arc::new(gauge)), ..Step::of(call) };
+        Ok(Self { rule, reads, converter, input, schema, ledger: Ledger::new(job, vec![step]) })
     }
 
     fn keyed(&self, batch: &RecordBatch) -> Result<Keyed> {
@@ -91,19 +99,27 @@ impl Arrange {
         });
         let (keys, rows) = (keys.collect(), self.converter.convert_columns(batch.columns())?);
         tally.steps[0].time = started.elapsed();
-        Ok(Keyed { rows, keys, tally })
+        let ranked =
+            columns.first().filter(|_| matches!(self.rule, Rule::Top { .. } | Rule::Range { .. }));
+        let value = |row| ranked?.as_string_view().value(row).parse().ok();
+        let values = (0..batch.num_rows()).map(|row| value(row).unwrap_or(f64::NAN)).collect();
+        Ok(Keyed { rows, keys, ids: ids.cloned(), values, tally })
     }
 
     async fn arrange(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
         let (job, cancel, stage) = (&self.ledger.job, Cancel::default(), self.clone());
         let pool = job.resources.pool.clone();
         let mut arranging =
-            Arranging::new(self.rule.clone(), job.workspace(SORTING_BYTES, &cancel));
+            Arranging::new(self.rule.clone(), job.workspace(SORTING_BYTES, &cancel.0));
         let mut keyed = pool.map(batches, batch::bytes, move |batch| stage.keyed(&batch));
-        while let Some(Keyed { rows, keys, tally }) = keyed.try_next().await? {
+        let unchosen = Unchosen::new(job, &self.rule, &cancel).map(Arc::new);
+        while let Some(Keyed { rows, keys, ids, values, tally }) = keyed.try_next().await? {
             self.ledger.count(tally)?;
-            let stage = self.clone();
+            let (stage, unchosen) = (self.clone(), unchosen.clone());
             let add = move || {
+                let taken: Vec<usize> =
+                    (0..keys.len()).filter(|row| keys[*row].is_some()).collect();
+                unchosen.iter().try_for_each(|it| it.add(ids.as_ref(), &values, &taken))?;
                 for (index, key) in keys.iter().enumerate() {
                     // With no columns there are no bytes.
                     let row = if rows.num_rows() > 0 { rows.row(index).data() } else { &[] };
@@ -121,21 +137,38 @@ impl Arrange {
             (dropped, added, merged);
         self.ledger.count(tally)?;
 
-        let (stage, mut rows) = (self.clone(), rows.peekable());
-        let next = move || stage.ledger.timed(|| stage.next_batch(&mut rows)).transpose();
-        let piece: Piece<RecordBatch> = Box::new(std::iter::from_fn(next));
+        let (stage, mut rows, mut unchosen) =
+            (self.clone(), rows.peekable(), unchosen.filter(|_| dropped > 0));
+        let is_noted = unchosen.is_some();
+        let mut next = move || {
+            let batch = stage.ledger.timed(|| stage.next_batch(&mut rows, unchosen.as_deref()))?;
+            unchosen.take_if(|_| batch.is_none()).map_or(Ok(()), |it| it.note(&stage.ledger))?;
+            Ok(batch)
+        };
+        let piece: Piece<RecordBatch> = Box::new(std::iter::from_fn(move || next().transpose()));
+        let mut batches = pool.read_ahead(stream::iter([Ok(piece)]).boxed(), 2);
+        // The rows that go are known only after the last that stays, which a limit may not wait for.
+        if is_noted && job.looseness.get().is_some_and(|it| !it.clauses.is_empty()) {
+            let all = Arc::new(Checkpoint::write(batches, &job.resources).await?);
+            batches = all.read(&pool, |_, batch| Ok(batch));
+        }
         let record = move |batch: Result<RecordBatch>| {
             let _until_the_end = &cancel;
             self.ledger.record((batch?, Tally::default()))
         };
-        Ok(pool.read_ahead(stream::iter([Ok(piece)]).boxed(), 2).map(record).boxed())
+        Ok(batches.map(record).boxed())
     }
 
-    fn next_batch(&self, placed: &mut Placing) -> Result<Option<RecordBatch>> {
+    fn next_batch(
+        &self,
+        placed: &mut Placing,
+        unchosen: Option<&Unchosen>,
+    ) -> Result<Option<RecordBatch>> {
         let (mut rows, mut starts, mut bytes) = (Vec::new(), Vec::new(), 0);
         let goes_on = |next: &std::io::Result<Placed>| !matches!(next, Ok(it) if !it.is_merged);
         while let Some(next) = placed.next_if(|next| bytes < BATCH_BYTES || goes_on(next)) {
-            let Placed { row, is_merged } = next.map_err(failed)?;
+            let Placed { row, index, is_merged } = next.map_err(failed)?;
+            unchosen.map_or(Ok(()), |it| it.choose(index))?;
             starts.extend((!is_merged).then_some(rows.len()));
             bytes += row.len() + size_of::<Vec<u8>>();
             if bytes > i32::MAX as usize {

@@ -9,9 +9,10 @@ use dj_sql_core::{Input, Kernel};
 
 use super::program::{Instruction, Program, Test};
 use super::registers::Register;
-use super::{Chain, Segment, Signing};
+use super::{Chain, Segment, Sieve, Signing};
+use crate::exec::dropped::Gauge;
 use crate::exec::job::Job;
-use crate::exec::ledger::{Ledger, Step};
+use crate::exec::ledger::{Ledger, Nature, Step};
 use crate::exec::operands::{Operands, Physical};
 use crate::operators::Call;
 
@@ -22,6 +23,8 @@ pub struct Predicate {
     pub sql: String,
     /// If it compares one column with constants: the column, and the same as a test of a number.
     pub test: Option<(usize, Test)>,
+    /// What it measures, and its bounds.
+    pub gauge: Option<(Physical, Gauge)>,
     /// The filter whose statistic it judges, if any.
     pub filter: Option<&'static str>,
     /// Whether that filter's step is the one just before, and so takes the rows that this drops.
@@ -29,6 +32,7 @@ pub struct Predicate {
 }
 
 pub struct Builder {
+    job: Arc<Job>,
     segments: Vec<Segment>,
     /// The segment that operators are being added to.
     open: Option<Program>,
@@ -43,10 +47,10 @@ fn column_index(expr: &Physical) -> Option<usize> {
 }
 
 impl Builder {
-    pub fn new(schema: SchemaRef) -> Self {
+    pub fn new(job: &Arc<Job>, schema: SchemaRef) -> Self {
         let (segments, steps, description) = Default::default();
         let origins = (0..schema.fields().len()).map(Some).collect();
-        Self { segments, open: None, schema, steps, description, origins }
+        Self { job: job.clone(), segments, open: None, schema, steps, description, origins }
     }
 
     /// Replaces the columns. `planned` gives their names.
@@ -69,16 +73,18 @@ impl Builder {
     }
 
     pub fn filter(&mut self, predicate: Predicate) {
-        let Predicate { expr, sql, test, filter, continues } = predicate;
+        let Predicate { expr, sql, test, gauge, filter, continues } = predicate;
         let op = filter.map_or_else(|| format!("WHERE {sql}"), str::to_owned);
-        let step = self.step(Step::dropping(op, continues));
+        let (subject, gauge) = gauge.map(|(subject, gauge)| (subject, Arc::new(gauge))).unzip();
+        let step =
+            self.step(Step { gauge: gauge.clone(), ..Step::new(op, Nature::Judges, continues) });
         self.description.push(format!("keep {sql}"));
         if let (Some(program), Some((column, test))) = (&mut self.open, test)
             && let Register::Value(value) = program.register(column)
         {
-            program.push(Instruction::Keep { value, test, step });
+            program.push(Instruction::Keep { value, test, gauge, step });
         } else {
-            self.push(Segment::Filter { predicate: expr, step });
+            self.push(Segment::Filter(Sieve { predicate: expr, subject, step }));
         }
     }
 
@@ -99,6 +105,11 @@ impl Builder {
         let is_text = call.function.definition.input.kind != Input::Value;
         let (is_plain, call) =
             (is_text && operands.guards.is_empty() && operands.known.is_none(), call.clone());
+        let watch = self.job.watches(&call).then(|| Segment::Watch {
+            call: call.clone(),
+            operands: operands.clone(),
+            step,
+        });
         match (call.kernel.clone(), input, row_id) {
             (Kernel::Sign(signer), ..) => {
                 self.push(Segment::Sign(Signing {
@@ -119,6 +130,7 @@ impl Builder {
         }
         self.schema = schema;
         self.origins.push(None);
+        watch.into_iter().for_each(|watch| self.push(watch));
     }
 
     /// Rejects the rows in which the column with index `column` is null.
@@ -134,10 +146,10 @@ impl Builder {
         });
     }
 
-    pub fn finish(mut self, job: &Arc<Job>) -> (Chain, SchemaRef) {
+    pub fn finish(mut self) -> (Chain, SchemaRef) {
         self.close();
-        let Self { segments, description, steps, schema, origins, .. } = self;
-        (Chain { segments, description, origins, ledger: Ledger::new(job, steps) }, schema)
+        let Self { job, segments, description, steps, schema, origins, .. } = self;
+        (Chain { segments, description, origins, ledger: Ledger::new(&job, steps) }, schema)
     }
 
     fn step(&mut self, step: Step) -> usize {

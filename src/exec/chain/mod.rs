@@ -1,30 +1,34 @@
 //! Neighbouring operators, predicates and projections, fused into one pass over each batch.
 
 mod builder;
+mod passage;
 mod program;
 mod registers;
+mod sieve;
 mod signing;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err};
 use dj_sql_core::{Kernel, Signed};
 use futures::StreamExt;
 
 pub use builder::{Builder, Predicate};
+use passage::Passage;
 use program::Program;
 pub use program::Test;
+use sieve::Sieve;
 use signing::Signing;
 
 use super::ledger::{Ledger, Tally};
-use super::operands::{Physical, true_only};
+use super::operands::{Operands, Physical};
+use super::probe::watch;
 use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
+use crate::io::row_id::RowId;
 use crate::operators::Call;
 use crate::pool::Flow;
 
@@ -36,8 +40,11 @@ enum Segment {
         columns: Vec<Physical>,
         schema: SchemaRef,
     },
-    Filter {
-        predicate: Physical,
+    Filter(Sieve),
+    /// Looks at what the call before it has made of its operands.
+    Watch {
+        call: Arc<Call>,
+        operands: Operands<Physical>,
         step: usize,
     },
 }
@@ -52,12 +59,15 @@ pub struct Chain {
 
 impl Chain {
     fn process(&self, mut batch: RecordBatch) -> Result<(RecordBatch, Tally)> {
-        let mut tally = Tally::new(batch.num_rows(), self.ledger.steps.len());
+        let (job, tally) =
+            (&self.ledger.job, Tally::new(batch.num_rows(), self.ledger.steps.len()));
+        let ids = RowId::find(batch.schema_ref()).map(|column| batch.column(column).clone());
+        let mut passage = Passage::new(tally, ids, job.notes_drops);
         for segment in &self.segments {
             let rows = batch.num_rows();
             batch = match segment {
-                Segment::Rows(program) => program.run(&batch, &mut tally)?,
-                Segment::Sign(signing) => signing.run(&batch, &mut tally)?,
+                Segment::Rows(program) => program.run(&batch, &mut passage)?,
+                Segment::Sign(signing) => signing.run(&batch, &mut passage)?,
                 // A constant expression can fail, which it must not do when no row reaches it.
                 Segment::Project { schema, .. } if rows == 0 => {
                     RecordBatch::new_empty(schema.clone())
@@ -67,18 +77,17 @@ impl Chain {
                         columns.iter().map(|column| column.evaluate(&batch)?.into_array(rows));
                     batch::assemble(schema.clone(), columns.collect::<Result<_>>()?, rows)?
                 }
-                Segment::Filter { .. } if rows == 0 => batch,
-                Segment::Filter { predicate, step } => {
-                    let started = Instant::now();
-                    let mask = true_only(&predicate.evaluate(&batch)?.into_array(rows)?)?;
-                    let counts = &mut tally.steps[*step];
-                    counts.rows_in += rows as u64;
-                    counts.dropped += mask.false_count() as u64;
-                    counts.time += started.elapsed();
-                    filter_record_batch(&batch, &mask)?
+                Segment::Filter(_) | Segment::Watch { .. } if rows == 0 => batch,
+                Segment::Filter(sieve) => sieve.run(batch, &self.ledger, &mut passage)?,
+                Segment::Watch { call, operands, step } => {
+                    let output = batch.column(batch.num_columns() - 1);
+                    let operands = operands.evaluate(call, output.data_type(), &batch)?;
+                    watch(job, (call, *step), &operands, output, &mut passage.tally)?;
+                    batch
                 }
             };
         }
+        let tally = passage.finish();
         if batch.num_rows() < tally.rows_in {
             batch = batch::release(batch, 4)?;
         }
@@ -133,9 +142,9 @@ pub fn evaluate(call: &Arc<Call>, texts: ArrayRef) -> Result<ArrayRef> {
     program.apply(call.clone(), 0, None, 0);
     program.select(&[1]);
     let schema = Schema::new(vec![Field::new("value", call.value_type()?, true)]);
-    let mut tally = Tally::new(batch.num_rows(), 1);
-    let values = program.giving(Arc::new(schema)).run(&batch, &mut tally)?;
-    match tally.rejected.first() {
+    let mut passage = Passage::new(Tally::new(batch.num_rows(), 1), None, false);
+    let values = program.giving(Arc::new(schema)).run(&batch, &mut passage)?;
+    match passage.tally.rejected.first() {
         Some((.., reason)) => exec_err!("{}: {reason}", call.function.name),
         None => Ok(values.column(0).clone()),
     }

@@ -9,8 +9,10 @@ use datafusion::common::Result;
 use datafusion::logical_expr::Operator;
 use dj_sql_core::{AnalyzeKernel, Bounds, Kernel, OperatorError};
 
+use super::passage::Passage;
 use super::registers::{Cell, Register, Registers};
-use crate::exec::ledger::{Cause, Tally};
+use crate::exec::dropped::{Gauge, Measured};
+use crate::exec::ledger::Cause;
 use crate::exec::operands::{Operands, Physical};
 use crate::io::batch;
 use crate::operators::{Call, keeps};
@@ -54,7 +56,7 @@ impl Test {
 
 pub enum Instruction {
     Apply { call: Arc<Call>, operands: Operands<Register>, output: usize, step: usize },
-    Keep { value: usize, test: Test, step: usize },
+    Keep { value: usize, test: Test, gauge: Option<Arc<Gauge>>, step: usize },
     Require { input: Register, row_id: Option<Register>, reason: String },
 }
 
@@ -127,7 +129,7 @@ impl Program {
         Self { schema, ..self }
     }
 
-    pub fn run(&self, batch: &RecordBatch, tally: &mut Tally) -> Result<RecordBatch> {
+    pub fn run(&self, batch: &RecordBatch, passage: &mut Passage) -> Result<RecordBatch> {
         if batch.num_rows() == 0 {
             return Ok(RecordBatch::new_empty(self.schema.clone()));
         }
@@ -144,8 +146,8 @@ impl Program {
             let mut clock = Instant::now();
             for instruction in &self.instructions {
                 let rows_in = live.len();
-                if let Some(step) = instruction.run(&mut registers, &mut live, tally) {
-                    let (now, counts) = (Instant::now(), &mut tally.steps[step]);
+                if let Some(step) = instruction.run(&mut registers, &mut live, passage) {
+                    let (now, counts) = (Instant::now(), &mut passage.tally.steps[step]);
                     counts.time += now - std::mem::replace(&mut clock, now);
                     if matches!(instruction, Instruction::Keep { .. }) {
                         counts.rows_in += rows_in as u64;
@@ -155,8 +157,9 @@ impl Program {
             }
             registers.emit(&live);
         }
-        let (columns, rows) = registers.finish()?;
-        batch::assemble(self.schema.clone(), columns, rows)
+        let (columns, kept) = registers.finish()?;
+        passage.keep(&kept);
+        batch::assemble(self.schema.clone(), columns, kept.true_count())
     }
 }
 
@@ -176,8 +179,9 @@ impl Instruction {
         &self,
         registers: &mut Registers<'_>,
         live: &mut Vec<usize>,
-        tally: &mut Tally,
+        passage: &mut Passage,
     ) -> Option<usize> {
+        let tally = &mut passage.tally;
         match self {
             Self::Apply { call, operands, output, step } => {
                 let mask = operands.guards.first().and_then(|guard| registers.input(*guard));
@@ -199,8 +203,22 @@ impl Instruction {
                 });
                 Some(*step)
             }
-            Self::Keep { value, test, step } => {
-                live.retain(|&row| test.passes(registers.get(*value, row), registers));
+            Self::Keep { value, test, gauge, step } => {
+                live.retain(|&row| {
+                    let cell = registers.get(*value, row);
+                    let passes = test.passes(cell, registers);
+                    if !passes && passage.notes_drops() {
+                        let measured = match cell {
+                            Cell::Null => Measured::Nothing,
+                            Cell::Text(index) => {
+                                Measured::Json(registers.document(index).text().into())
+                            }
+                            Cell::Number(number) => Measured::Number(number.as_f64()),
+                        };
+                        passage.note(*step, row, gauge.as_deref(), &measured);
+                    }
+                    passes
+                });
                 Some(*step)
             }
             Self::Require { input, row_id, reason } => {

@@ -219,16 +219,16 @@ impl<'a> Registers<'a> {
         }
     }
 
-    /// The program's columns, and their number of rows.
-    pub fn finish(mut self) -> Result<(Vec<ArrayRef>, usize)> {
-        let kept =
-            FilterBuilder::new(&BooleanArray::new(self.kept.finish(), None)).optimize().build();
+    /// The program's columns, and which rows they are of.
+    pub fn finish(mut self) -> Result<(Vec<ArrayRef>, BooleanArray)> {
+        let mask = BooleanArray::new(self.kept.finish(), None);
+        let kept = FilterBuilder::new(&mask).optimize().build();
         let mut outputs = self.outputs.into_iter().map(|(_, output)| output.finish(self.texts));
         let columns = self.columns.iter().filter_map(|register| match register {
             Register::Input(column) => Some(kept.filter(&self.inputs[*column]).map_err(Into::into)),
             Register::Value(_) => outputs.next(),
         });
-        Ok((columns.collect::<Result<_>>()?, kept.count()))
+        Ok((columns.collect::<Result<_>>()?, mask))
     }
 }
 

@@ -10,7 +10,8 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use dj_sql_core::{Signed, Signer};
 
-use crate::exec::ledger::{Cause, Tally};
+use super::passage::Passage;
+use crate::exec::ledger::Cause;
 use crate::exec::operands::{Operands, Physical};
 use crate::io::batch;
 use crate::io::row_id::RowId;
@@ -26,7 +27,7 @@ pub struct Signing {
 }
 
 impl Signing {
-    pub fn run(&self, batch: &RecordBatch, tally: &mut Tally) -> Result<RecordBatch> {
+    pub fn run(&self, batch: &RecordBatch, passage: &mut Passage) -> Result<RecordBatch> {
         let (started, rows) = (Instant::now(), batch.num_rows());
         if rows == 0 {
             return Ok(RecordBatch::new_empty(self.schema.clone()));
@@ -44,13 +45,15 @@ impl Signing {
         for (row, why) in rejected {
             kept[row] = false;
             let id = RowId::at(row_id.as_ref(), row);
-            tally.rejected.push((id, Cause::Step(self.step), why.to_string()));
+            passage.tally.rejected.push((id, Cause::Step(self.step), why.to_string()));
         }
-        let counts = &mut tally.steps[self.step];
+        let counts = &mut passage.tally.steps[self.step];
         counts.rows_in += mask.map_or(rows, BooleanArray::true_count) as u64;
         counts.time += started.elapsed();
         let signed =
             batch::assemble(self.schema.clone(), [batch.columns(), &[signatures]].concat(), rows)?;
-        Ok(filter_record_batch(&signed, &kept.into())?)
+        let kept = kept.into();
+        passage.keep(&kept);
+        Ok(filter_record_batch(&signed, &kept)?)
     }
 }

@@ -13,7 +13,8 @@ use dj_sql_core::{Method, Values};
 use dj_sql_dedup::{Clusterer, SignatureReader, SignatureWriter, Workspace, signature_bytes};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Collector, Columns, Judge, rank};
+use super::{Collector, Columns, Judge, Verdict, rank};
+use crate::exec::dropped::{Kind, Note, Numbered};
 use crate::exec::job::Job;
 use crate::io::output::Staged;
 use crate::io::storage::expand_home;
@@ -33,6 +34,8 @@ pub struct Clusters {
     /// The saved signatures. They come before the input's rows.
     old: u64,
     saving: Mutex<Option<Saving>>,
+    /// The ids of the input's rows, if those that go are noted.
+    numbered: Option<Arc<Numbered>>,
 }
 
 /// How its signatures are compared, what made them, and their bytes.
@@ -59,6 +62,7 @@ impl Clusters {
         job: &Arc<Job>,
         call: &Arc<Call>,
         columns: Columns<usize>,
+        numbered: Option<Numbered>,
         workspace: Workspace,
     ) -> Result<Arc<Self>> {
         let (method, parameters, width) =
@@ -72,8 +76,9 @@ impl Clusters {
         let saving = call.selection.save_signatures.as_ref().map(save).transpose()?.into();
         let (counts, saved): (Vec<u64>, Vec<_>) = open_saved(call)?.into_iter().unzip();
         let (clusterer, old) = (Clusterer::new(method, workspace), counts.iter().sum());
-        let (job, call) = (job.clone(), call.clone());
-        let clusters = Arc::new(Self { job, call, columns, clusterer, width, old, saving });
+        let (job, call, numbered) = (job.clone(), call.clone(), numbered.map(Arc::new));
+        let clusters =
+            Arc::new(Self { job, call, columns, clusterer, width, old, saving, numbered });
 
         let (pool, adding, mut rows) = (&clusters.job.resources.pool, clusters.clone(), 0);
         let read = pool.read_ahead(stream::iter(saved).map(Ok).boxed(), 2).map_ok(move |bytes| {
@@ -108,9 +113,26 @@ fn bytes_of(signatures: &ArrayRef) -> Buffer {
     }
 }
 
+/// For the input's rows from the `first` on that do not stay. `stayers` count the `old` rows too.
+fn notes(first: u64, old: u64, stayers: &[u64], numbered: &Numbered) -> Result<Vec<Note>> {
+    let (ids, mut notes) = (numbered.ids(first..first + stayers.len() as u64)?, Vec::new());
+    for ((row, id), stayer) in (first..).zip(ids).zip(stayers) {
+        let mut note = Note::new(Kind::Dropped, 0, id);
+        match stayer.checked_sub(old) {
+            Some(stayer) if stayer == row => continue,
+            Some(stayer) => note.stayer = numbered.ids(stayer..stayer + 1)?[0],
+            None => note.breach.rule = Some("against".to_owned()),
+        }
+        notes.push(note);
+    }
+    Ok(notes)
+}
+
 impl Collector for Clusters {
     fn add(&self, first_row: u64, batch: &RecordBatch) -> Result<()> {
         let signatures = batch.column(self.columns.signature);
+        let ids = self.columns.row_id.map(|column| batch.column(column));
+        self.numbered.iter().try_for_each(|all| all.add(first_row, ids, 0..batch.num_rows()))?;
         let valid: Option<Vec<bool>> = signatures.nulls().map(|nulls| nulls.iter().collect());
         let ranks = self.columns.subject.map(|column| {
             let ranks = rank::ranks(batch.column(column), self.call.selection.keep_max.is_some());
@@ -144,18 +166,27 @@ impl Collector for Clusters {
             (self.old, self.call.selection.flag, self.job.resources.storage.temp_dir.clone());
         let decisions =
             self.clusterer.finish(old + rows, old, flags).map_err(|it| folder.error(it))?;
+        let numbered = self.numbered.clone();
         Ok(Box::new(move |rows, _| {
             let rows = old + rows.start..old + rows.end;
             let kept = decisions.kept(rows.clone()).map_err(|error| folder.error(error))?;
             if !flags {
-                return Ok((Vec::new(), Some(kept.into())));
+                let note = |numbered: &Arc<Numbered>| {
+                    let stayers = decisions.stayers(rows.clone()).map_err(|it| folder.error(it))?;
+                    notes(rows.start - old, old, &stayers, numbered)
+                };
+                let notes = numbered.as_ref().map(note).transpose()?.unwrap_or_default();
+                return Ok(Verdict { added: Vec::new(), kept: Some(kept.into()), notes });
             }
             let clusters = decisions.clusters(rows).map_err(|error| folder.error(error))?;
             let ids: Int64Array =
                 clusters.iter().map(|(first, _)| *first as i64 - old as i64).collect();
             let sizes: Int64Array = clusters.iter().map(|(_, size)| *size as i64).collect();
             let goes: BooleanArray = kept.iter().map(|kept| Some(!kept)).collect();
-            Ok((vec![Arc::new(ids), Arc::new(sizes), Arc::new(goes)], None))
+            Ok(Verdict {
+                added: vec![Arc::new(ids), Arc::new(sizes), Arc::new(goes)],
+                ..Verdict::default()
+            })
         }))
     }
 }

@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result, internal_datafusion_err};
 use dj_sql_dedup::{LineCounter, Workspace};
 
-use super::{Collector, Columns, Judge};
+use super::{Collector, Columns, Judge, Verdict};
 use crate::resources::TempDir;
 
 pub struct Lines {
@@ -40,7 +40,7 @@ impl Collector for Lines {
         Ok(Box::new(move |rows, texts| {
             let texts = texts.ok_or_else(|| internal_datafusion_err!("the texts are missing"))?;
             let lines = removals.lines(rows.clone()).map_err(|error| folder.error(error))?;
-            Ok((vec![without(texts, rows.start, &lines)?], None))
+            Ok(Verdict { added: vec![without(texts, rows.start, &lines)?], ..Verdict::default() })
         }))
     }
 }

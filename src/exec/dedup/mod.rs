@@ -24,8 +24,10 @@ pub use rank::is_rankable;
 use reread::Reread;
 
 use super::checkpoint::Checkpoint;
+use super::dropped::{Note, Numbered};
 use super::job::{Cancel, Job};
-use super::ledger::{Ledger, Step, Tally};
+use super::ledger::{Ledger, Nature, Step, Tally};
+use super::probe::watch_rewriting;
 use super::stage::{Input, Stage};
 use crate::io::batch;
 use crate::operators::Call;
@@ -57,8 +59,14 @@ impl<T> Columns<T> {
     }
 }
 
-/// What becomes of a batch: the columns to add, and the rows to keep if not all.
-type Verdict = (Vec<ArrayRef>, Option<BooleanArray>);
+/// What becomes of a batch.
+#[derive(Default)]
+struct Verdict {
+    added: Vec<ArrayRef>,
+    /// The rows to keep, if not all.
+    kept: Option<BooleanArray>,
+    notes: Vec<Note>,
+}
 
 /// The first phase of a method.
 trait Collector: Send + Sync {
@@ -100,19 +108,28 @@ impl Dedup {
         let input_schema = input.schema();
         let mut stored: Vec<usize> = (0..input_schema.fields().len()).collect();
         stored.retain(|column| passes_signature || *column != columns.signature);
-        let reread = columns.row_id.and_then(|id| Reread::plan(input, &mut stored, id, job));
-        let ledger = Ledger::new(job, vec![Step::dropping(call.operator(), true)]);
+        let row_id = columns.row_id.filter(|_| job.probe.is_none());
+        let reread = row_id.and_then(|id| Reread::plan(input, &mut stored, id, job));
+        let nature = match call.signer.as_ref().map(|signer| signer.method()) {
+            Some(Method::Lines { .. }) => Nature::Reshapes,
+            _ if call.selection.flag => Nature::Maps,
+            _ => Nature::Chooses,
+        };
+        let ledger = Ledger::new(job, vec![Step::new(call.operator(), nature, true)]);
         Ok(Self { call, columns, stored, reread, input_schema, schema, ledger })
     }
 
     async fn collector(&self, cancel: &Cancel) -> Result<Arc<dyn Collector>> {
         let (job, columns) = (&self.ledger.job, self.columns.clone());
-        let workspace = job.workspace(DECIDING_BYTES, cancel);
+        let workspace = job.workspace(DECIDING_BYTES, &cancel.0);
         Ok(match self.call.signer.as_ref().map(|signer| signer.method()) {
             Some(Method::Lines { threshold }) => {
                 Arc::new(Lines::new(threshold, columns, workspace))
             }
-            Some(_) => Clusters::start(job, &self.call, columns, workspace).await?,
+            Some(_) => {
+                let numbered = Numbered::new(job, cancel).filter(|_| !self.call.selection.flag);
+                Clusters::start(job, &self.call, columns, numbered, workspace).await?
+            }
             None => return internal_err!("{:?} is not a deduplicator", self.call),
         })
     }
@@ -186,9 +203,16 @@ impl Dedup {
             columns[index] = Some(column);
         }
         let subject = self.columns.subject.and_then(|subject| columns[subject].as_ref());
-        let (added, kept) = judge(first_row..first_row + rows as u64, subject)?;
+        let Verdict { added, kept, notes } = judge(first_row..first_row + rows as u64, subject)?;
         let kept = kept.map(|kept| FilterBuilder::new(&kept).optimize().build());
         let count = kept.as_ref().map_or(rows, FilterPredicate::count);
+        let (job, mut tally) = (&self.ledger.job, Tally { notes, ..Tally::dropping(rows, count) });
+        if let (Some(before), [after], Nature::Reshapes, true) =
+            (subject, &added[..], self.ledger.steps[0].nature, job.is_watched())
+        {
+            let ids = self.columns.row_id.and_then(|ids| columns[ids].as_ref());
+            watch_rewriting(job, ids, [before, after], &mut tally)?;
+        }
         let all = columns.into_iter().chain(added.into_iter().map(Some)).zip(self.schema.fields());
         let columns = all.map(|(column, field)| match (column, &kept) {
             (Some(column), Some(kept)) => kept.filter(&column),
@@ -197,7 +221,7 @@ impl Dedup {
         });
         let batch =
             batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, count)?;
-        Ok((batch::release(batch, 4)?, Tally::dropping(rows, count)))
+        Ok((batch::release(batch, 4)?, tally))
     }
 }
 

@@ -36,6 +36,7 @@ use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::{Cause, Ledger, Step, Tally};
 use super::operands::{Operands, Physical};
+use super::probe::watch;
 use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::io::row_id::RowId;
@@ -108,6 +109,10 @@ impl DeviceStage {
             let id = RowId::at(part.operands.row_id.as_ref(), row as usize);
             tally.rejected.push((id, Cause::Step(0), why.to_string()));
             kept[row as usize] = false;
+        }
+        let (job, call) = (&self.ledger.job, &self.scheduler.runner.call);
+        if job.watches(call) {
+            watch(job, (call, 0), &part.operands, &values, &mut tally)?;
         }
         let columns = part.rows.columns().iter().cloned().chain([values]).collect();
         let answered = batch::assemble(self.schema.clone(), columns, rows)?;

@@ -5,6 +5,7 @@ mod partitions;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use arrow::array::{LargeBinaryArray, RecordBatch, UInt64Array};
 use arrow::buffer::OffsetBuffer;
@@ -16,8 +17,9 @@ pub use destination::{Contents, Destination, LINES};
 use partitions::Partitions;
 
 use super::checkpoint::Checkpoint;
+use super::dropped::Kind;
 use super::job::Job;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Tally};
 use super::resume::Trail;
 use super::stage::{Input, Pace, Stage};
 use crate::io::jsonl::{Layout, Value};
@@ -46,10 +48,21 @@ pub struct Export {
 impl Export {
     pub fn new(
         job: &Arc<Job>,
-        destination: Destination,
-        contents: Contents,
+        mut destination: Destination,
+        mut contents: Contents,
         columns: Vec<usize>,
     ) -> Self {
+        if let (Some(probe), Destination::File { output, run_folder }) =
+            (&job.probe, &mut destination)
+        {
+            let is_main = run_folder.is_some();
+            for path in contents.stats.iter_mut().map(|(path, _)| path).chain([&mut output.path]) {
+                *path = match is_main {
+                    true => probe.output_folder().join(path.file_name().unwrap_or_default()),
+                    false => probe.side_path(path),
+                };
+            }
+        }
         if let Destination::File { output, run_folder: Some(run_folder) } = &destination {
             job.output.get_or_init(|| (output.clone(), run_folder.clone()));
         } else if let Destination::File { output, .. } = &destination {
@@ -65,7 +78,16 @@ impl Export {
     /// Counts `batches`, and leaves them the columns that are needed.
     fn select(self: &Arc<Self>, batches: Flow<RecordBatch>) -> Flow<RecordBatch> {
         let stage = self.clone();
-        batches.map(move |batch| stage.ledger.pass(batch?.project(&stage.columns)?)).boxed()
+        let is_noted = self.ledger.job.follows_every_row() && !self.destination.passes_rows();
+        let select = move |batch: Result<RecordBatch>| {
+            let batch = batch?;
+            let mut tally = Tally::new(batch.num_rows(), 0);
+            if is_noted {
+                tally.note_all(Kind::Settled, &batch);
+            }
+            stage.ledger.record((batch.project(&stage.columns)?, tally))
+        };
+        batches.map(select).boxed()
     }
 
     async fn write(
@@ -205,7 +227,21 @@ impl Stage for Export {
             return Ok(passed.try_flatten_stream().boxed());
         }
         let written = async move {
-            self.write(move || input.small_batches(), &input_schema, &output).await?;
+            let job = &self.ledger.job;
+            match &job.probe {
+                None => self.write(move || input.small_batches(), &input_schema, &output).await?,
+                Some(probe) if job.is_watched() => {
+                    input.batches()?.map_ok(|batch| probe.arrive(&batch, job)).try_collect().await?
+                }
+                // All rows come first, so that writing them can be timed.
+                Some(probe) => {
+                    let rows = Checkpoint::write(input.small_batches()?, &job.resources).await?;
+                    let (started, rows) =
+                        (Instant::now(), Arc::new(rows).read(self.pool(), |_, it| Ok(it)));
+                    self.write(|| Ok(rows), &input_schema, &output).await?;
+                    *lock(&probe.writing) = started.elapsed();
+                }
+            }
             let count = UInt64Array::from(vec![self.ledger.entries().rows_in]);
             batch::assemble(schema, vec![Arc::new(count)], 1)
         };

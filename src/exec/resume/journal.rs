@@ -73,8 +73,9 @@ impl Journal {
         Shelf { folder: self.folder.clone(), stage, series }
     }
 
-    pub fn rejections(&self, stage: usize) -> PathBuf {
-        self.folder.join(format!("{STAGE}{stage}.rejected"))
+    /// The files of a stage's rejections and of its notes.
+    pub fn tapes(&self, stage: usize) -> [PathBuf; 2] {
+        ["rejected", "notes"].map(|suffix| self.folder.join(format!("{STAGE}{stage}.{suffix}")))
     }
 
     fn record_path(&self, stage: usize) -> PathBuf {
@@ -153,8 +154,10 @@ impl Journal {
                 (self.shelf(stage, series), written.closed.iter().chain([&written.bytes]));
             sizes.enumerate().map(move |(index, bytes)| (shelf.path(index), *bytes))
         });
-        parts
-            .chain(record.marks.iter().map(|(stage, mark)| (self.rejections(*stage), mark.spooled)))
+        let tapes = |(stage, mark): &(usize, Mark)| {
+            self.tapes(*stage).into_iter().zip([mark.spooled, mark.noted])
+        };
+        parts.chain(record.marks.iter().flat_map(tapes))
     }
 
     pub fn take(&self, stage: usize) -> Option<Record> {

@@ -33,7 +33,8 @@ pub struct Book {
 
 impl Book {
     pub fn new(number: usize, ledger: &Ledger, reads_files: bool, journal: &Journal) -> Self {
-        ledger.entries().spool_path = Some(journal.rejections(number));
+        let mut entries = ledger.entries();
+        [entries.rejections.path, entries.notes.path] = journal.tapes(number).map(Some);
         Self { number, entries: ledger.shared(), reads_files }
     }
 

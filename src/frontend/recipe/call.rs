@@ -67,6 +67,7 @@ impl RecipeCall {
         }
         let query = Query::new(recipe, schema, sql::with_text(&recipe.keys, "*", table, schema));
         recipe.tell(&query, listener);
+        recipe.tell_of_tracer(listener);
         Ok(query.select(recipe.keys.keep_stats_in_res_ds))
     }
 }

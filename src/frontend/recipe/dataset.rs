@@ -163,6 +163,11 @@ impl Dataset {
 }
 
 impl Part {
+    /// Whether it had any.
+    pub fn forget_draws(&mut self) -> bool {
+        !std::mem::take(&mut self.draws).is_empty()
+    }
+
     /// The query for its rows, given the one for all that have a text.
     pub fn sql(&self, all: String) -> String {
         match self.draws.is_empty() {

@@ -21,6 +21,7 @@ pub struct Override {
     pub value: String,
 }
 
+#[derive(Default)]
 pub struct Document {
     pub(super) keys: Values,
     /// Each step's operator and arguments.

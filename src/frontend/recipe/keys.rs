@@ -44,22 +44,28 @@ const OTHERS: &[&str] = &[
     "load_jsonl_lenient",
     "keep_stats_in_res_ds",
     "keep_hashes_in_res_ds",
+    "open_tracer",
+    "op_list_to_trace",
+    "trace_keys",
+    "trace_num",
+    "auto_num",
+    "percentiles",
 ];
 
 /// Keys that only tune or watch Data-Juicer's own runtime, or that no operator here reads.
 #[rustfmt::skip]
 const WITHOUT_EFFECT: &[&str] = &[
-    "adaptive_batch_size", "audio_special_token", "auto_num", "auto_op_parallelism",
+    "adaptive_batch_size", "audio_special_token", "auto_op_parallelism",
     "cache_compress", "checkpoint", "checkpoint_dir", "conflict_resolve_strategy",
     "data_probe_algo", "data_probe_ratio", "debug", "ds_cache_dir",
     "elastic_juicer_adaptive_batching", "elastic_juicer_profile_seed", "eoc_special_token",
     "event_log_dir", "event_logging", "executor_type", "export_in_parallel",
     "export_original_dataset", "fusion_strategy", "hpo_config", "image_special_token",
     "intermediate_storage", "job_id", "mapper_fusion", "mapper_fusion_vram_limit",
-    "min_common_dep_num_to_combine", "op_fusion", "op_list_to_mine", "op_list_to_trace",
-    "open_insight_mining", "open_monitor", "open_tracer", "override_num_blocks", "partition",
-    "partition_dir", "partition_size", "percentiles", "ray_address", "resource_optimization",
-    "save_stats_in_one_file", "strict_preflight", "trace_keys", "trace_num", "turbo",
+    "min_common_dep_num_to_combine", "op_fusion", "op_list_to_mine",
+    "open_insight_mining", "open_monitor", "override_num_blocks", "partition",
+    "partition_dir", "partition_size", "ray_address", "resource_optimization",
+    "save_stats_in_one_file", "strict_preflight", "turbo",
     "use_cache", "use_dag", "video_special_token",
 ];
 
@@ -98,7 +104,25 @@ pub fn is_known(key: &str) -> bool {
 
 /// Whether `value` on the command line is the key's value as it stands, and not YAML.
 pub fn is_text(key: &str, value: &str) -> bool {
-    TEXT.contains(&key) || (matches!(key, "text_keys" | "suffixes") && !value.starts_with('['))
+    TEXT.contains(&key)
+        || (matches!(key, "text_keys" | "suffixes" | "trace_keys" | "op_list_to_trace")
+            && !value.starts_with('['))
+}
+
+/// What Data-Juicer's tracer is to write.
+pub struct Tracing {
+    /// The most for each operator.
+    pub rows: u64,
+    /// The fields that go with a mapper's texts.
+    pub keys: Vec<String>,
+    /// None stands for all.
+    pub(super) operators: Vec<String>,
+}
+
+impl Tracing {
+    pub fn covers(&self, operator: &str) -> bool {
+        self.operators.is_empty() || self.operators.iter().any(|it| it == operator)
+    }
 }
 
 pub struct Keys {
@@ -124,6 +148,10 @@ pub struct Keys {
     pub load_jsonl_lenient: bool,
     pub keep_stats_in_res_ds: bool,
     pub keep_hashes_in_res_ds: bool,
+    pub tracing: Option<Tracing>,
+    /// These two are for `analyze`.
+    pub auto_num: Option<NonZeroUsize>,
+    pub percentiles: Vec<f64>,
 }
 
 impl Keys {
@@ -160,7 +188,20 @@ impl Keys {
         };
         let validators = set("validators").map(|it| serde_json::from_value(it.clone())).transpose();
         let media = |key, usual: &str| text(key).map(|it| it.unwrap_or_else(|| usual.to_owned()));
+        let tracing = Tracing {
+            rows: get(values.get("trace_num"), "trace_num", "a number of rows")?.unwrap_or(10),
+            keys: list("trace_keys")?,
+            operators: list("op_list_to_trace")?,
+        };
+        let percentiles: Vec<f64> =
+            get(set("percentiles"), "percentiles", "a list of numbers")?.unwrap_or_default();
+        if let Some(odd) = percentiles.iter().find(|it| !(0.0..=1.0).contains(*it)) {
+            return plan_err!("`percentiles`: expected shares from 0 to 1, found {odd}");
+        }
         Ok(Self {
+            tracing: flag("open_tracer")?.unwrap_or(false).then_some(tracing),
+            auto_num: get(values.get("auto_num"), "auto_num", "a positive integer")?,
+            percentiles,
             dataset,
             suffixes: list("suffixes")?,
             add_suffix: flag("add_suffix")?.unwrap_or(false),

@@ -26,6 +26,7 @@ use dataset::Part;
 use document::discreet;
 pub use document::{Document, Override};
 use keys::Keys;
+pub use keys::Tracing;
 use sql::Query;
 use step::Step;
 
@@ -89,6 +90,9 @@ impl Recipe {
             let sequel = step.sequel(registry).map_err(failed)?;
             steps.extend([step].into_iter().chain(sequel));
         }
+        let traced = keys.tracing.iter().flat_map(|tracing| &tracing.operators);
+        let absent = traced.filter(|name| steps.iter().all(|step| step.call.operator() != *name));
+        ignored.extend(absent.map(|name| format!("op_list_to_trace's {name}")));
         let has_suffix = keys.add_suffix || steps.iter().any(Step::is_suffix_filter);
         let tags = Vec::from_iter(has_suffix.then_some(Tag::Suffix));
         let parts = keys.dataset.parts(&Files {
@@ -121,6 +125,29 @@ impl Recipe {
         self.keys.resumes
     }
 
+    /// The field that its steps read, unless they name another.
+    pub fn text_key(&self) -> &str {
+        &self.keys.text_keys[0]
+    }
+
+    pub fn tracing(&self) -> Option<&Tracing> {
+        self.keys.tracing.as_ref()
+    }
+
+    /// Its `auto_num`.
+    pub fn analysed_rows(&self) -> Option<usize> {
+        self.keys.auto_num.map(usize::from)
+    }
+
+    pub fn percentiles(&self) -> &[f64] {
+        &self.keys.percentiles
+    }
+
+    /// Makes it take each row of its sources once. Says whether it had weights or `max_sample_num`.
+    pub fn forget_draws(&mut self) -> bool {
+        self.parts.iter_mut().map(Part::forget_draws).filter(|had| *had).count() > 0
+    }
+
     /// Its output and its run folder.
     pub fn places(&self) -> (PathBuf, PathBuf) {
         let output = PathBuf::from(expand_home(&self.keys.export_path));
@@ -151,10 +178,12 @@ impl Recipe {
     pub async fn script(&self, resources: &Resources) -> Result<String> {
         let goal = Goal::Export { may_sample: false };
         let tables = self.glance(resources, goal).await?;
-        let goes_by_columns = |step: &Step| step.needs_all_columns() || !step.fields().is_empty();
+        let goes_by_columns =
+            |step: &Step| step.needs_all_columns() || !step.call.fields().is_empty();
         if tables.iter().any(FileTable::is_sampled) && self.steps.iter().any(goes_by_columns) {
             resources.listener.notice("the SQL is written for the fields that the first rows have");
         }
+        self.tell_of_tracer(&resources.listener);
         let mut sql = self.sql(&tables, goal, &resources.listener);
         let addresses = self
             .keys
@@ -193,6 +222,12 @@ impl Recipe {
             ));
         }
         query.copy()
+    }
+
+    /// For when it runs as SQL.
+    fn tell_of_tracer(&self, listener: &Listener) {
+        self.tracing()
+            .inspect(|_| listener.notice("only `dj-sql process` writes the tracer's files"));
     }
 
     fn tell(&self, query: &Query<'_>, listener: &Listener) {

@@ -39,7 +39,7 @@ impl Recipe {
     /// The fields that its steps read, and what they read them as.
     pub(super) fn sampling(&self, bytes: u64) -> Sampling {
         let values =
-            self.steps.iter().flat_map(|step| step.fields()).map(|name| (name, Input::Value));
+            self.steps.iter().flat_map(|step| step.call.fields()).map(|name| (name, Input::Value));
         let sources = self.steps.iter().flat_map(|step| &step.sources);
         let sources =
             sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind)));
@@ -184,6 +184,7 @@ impl Recipe {
                 "field_key"
             };
             for name in step
+                .call
                 .fields()
                 .iter()
                 .filter(|it| function.definition.is_arranger && !self.is_made(it))

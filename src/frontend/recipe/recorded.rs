@@ -102,7 +102,7 @@ impl Given {
 
     /// The value that came with the input, where it still holds for this step.
     pub fn known(&mut self, step: &Step, fields: &[&str], inputs: &str) -> Option<String> {
-        let (given, keys) = (self.field.as_ref()?, step.statistics());
+        let (given, keys) = (self.field.as_ref()?, step.call.statistics());
         let is_usable = |key: &&str| {
             member_field(given, key).is_ok_and(|field| {
                 match (field.data_type(), step.value_type()) {
@@ -131,7 +131,7 @@ impl Given {
 
 /// The step's result as the statistics have it, where all `conditions` hold.
 pub fn stored(step: &Step, mut conditions: Vec<String>) -> String {
-    let keys = step.statistics();
+    let keys = step.call.statistics();
     let value = match &keys[..] {
         [key] if step.call.analysis().is_none() => member(STATS, key),
         _ => {

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::{Result, plan_err};
 use dj_sql_core::{
-    Accelerator, Effect, Fields, Input, Kernel, Kind, Method, Operand, Values, did_you_mean,
+    Accelerator, Effect, Input, Kernel, Kind, Method, Operand, Values, did_you_mean,
 };
 use serde_json::Value;
 
@@ -156,23 +156,6 @@ impl Step {
             .function(name)
             .map(|mapper| mapper.call(self.call.measuring_values()).map(step))
             .transpose()
-    }
-
-    /// The fields that it reads as values of any type, other than through its sources.
-    pub fn fields(&self) -> Vec<String> {
-        match &self.call.kernel {
-            Kernel::Arrange(arrangement) => arrangement.fields.clone(),
-            Kernel::Analyze(kernel) if let Fields::Together(names) = kernel.fields() => names,
-            _ => Vec::new(),
-        }
-    }
-
-    /// The keys of the statistics that it measures.
-    pub fn statistics(&self) -> Vec<&'static str> {
-        match self.call.function.definition.effect {
-            Some(Effect::Filter { stats, .. }) => stats.to_vec(),
-            _ => Vec::from_iter(self.call.statistic()),
-        }
     }
 
     pub fn is_suffix_filter(&self) -> bool {

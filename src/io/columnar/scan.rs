@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -14,6 +15,7 @@ use super::parquet_read::{ParquetFile, Pruning};
 use super::types::convert;
 use crate::io::format::Format;
 use crate::io::input_file::{InputFile, in_turn};
+use crate::io::picks::{is_picked, next_pick};
 use crate::io::row_id::RowId;
 use crate::io::{Place, ScanColumn, Scanned, Wanted, batch, hive, read_error};
 use crate::pool::{Flow, Piece, Pool};
@@ -54,7 +56,9 @@ impl Stored {
 
 /// Reads the rows from `start` on. They are cut into the same batches from any start.
 pub fn scan(wanted: Wanted, pruning: Pruning, start: Place, pool: &Arc<Pool>) -> Flow<Scanned> {
-    let indices = stream::iter(in_turn(wanted.files.clone(), start.file).map(Ok)).boxed();
+    let indices =
+        stream::iter(in_turn(wanted.files.clone(), wanted.picks.clone(), start.file).map(Ok))
+            .boxed();
     let open = move |index: usize| {
         let (file, skipped) =
             (&wanted.files[index], if index == start.file { start.offset } else { 0 });
@@ -63,12 +67,20 @@ pub fn scan(wanted: Wanted, pruning: Pruning, start: Place, pool: &Arc<Pool>) ->
             (stored.schema(), wanted.schema.fields().iter().zip(&wanted.columns));
         let fields = fields.filter(|(_, column)| matches!(column, ScanColumn::Field(_)));
         let columns = fields.filter_map(|(field, _)| schema.index_of(field.name()).ok()).collect();
-        let runs = guarded(file, || {
+        let mut runs: Vec<Run> = guarded(file, || {
             Ok(match stored {
                 Stored::Parquet(file) => file.row_groups(columns, &pruning, skipped),
                 Stored::Arrow(file) => vec![(0, file.batches(columns))],
             })
         })?;
+        if let Some(picks) = &wanted.picks {
+            let ends: Vec<u64> = runs.iter().skip(1).map(|(start, _)| *start).collect();
+            let (mut ends, picked) = (ends.into_iter(), picks.of(&file.path));
+            runs.retain(|(start, _)| {
+                let end = ends.next().unwrap_or(u64::MAX);
+                next_pick(picked, *start).is_some_and(|(position, _)| position < end)
+            });
+        }
         let piece = |(row, stored): Run| {
             let (wanted, place) = (wanted.clone(), Place { offset: row, ..Place::start_of(index) });
             let all = Rows { wanted, place, stored, ready: Vec::new() };
@@ -97,7 +109,7 @@ impl Rows {
         loop {
             if let Some(stored) = self.ready.pop() {
                 let batch = self.adapt(&stored)?;
-                self.place.offset += batch.num_rows() as u64;
+                self.place.offset += stored.num_rows() as u64;
                 return Ok(Some(Scanned { batch, unreadable: Vec::new(), next: self.place }));
             }
             let file = &self.wanted.files[self.place.file];
@@ -110,15 +122,18 @@ impl Rows {
     }
 
     fn adapt(&self, stored: &RecordBatch) -> Result<RecordBatch> {
-        let Wanted { files, first_file, columns, schema } = &self.wanted;
+        let Wanted { files, first_file, columns, schema, picks } = &self.wanted;
         let (file, rows) = (&files[self.place.file], stored.num_rows());
+        let (positions, lines): (Vec<u64>, _) =
+            ((self.place.offset..).take(rows).collect(), vec![0; rows]);
         let column = |(field, column): (&FieldRef, &ScanColumn)| -> Result<ArrayRef> {
             Ok(match (column, stored.column_by_name(field.name())) {
-                (ScanColumn::RowId, _) => {
-                    let positions = (self.place.offset..).take(rows).collect();
-                    RowId::column(first_file + self.place.file as u32, positions, vec![0; rows])
-                }
-                (ScanColumn::Tag(tag), _) => tag.values(file, rows),
+                (ScanColumn::RowId, _) => RowId::column(
+                    first_file + self.place.file as u32,
+                    positions.clone(),
+                    lines.clone(),
+                ),
+                (ScanColumn::Tag(tag), _) => tag.values(file, &positions, &lines),
                 (ScanColumn::Key, _) => hive::column(field, repeat_n(file, rows))?,
                 (_, Some(array)) => convert(array, field.data_type()).map_err(|error| {
                     read_error(&file.path, format!("`{}`: {error}", field.name()))
@@ -130,7 +145,11 @@ impl Rows {
             })
         };
         let columns = schema.fields().iter().zip(columns).map(column);
-        batch::assemble(schema.clone(), columns.collect::<Result<_>>()?, rows)
+        let all = batch::assemble(schema.clone(), columns.collect::<Result<_>>()?, rows)?;
+        let Some(picked) = picks.as_ref().map(|picks| picks.of(&file.path)) else { return Ok(all) };
+        let mask: Vec<bool> =
+            positions.iter().map(|position| is_picked(picked, *position)).collect();
+        batch::release(filter_record_batch(&all, &mask.into())?, 4)
     }
 }
 

@@ -22,7 +22,8 @@ const HUGGING_FACE: &str = "huggingface";
 
 /// The columns of all the files, matched by name, with the first file's metadata.
 pub async fn merged_schema(files: Arc<[InputFile]>, pool: &Arc<Pool>) -> Result<SchemaRef> {
-    let (indices, all) = (stream::iter(in_turn(files.clone(), 0).map(Ok)).boxed(), files.clone());
+    let (indices, all) =
+        (stream::iter(in_turn(files.clone(), None, 0).map(Ok)).boxed(), files.clone());
     let mut schemas =
         pool.map(indices, |_| 0, move |at| Ok((at, Stored::open(&all[at])?.schema())));
     let mut merged: IndexMap<String, (Field, &Path)> = IndexMap::new();

@@ -9,12 +9,16 @@ use futures::{StreamExt, stream};
 
 use crate::io::input_file::{InputFile, in_turn};
 use crate::io::json::{Member, Scanner};
+use crate::io::picks::{Picks, next_pick};
 use crate::io::{Place, read_error};
 use crate::limits::RECORD_SIZE;
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
 use crate::size;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// A picked row that is further ahead is not read up to.
+const FAR_BYTES: u64 = 2 * BATCH_BYTES as u64;
 
 pub struct Chunk {
     /// The file's index in its table.
@@ -81,12 +85,23 @@ impl<'a> Line<'a> {
 }
 
 /// The chunks of all the files from `start` on, in order. They are cut the same from any start.
-pub fn chunks(files: Arc<[InputFile]>, start: Place, pool: &Arc<Pool>) -> Flow<Chunk> {
-    let pieces = in_turn(files.clone(), start.file).map(move |index| {
+/// With `picks`, some that have none of those rows are left out.
+pub fn chunks(
+    files: Arc<[InputFile]>,
+    picks: Option<Arc<Picks>>,
+    start: Place,
+    pool: &Arc<Pool>,
+) -> Flow<Chunk> {
+    let pieces = in_turn(files.clone(), picks.clone(), start.file).map(move |index| {
         let place =
             if index == start.file { Place { taken: 0, ..start } } else { Place::start_of(index) };
-        let chunker =
-            Chunker { file: files[index].clone(), place, content: None, carried: Vec::new() };
+        let chunker = Chunker {
+            file: files[index].clone(),
+            picks: picks.clone(),
+            place,
+            content: None,
+            carried: Vec::new(),
+        };
         Ok(Box::new(chunker) as Piece<Chunk>)
     });
     pool.read_ahead(stream::iter(pieces).boxed(), 2)
@@ -94,6 +109,7 @@ pub fn chunks(files: Arc<[InputFile]>, start: Place, pool: &Arc<Pool>) -> Flow<C
 
 struct Chunker {
     file: InputFile,
+    picks: Option<Arc<Picks>>,
     /// Where the next chunk starts.
     place: Place,
     content: Option<(Content, bool)>,
@@ -102,7 +118,27 @@ struct Chunker {
 }
 
 impl Chunker {
+    /// Moves towards the next row that is picked. False if none is left.
+    fn skip(&mut self) -> io::Result<bool> {
+        let Some(picked) = self.picks.as_ref().map(|picks| picks.of(&self.file.path)) else {
+            return Ok(true);
+        };
+        // The positions of converted records are no offsets.
+        if !self.file.is_lines()? {
+            return Ok(true);
+        }
+        let Some((offset, line)) = next_pick(picked, self.place.offset) else { return Ok(false) };
+        if self.file.compression.is_none() && offset - self.place.offset > FAR_BYTES {
+            (self.place.offset, self.place.lines) = (offset, line.saturating_sub(1));
+            (self.content, self.carried) = (None, Vec::new());
+        }
+        Ok(true)
+    }
+
     fn read(&mut self) -> io::Result<Option<Chunk>> {
+        if !self.skip()? {
+            return Ok(None);
+        }
         let Place { file, offset, lines, .. } = self.place;
         let (content, is_converted) = match &mut self.content {
             Some(content) => content,

@@ -15,6 +15,7 @@ use super::JsonlSchema;
 use super::chunks::{Chunk, chunks};
 use crate::io::input_file::InputFile;
 use crate::io::json::{self, Member, Scanner};
+use crate::io::picks::{Picks, is_picked};
 use crate::io::row_id::RowId;
 use crate::io::{Place, ScanColumn, Scanned, Wanted, batch, hive};
 use crate::pool::{Flow, Pool};
@@ -26,7 +27,7 @@ pub fn scan(
     start: Place,
     pool: &Arc<Pool>,
 ) -> Flow<Scanned> {
-    let Wanted { files, first_file, columns, schema } = wanted;
+    let Wanted { files, first_file, columns, schema, picks } = wanted;
     let column_of = |field| columns.iter().position(|column| *column == ScanColumn::Field(field));
     let field_columns: Vec<_> = (0..table.shapes.len()).map(column_of).collect();
     let inputs = table.inputs.iter().filter_map(|(name, input)| {
@@ -34,9 +35,9 @@ pub fn scan(
         Some((field, field_columns[field]?, *input))
     });
     let inputs = inputs.collect();
-    let reader =
-        Reader { files: files.clone(), first_file, table, field_columns, inputs, columns, schema };
-    pool.map(chunks(files, start, pool), |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
+    let chunks = chunks(files.clone(), picks.clone(), start, pool);
+    let reader = Reader { files, picks, first_file, table, field_columns, inputs, columns, schema };
+    pool.map(chunks, |chunk| chunk.bytes.len(), move |chunk| reader.read(chunk))
 }
 
 /// A watched field, or one of Data-Juicer's own, has turned up after the rows that the columns came from.
@@ -47,6 +48,7 @@ pub struct LateField;
 
 struct Reader {
     files: Arc<[InputFile]>,
+    picks: Option<Arc<Picks>>,
     first_file: u32,
     table: Arc<JsonlSchema>,
     /// The column of each field of the table, if it is read.
@@ -73,7 +75,10 @@ impl Reader {
         let (mut rows, mut unreadable) = (Rows::default(), Vec::new());
         let mut values: Vec<Vec<&str>> = vec![Vec::new(); self.columns.len()];
         let (mut members, mut row) = (Vec::new(), vec!["null"; self.columns.len()]);
-        for line in chunk.lines() {
+        let picked = self.picks.as_ref().map(|picks| picks.of(&self.files[chunk.file].path));
+        for line in
+            chunk.lines().filter(|line| picked.is_none_or(|it| is_picked(it, line.position)))
+        {
             let parsed = line.parse(&mut members);
             if parsed.is_ok() {
                 self.pick(&members, &mut row)?;
@@ -103,7 +108,7 @@ impl Reader {
                     arrays.push(RowId::column(file, rows.positions.clone(), rows.lines.clone()));
                 }
                 ScanColumn::Tag(tag) => {
-                    arrays.push(tag.values(&self.files[chunk.file], rows.lines.len()))
+                    arrays.push(tag.values(&self.files[chunk.file], &rows.positions, &rows.lines))
                 }
                 ScanColumn::Key => arrays.push(hive::column(
                     field,

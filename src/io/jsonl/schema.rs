@@ -35,8 +35,11 @@ impl JsonlSchema {
         pool: &Arc<Pool>,
     ) -> Result<Self> {
         let observe = |chunk: Chunk| Ok((chunk.bytes.len() as u64, observe(&chunk)));
-        let mut observed =
-            pool.map(chunks(files, Place::default(), pool), |chunk| chunk.bytes.len(), observe);
+        let mut observed = pool.map(
+            chunks(files, None, Place::default(), pool),
+            |chunk| chunk.bytes.len(),
+            observe,
+        );
         let (mut shapes, mut read, mut is_sampled) = (Members::default(), 0, false);
         while let Some((bytes, more)) = observed.try_next().await? {
             if sampling.bytes.is_some_and(|limit| read >= limit) && !shapes.is_empty() {

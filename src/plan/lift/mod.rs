@@ -26,7 +26,8 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::AnalyzerRule;
 
-use expression::{Rewriter, has_call, needs_join};
+pub use expression::has_call;
+use expression::{Rewriter, needs_join};
 use relation::{Lineage, Names, Relation, project};
 
 use super::{Node, Op, edits_a_table};
@@ -60,6 +61,7 @@ impl AnalyzerRule for LiftOperators {
             names: Names::beyond(&plan)?,
             repeated: shared::repeated(&plan)?,
             shared: HashMap::new(),
+            has_ledger: Settings::of(options).ledger,
         };
         lifter.lift(plan)?.into_visible()
     }
@@ -80,6 +82,7 @@ struct Lifter {
     names: Names,
     repeated: HashSet<LogicalPlan>,
     shared: HashMap<LogicalPlan, Relation>,
+    has_ledger: bool,
 }
 
 /// `node` over `inputs`, which may have more columns than its own.
@@ -131,7 +134,11 @@ impl Lifter {
             (_, Some(Op::Arrange(rearrangement))) => self.arrange(&plan, rearrangement),
             (_, Some(Op::Export(export))) => {
                 let input = self.lift_input(&plan)?;
-                let plan = export::copy_untouched(export, input.clone(), &mut self.names)?;
+                let mut export = export.clone();
+                if self.has_ledger && Node::writes_a_file(&plan) {
+                    export.row_id = input.row_id()?;
+                }
+                let plan = export::copy_untouched(&export, input.clone(), &mut self.names)?;
                 Ok(match export.passes_rows() {
                     true => Relation { plan, ..input },
                     false => Relation::opaque(plan, &mut self.names),

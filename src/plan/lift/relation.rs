@@ -8,7 +8,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::common::{Column, DFSchemaRef, Result};
 use datafusion::logical_expr::{Expr, Filter, LogicalPlan, Projection};
 
-const PREFIX: &str = "__dj_";
+use crate::io::row_id::HIDDEN;
 
 /// Equal for two expressions that have the same value in every row, whatever their columns have
 /// been renamed to on the way.
@@ -31,7 +31,7 @@ impl Names {
         let mut columns = 0;
         plan.apply_with_subqueries(|node| {
             let numbers =
-                node.schema().fields().iter().filter_map(|field| field.name().strip_prefix(PREFIX));
+                node.schema().fields().iter().filter_map(|field| field.name().strip_prefix(HIDDEN));
             columns =
                 numbers.filter_map(|number| number.parse::<u32>().ok()).fold(columns, u32::max);
             Ok(TreeNodeRecursion::Continue)
@@ -41,7 +41,7 @@ impl Names {
 
     pub fn column(&mut self) -> String {
         self.columns += 1;
-        format!("{PREFIX}{}", self.columns)
+        format!("{HIDDEN}{}", self.columns)
     }
 
     pub fn fresh_id(&mut self) -> Id {

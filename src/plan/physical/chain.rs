@@ -1,16 +1,21 @@
 //! Compiles the links of a chain, and decides which step each dropped row is counted under.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::Schema;
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
+use datafusion::physical_expr::expressions::Column;
 use dj_sql_core::{Kernel, Kind};
 
-use super::{Compiler, column_index};
+use super::{Compiler, column_index, gauge};
 use crate::exec::chain::{Builder, Predicate, Test};
+use crate::exec::dropped::Gauge;
+use crate::exec::operands::Physical;
 use crate::plan::describe::describe;
+use crate::plan::lift::has_call;
 use crate::plan::markers::Marker;
 use crate::plan::{Node, Op};
 
@@ -44,17 +49,25 @@ struct Chain<'a> {
     builder: Builder,
     compiler: Compiler<'a>,
     latest: Option<Statistic<'a>>,
+    /// What the call behind each hidden column reads.
+    fields: HashMap<&'a str, &'a Expr>,
+}
+
+pub fn all_columns(schema: &Schema) -> Vec<Physical> {
+    let fields = schema.fields().iter().enumerate();
+    fields.map(|(index, field)| Arc::new(Column::new(field.name(), index)) as Physical).collect()
 }
 
 /// `lifted` holds the call behind each hidden column, and gains those of these links.
 pub fn build<'a>(
     links: &'a [LogicalPlan],
     input: &'a LogicalPlan,
-    schema: SchemaRef,
+    builder: Builder,
     compiler: Compiler<'a>,
     lifted: &mut HashMap<String, String>,
 ) -> Result<Builder> {
-    let mut chain = Chain { builder: Builder::new(schema), compiler, latest: Statistic::of(input) };
+    let mut chain =
+        Chain { builder, compiler, latest: Statistic::of(input), fields: HashMap::new() };
     for link in links {
         let columns = link.inputs()[0].schema();
         let compile = |expr| compiler.compile(expr, columns);
@@ -72,15 +85,16 @@ pub fn build<'a>(
             }
             (LogicalPlan::Filter(filter), _) => {
                 for conjunct in split_conjunction(&filter.predicate) {
-                    chain.filter(conjunct, describe(conjunct, lifted)?, columns)?;
+                    chain.filter(conjunct, describe(conjunct, lifted)?, columns, lifted)?;
                 }
             }
             (_, Some(Op::Keep { predicate, sql })) => {
-                chain.filter(predicate, sql.clone(), columns)?
+                chain.filter(predicate, sql.clone(), columns, lifted)?
             }
             (_, Some(Op::Apply { call, operands, output, sql })) => {
                 chain.builder.apply(call, operands.try_map(compile)?, output.clone(), sql.clone());
                 chain.latest = Statistic::of(link);
+                chain.fields.insert(output.name(), &operands.input);
                 lifted.insert(output.name().clone(), sql.clone());
             }
             (_, Some(Op::Require { column, row_id, name })) => {
@@ -95,7 +109,42 @@ pub fn build<'a>(
 }
 
 impl Chain<'_> {
-    fn filter(&mut self, predicate: &Expr, sql: String, columns: &DFSchema) -> Result<()> {
+    /// What `predicate` measures, unless finding that out again could cost more than a cheap look.
+    fn gauge<'e>(
+        &self,
+        predicate: &'e Expr,
+        lifted: &HashMap<String, String>,
+    ) -> Result<Option<(&'e Expr, Gauge)>> {
+        let judged = if let Expr::IsNotFalse(inner) | Expr::IsTrue(inner) = predicate {
+            inner
+        } else {
+            predicate
+        };
+        if let Some((Marker::Verdict(call), statistic)) = Marker::of(judged) {
+            let field = statistic.try_as_col().and_then(|column| self.fields.get(&*column.name));
+            let field = field.map(|field| describe(field, lifted)).transpose()?;
+            return Ok(Some((
+                statistic,
+                Gauge::of_filter(call, field.filter(|_| call.fields().is_empty())),
+            )));
+        }
+        let found =
+            gauge::of_comparison(predicate).filter(|(it, _)| !it.is_volatile() && !has_call(it));
+        let Some((subject, gauge)) = found else { return Ok(None) };
+        Ok(Some((subject, Gauge { statistic: Some(describe(subject, lifted)?), ..gauge })))
+    }
+
+    fn filter(
+        &mut self,
+        predicate: &Expr,
+        sql: String,
+        columns: &DFSchema,
+        lifted: &HashMap<String, String>,
+    ) -> Result<()> {
+        let gauge = match self.gauge(predicate, lifted)? {
+            Some((subject, gauge)) => Some((self.compiler.compile(subject, columns)?, gauge)),
+            None => None,
+        };
         let verdict = match Marker::of(predicate) {
             Some((Marker::Verdict(call), statistic)) => Some((call, statistic)),
             _ => None,
@@ -118,6 +167,7 @@ impl Chain<'_> {
         self.builder.filter(Predicate {
             expr: self.compiler.compile(predicate, columns)?,
             sql,
+            gauge,
             test: test.and_then(|(column, test)| Some((column_index(column, columns).ok()?, test))),
             filter: self
                 .latest

@@ -22,7 +22,8 @@ use crate::operators::assets;
 use crate::plan::{Node, Op, all_nodes};
 
 /// The settings that can change a result.
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
+    "dj.ledger",
     "dj.skip_op_error",
     "dj.dtype",
     "datafusion.execution.batch_size",

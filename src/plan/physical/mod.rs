@@ -1,6 +1,7 @@
 //! Turns the engine's logical nodes into stages.
 
 mod chain;
+mod gauge;
 mod manifest;
 mod order;
 mod origin;
@@ -28,15 +29,18 @@ use survey::{find_wanted_signatures, load_assets, load_models};
 use super::fuse::fuse;
 use super::{Node, Op, Rearrangement, edits_a_table};
 use crate::exec::StageExec;
+use crate::exec::accounts::Looseness;
 use crate::exec::arrange::{Arrange, Expand};
+use crate::exec::chain::Builder;
 use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
 use crate::exec::device::{self, DeviceStage, Folders, Runner};
 use crate::exec::export::Export;
 use crate::exec::finish::Finish;
-use crate::exec::job::Job;
+use crate::exec::job::{Brief, Job};
 use crate::exec::ledger::Step;
 use crate::exec::operands::Physical;
+use crate::exec::probe::{Mode, needs_all_rows, set_aside};
 use crate::exec::resume;
 use crate::exec::scan::Scan;
 use crate::exec::shared::{self, Shared};
@@ -61,11 +65,14 @@ impl QueryPlanner for Planner {
         if matches!(plan, LogicalPlan::Explain(explain) if edits_a_table(&explain.plan)) {
             return not_impl_err!("EXPLAIN of DELETE or UPDATE");
         }
-        let job = Job::new(self.0.clone(), Settings::of(session.config_options()));
         let query = match plan {
             LogicalPlan::Explain(explain) => &explain.plan,
             plan => plan,
         };
+        let brief = query.exists(|node| Ok(Node::writes_a_file(node)))?.then(|| {
+            session.config().get_extension::<Brief>().map(Arc::unwrap_or_clone).unwrap_or_default()
+        });
+        let job = Job::new(self.0.clone(), Settings::of(session.config_options()), brief);
         if !matches!(plan, LogicalPlan::Explain(_)) {
             load_assets(plan, &job).await?;
         }
@@ -81,7 +88,15 @@ impl QueryPlanner for Planner {
             return Ok(physical);
         }
         job.claim_outputs()?;
-        if job.settings.resume && job.output.get().is_some() {
+        if job.notes_drops {
+            _ = job.looseness.set(Looseness::of(&physical)?);
+        }
+        if let Some(probe) = &job.probe {
+            _ = probe
+                .is_whole
+                .set(matches!(probe.mode, Mode::Follow) && needs_all_rows(&physical, &job)?);
+            physical = set_aside(physical, probe)?;
+        } else if job.settings.resume && job.output.get().is_some() {
             match manifest::of(plan, &job, weights, session).await? {
                 Ok(manifest) => {
                     let job = job.clone();
@@ -147,10 +162,18 @@ impl ExtensionPlanner for Stages {
         let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
         Ok(Some(match &node.op {
             Op::Chain(links) => {
+                // Where nothing above needs the ids, as under an aggregate, the ledger still does.
+                let filters = links.iter().any(|link| matches!(link, LogicalPlan::Filter(_)));
+                let widened = Scan::adding_ids(&inputs[0]).filter(|_| job.notes_drops && filters);
+                let mut builder =
+                    Builder::new(job, widened.as_ref().map_or(schema.clone(), |it| it.schema()));
+                if widened.is_some() {
+                    builder.project(chain::all_columns(&schema), &schema)?;
+                }
                 let builder =
-                    chain::build(links, &node.input, schema, compiler, &mut lock(&self.lifted))?;
-                let (chain, schema) = builder.finish(job);
-                StageExec::plan(chain, input, schema)
+                    chain::build(links, &node.input, builder, compiler, &mut lock(&self.lifted))?;
+                let (chain, schema) = builder.finish();
+                StageExec::plan(chain, widened.or(input), schema)
             }
             Op::Apply { call, operands, output, sql } => {
                 let has_paths = call.function.definition.input.kind == Input::Images;
@@ -231,9 +254,21 @@ impl ExtensionPlanner for Stages {
                     // A splitter's step began with its call.
                     None => (Step { continues: true, ..Step::of(call) }, None),
                 };
+                let groups = |below: &LogicalPlan| {
+                    Ok(
+                        matches!(Node::of(below), Some(Node { op: Op::Arrange(it), .. }) if it.call.rule() == Some(&Rule::Group)),
+                    )
+                };
                 let meta_path = meta_path.map(|path| expand_home(path).into());
                 StageExec::plan(
-                    Expand::new(job, step, reads, meta_path, schema.clone()),
+                    Expand::new(
+                        job,
+                        step,
+                        reads,
+                        meta_path,
+                        node.input.exists(groups)?,
+                        schema.clone(),
+                    ),
                     input,
                     schema,
                 )
@@ -272,7 +307,9 @@ impl ExtensionPlanner for Stages {
             .into_iter()
             .map(|index| table.column(index))
             .collect();
-        let (table, pruning) = Compiler { session, context }.prune(table, &scan.filters)?;
+        // A row that is followed is to show the predicate that it fails.
+        let filters = if self.job.is_watched() { &[][..] } else { &scan.filters };
+        let (table, pruning) = Compiler { session, context }.prune(table, filters)?;
 
         let schema = scan.projected_schema.inner();
         let stage = Scan::new(&self.job, table, columns, schema.clone(), pruning);

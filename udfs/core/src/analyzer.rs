@@ -1,9 +1,11 @@
 //! Operators whose result is more than a text or a number.
 
+use std::ops::RangeInclusive;
+
 use arrow_schema::DataType;
 use serde_json::Value;
 
-use crate::{Arguments, Asset, Document, Ends, Operand, OperatorError};
+use crate::{Arguments, Asset, Bounds, Document, Ends, Operand, OperatorError};
 
 /// What an [`Analyzer`]'s result is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,6 +69,25 @@ pub trait Analyzer: Arguments {
     fn keeps(&self, _result: &Value, _ends: Ends) -> bool {
         true
     }
+
+    /// The numbers that a filter keeps, if it goes by one.
+    fn range(&self) -> Option<RangeInclusive<f64>> {
+        None
+    }
+
+    /// What a filter's verdict on this result rests on.
+    fn grounds(&self, _result: &Value) -> Grounds {
+        Grounds::default()
+    }
+}
+
+/// What a filter has made of a result.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Grounds {
+    /// The number that it compares with its [range](Analyzer::range).
+    pub value: Option<f64>,
+    /// The name of any other rule or argument that the row fails. It is never the row's own text.
+    pub rule: Option<String>,
 }
 
 /// The fields of a row that a recipe gives an operator. A dot in a name leads into an object.
@@ -93,6 +114,10 @@ pub trait AnalyzeKernel: Send + Sync {
     fn run(&self, document: &Document<'_>) -> Result<Value, OperatorError>;
     /// See [`Analyzer::keeps`].
     fn keeps(&self, result: &Value) -> bool;
+    /// See [`Analyzer::range`].
+    fn bounds(&self) -> Option<Bounds>;
+    /// See [`Analyzer::grounds`].
+    fn grounds(&self, result: &Value) -> Grounds;
 }
 
 pub(crate) struct Analysis<T> {
@@ -119,5 +144,13 @@ impl<T: Analyzer> AnalyzeKernel for Analysis<T> {
 
     fn keeps(&self, result: &Value) -> bool {
         self.analyzer.keeps(result, self.ends)
+    }
+
+    fn bounds(&self) -> Option<Bounds> {
+        self.analyzer.range().map(|range| self.ends.of(range))
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
+        self.analyzer.grounds(result)
     }
 }

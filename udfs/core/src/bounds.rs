@@ -22,6 +22,14 @@ impl Default for Ends {
 }
 
 impl Ends {
+    /// Whether the minimum and the maximum are kept, and whether the range is turned around.
+    pub fn new(
+        [min_closed_interval, max_closed_interval]: [bool; 2],
+        reversed_range: bool,
+    ) -> Self {
+        Self { min_closed_interval, max_closed_interval, reversed_range }
+    }
+
     /// The values that a filter with this range keeps.
     pub fn of(self, range: RangeInclusive<f64>) -> Bounds {
         Bounds::from(range).with_ends(self)
@@ -56,6 +64,30 @@ impl Bounds {
 
     pub(crate) fn with_ends(self, ends: Ends) -> Self {
         Self { ends, ..self }
+    }
+
+    /// The minimum and the maximum, each with whether it is kept.
+    pub fn ends(&self) -> [(f64, bool); 2] {
+        [(self.min, self.ends.min_closed_interval), (self.max, self.ends.max_closed_interval)]
+    }
+
+    /// See [`Ends::is_reversed`].
+    pub fn is_reversed(&self) -> bool {
+        self.ends.reversed_range
+    }
+
+    /// See [`Self::needing_all`].
+    pub fn needs_all(&self) -> bool {
+        self.needs_all
+    }
+
+    /// Which of its [`ends`](Self::ends) a value that is not kept lies beyond. NaN is beyond neither.
+    pub fn broken_end(&self, value: f64) -> Option<usize> {
+        let is_max = match self.ends.reversed_range {
+            true => self.max - value < value - self.min,
+            false => value > self.min || (self.ends.min_closed_interval && value == self.min),
+        };
+        (!value.is_nan()).then_some(is_max.into())
     }
 
     /// Whether a row with this value is kept.
@@ -99,6 +131,15 @@ mod tests {
         assert_eq!(kept(false, false), [3]);
         assert_eq!(kept(true, true), [1, 2, 4, 5]);
         assert_eq!(kept(false, true), [1, 5]);
+    }
+
+    #[test]
+    fn the_broken_end_is_the_one_that_would_have_to_move() {
+        let broken = |ends, value| Bounds::from(2.0..=6.0).with_ends(ends).broken_end(value);
+        let (open, reversed) = (Ends::new([false; 2], false), Ends::new([true; 2], true));
+        assert_eq!([1.0, 2.0, 6.0, 7.0].map(|it| broken(open, it)), [0, 0, 1, 1].map(Some));
+        assert_eq!([3.0, 5.0].map(|it| broken(reversed, it)), [0, 1].map(Some));
+        assert_eq!(broken(open, f64::NAN), None);
     }
 
     #[test]

@@ -17,7 +17,7 @@ mod operand;
 mod spelling;
 mod text;
 
-pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields};
+pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields, Grounds};
 pub use arguments::{Argument, Arguments, Values};
 pub use arrange::{Arrangement, Arranger, Draw, Quota, Rule};
 pub use asset::{Asset, NoDownloads, Origin};

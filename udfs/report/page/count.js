@@ -60,6 +60,7 @@ export function count(section) {
   for (const step of section.steps) {
     const arriving = rows.length;
     const passes = step.kind === "chooses" ? choose(step, rows) : step.passes;
+    if (step.quota !== null) select(step.quota, rows, passes, hasMoved);
     step.out = pass(step.stage, step.sizes, passes.length > 0 ? passes : null);
     step.judged = arriving - step.out.rejected;
     if (step.kind === "maps") {
@@ -91,6 +92,29 @@ function choose(step, rows) {
     }
   }
   return passes;
+}
+
+/**
+ * Nothing says which rows a selector would take of others than it has seen, but its quota says how many.
+ * @param {NonNullable<Step["quota"]>} quota
+ * @param {Uint32Array} rows
+ * @param {Uint8Array} passes
+ * @param {boolean} hasMoved
+ */
+function select(quota, rows, passes, hasMoved) {
+  let passing = rows.reduce((sum, row) => sum + passes[row], 0);
+  if (!hasMoved) {
+    if (quota.count === null) quota.ratio ??= passing / Math.max(rows.length, 1);
+    return;
+  }
+  const wanted = Math.min(quota.count ?? Infinity, Math.floor((quota.ratio ?? 1) * rows.length));
+  for (const row of rows) {
+    const change = Math.sign(wanted - passing);
+    if (change !== 0 && passes[row] === (change > 0 ? 0 : 1)) {
+      passes[row] += change;
+      passing += change;
+    }
+  }
 }
 
 /**

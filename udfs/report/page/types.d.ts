@@ -22,6 +22,8 @@ interface StepJson {
   kind: "maps" | "filters" | "chooses" | "reshapes";
   /** It belongs to the first chart. */
   range: { ends: EndJson[]; isReversed: boolean; needsAll: boolean } | null;
+  /** Only a selector has one. */
+  quota: { ratio: number | null; count: number | null } | null;
   charts: ChartJson[];
   examples: (Example | null)[];
   clusters: { size: number; rows: (Example | null)[] }[];

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use dj_sql_core::Quota;
+
 /// A pipeline's steps, each run on every row of a sample, whether an earlier one drops it or not.
 #[derive(Debug, Clone, Default)]
 pub struct Analysis {
@@ -37,6 +39,8 @@ pub struct Step {
     pub op: String,
     /// The rows that it fails on. Its values for them and those of later steps mean nothing.
     pub rejected: Vec<u32>,
+    /// For a selector, how many rows it keeps. An empty one stands for the share that it has kept.
+    pub quota: Option<Quota>,
     /// What it did.
     pub work: Work,
 }

@@ -117,7 +117,7 @@ impl Analysis {
 fn heading(step: &Step, kept: usize, rows: usize) -> String {
     let (number, op, share) = (step.number, &step.op, percent(kept, rows));
     match rows {
-        0 => format!("{number} {op}: no row reaches it"),
+        0 => format!("{number} {op}: no row reaches it, or it fails on all that do"),
         _ => format!(
             "{number} {op} keeps {share}: {} of {}",
             grouped(kept as u64),

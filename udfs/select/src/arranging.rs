@@ -16,6 +16,8 @@ const HOLDERS: usize = 4;
 pub struct Placed {
     /// As it was added.
     pub row: Vec<u8>,
+    /// How many rows were added before it.
+    pub index: u64,
     /// Whether it is in one group with the row before.
     pub is_merged: bool,
 }
@@ -138,14 +140,14 @@ impl Arranging {
     }
 }
 
-fn without_index(mut row: Vec<u8>) -> Vec<u8> {
-    row.drain(..size_of::<u64>());
-    row
+fn placed(mut row: Vec<u8>, is_merged: bool) -> Placed {
+    let index = number(row.drain(..size_of::<u64>()).as_slice());
+    Placed { row, index, is_merged }
 }
 
 /// All of `rows`, each on its own.
 fn apart(rows: Records) -> Arranged {
-    let rows = rows.map(|record| Ok(Placed { row: without_index(record?.1), is_merged: false }));
+    let rows = rows.map(|record| Ok(placed(record?.1, false)));
     Arranged { rows: Box::new(rows), dropped: 0, added: 0, merged: 0 }
 }
 
@@ -170,7 +172,7 @@ fn group(rows: Records, count: u64, space: &Space) -> io::Result<Arranged> {
         by_first_row.push(&first.to_be_bytes(), &row)?;
     }
     let rows = with_repeats(by_first_row.finish()?)
-        .map(|record| record.map(|(is_merged, row)| Placed { row: without_index(row), is_merged }));
+        .map(|record| record.map(|(is_merged, row)| placed(row, is_merged)));
     Ok(Arranged { rows: Box::new(rows), dropped: 0, added: 0, merged: count - groups })
 }
 

@@ -18,6 +18,7 @@ use dj_sql_core::Definition;
 pub use arranging::{Arranged, Arranging, Placed};
 pub use key::key;
 pub use operators::mix::{MIX, SOURCE};
+pub use sorter::Sorter;
 
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {

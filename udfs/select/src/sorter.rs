@@ -19,6 +19,7 @@ const MOST_RUNS: usize = 256;
 pub type Record = (Vec<u8>, Vec<u8>);
 pub type Records = Box<dyn Iterator<Item = io::Result<Record>> + Send>;
 
+/// Takes records in any order.
 pub struct Sorter {
     scratch: Scratch,
     memory: usize,
@@ -31,6 +32,7 @@ pub struct Sorter {
 }
 
 impl Sorter {
+    /// One that holds about `memory` bytes.
     pub fn new(scratch: &Scratch, memory: usize) -> Self {
         let (bytes, held, runs) = (Vec::new(), Vec::new(), Runs::new(scratch));
         Self { scratch: scratch.clone(), memory, limit: usize::MAX, bytes, held, runs }
@@ -41,6 +43,7 @@ impl Sorter {
         Self { limit: usize::try_from(limit).unwrap_or(usize::MAX), ..self }
     }
 
+    /// Adds a record.
     pub fn push(&mut self, key: &[u8], value: &[u8]) -> io::Result<()> {
         self.scratch.proceed()?;
         let start = self.bytes.len();
@@ -72,6 +75,7 @@ impl Sorter {
         Ok(())
     }
 
+    /// The records, by their keys.
     pub fn finish(mut self) -> io::Result<Records> {
         if self.runs.ranges.is_empty() {
             self.sort();

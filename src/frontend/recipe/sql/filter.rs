@@ -92,7 +92,7 @@ impl Query<'_> {
                 }
             };
         }
-        let values = step.statistics().into_iter().map(|key| {
+        let values = step.call.statistics().into_iter().map(|key| {
             let value = quoting::call(key, inputs, &measuring);
             // A row without images has no scores.
             (

@@ -36,7 +36,7 @@ impl Query<'_> {
                 "SELECT *, CAST(row_number() OVER () AS BIGINT) - 1 AS {name} FROM {last}"
             ));
         }
-        let fields = step.fields();
+        let fields = step.call.fields();
         let mut read =
             sources.iter().flat_map(Source::columns).chain(fields.iter().map(String::as_str));
         let is_recorded = |name| RECORDED.contains(&FieldPath::new(name, self.schema).column);

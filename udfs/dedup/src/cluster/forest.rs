@@ -65,7 +65,7 @@ impl Links {
 
     /// Visits each block, the last first, with its first row and its rows' parents. The parent of a
     /// cluster's first row is that row.
-    pub fn parents(self, mut visit: impl FnMut(u64, &[u64]) -> io::Result<()>) -> io::Result<()> {
+    fn parents(self, mut visit: impl FnMut(u64, &[u64]) -> io::Result<()>) -> io::Result<()> {
         for (index, rows) in self.blocks.iter().rev() {
             let mut block = Parents { start: rows.start, parents: rows.collect() };
             self.feed(|earlier| {

@@ -66,7 +66,8 @@ impl Table {
         self.write(first * 8, cast_slice(numbers))
     }
 
-    pub(crate) fn read_numbers(&self, range: Range<u64>) -> io::Result<Vec<u64>> {
+    /// Reads the numbers of eight bytes with these indices.
+    pub fn read_numbers(&self, range: Range<u64>) -> io::Result<Vec<u64>> {
         let mut numbers = vec![0; range.end.saturating_sub(range.start) as usize];
         self.read(range.start * 8, cast_slice_mut(&mut numbers))?;
         Ok(numbers)

@@ -70,6 +70,8 @@ fn check(method: Method, signatures: &[Vec<u8>], seed: u64, schedule: &Schedule)
     }
     let kept: Vec<bool> = (0..rows).map(|row| best[clusters[row].0 as usize] == row).collect();
     assert_eq!(schedule.read(rows, |rows| decisions.kept(rows)), kept);
+    let stayers: Vec<u64> = clusters.iter().map(|&(root, _)| best[root as usize] as u64).collect();
+    assert_eq!(schedule.read(rows, |rows| decisions.stayers(rows)), stayers);
     if describe {
         assert_eq!(schedule.read(rows, |rows| decisions.clusters(rows)), clusters);
     }

@@ -58,6 +58,7 @@ pub(super) fn step(planned: &Planned<'_>) -> Value {
         "op": name(&planned.step.op),
         "kind": kind,
         "range": range,
+        "quota": planned.step.quota.map(|it| json!({"ratio": it.ratio, "count": it.count})),
         "charts": planned.charts.iter().map(|(statistic, scale)| chart(statistic, scale)).collect::<Value>(),
     })
 }

@@ -1,4 +1,6 @@
-use dj_sql_core::{Analyzer, Document, Effect, Ends, Operand, OperatorError};
+use std::ops::RangeInclusive;
+
+use dj_sql_core::{Analyzer, Document, Effect, Ends, Grounds, Operand, OperatorError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,12 +44,21 @@ impl Analyzer for SpecifiedNumericField {
     }
 
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
-        let number = match result {
+        let number = self.grounds(result).value;
+        number.zip(self.range()).is_some_and(|(number, range)| ends.of(range).keeps(number))
+    }
+
+    fn range(&self) -> Option<RangeInclusive<f64>> {
+        Some(self.min_value..=self.max_value)
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
+        let value = match result {
             Value::Bool(truth) => Some(f64::from(*truth)),
             Value::String(text) => python_float(text),
             _ => result.as_f64(),
         };
-        number.is_some_and(|number| ends.of(self.min_value..=self.max_value).keeps(number))
+        Grounds { value, rule: None }
     }
 }
 

@@ -1,6 +1,8 @@
+use std::ops::RangeInclusive;
+
 use arrow_schema::{DataType, Field};
 use dj_sql_assets::ModelFile;
-use dj_sql_core::{Analyzer, Asset, Document, Effect, Ends, OperatorError};
+use dj_sql_core::{Analyzer, Asset, Document, Effect, Ends, Grounds, OperatorError};
 use dj_sql_lm::fasttext::{LABEL_PREFIX, Model};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,11 +53,19 @@ impl Analyzer for LanguageIdScore {
 
     /// `reversed_range` turns the test of the score around, and not that of the language.
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
-        let scores = ends.of(self.min_score..=f64::INFINITY);
+        let Grounds { value, rule } = self.grounds(result);
+        rule.is_none() && value.zip(self.range()).is_some_and(|(it, all)| ends.of(all).keeps(it))
+    }
+
+    fn range(&self) -> Option<RangeInclusive<f64>> {
+        Some(self.min_score..=f64::INFINITY)
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
         let languages = self.lang.as_ref().map_or(&[][..], Strings::as_slice);
-        (languages.iter().all(String::is_empty)
-            || languages.iter().any(|it| result["lang"] == **it))
-            && result["lang_score"].as_f64().is_some_and(|score| scores.keeps(score))
+        let is_wanted = languages.iter().all(String::is_empty)
+            || languages.iter().any(|it| result["lang"] == **it);
+        Grounds { value: result["lang_score"].as_f64(), rule: (!is_wanted).then(|| "lang".into()) }
     }
 }
 

@@ -1,5 +1,5 @@
 use arrow_schema::DataType;
-use dj_sql_core::{Analyzer, Document, Effect, Ends, Mapper, OperatorError};
+use dj_sql_core::{Analyzer, Document, Effect, Ends, Grounds, Mapper, OperatorError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -39,6 +39,10 @@ impl Analyzer for C4Quality {
 
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
         REASON.keeps(result, ends)
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
+        REASON.grounds(result)
     }
 }
 

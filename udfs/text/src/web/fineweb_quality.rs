@@ -1,5 +1,5 @@
 use arrow_schema::DataType;
-use dj_sql_core::{Analyzer, Document, Effect, Ends, OperatorError};
+use dj_sql_core::{Analyzer, Document, Effect, Ends, Grounds, OperatorError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -75,6 +75,10 @@ impl Analyzer for FineWebQuality {
 
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
         REASON.keeps(result, ends)
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
+        REASON.grounds(result)
     }
 }
 

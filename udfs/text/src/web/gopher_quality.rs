@@ -1,5 +1,5 @@
 use arrow_schema::DataType;
-use dj_sql_core::{Analyzer, Document, Effect, Ends, OperatorError};
+use dj_sql_core::{Analyzer, Document, Effect, Ends, Grounds, OperatorError};
 use foldhash::HashSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -87,6 +87,10 @@ impl Analyzer for GopherQuality {
 
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
         REASON.keeps(result, ends)
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
+        REASON.grounds(result)
     }
 }
 

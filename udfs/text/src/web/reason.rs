@@ -1,7 +1,7 @@
 //! The statistic of a filter with several rules: which of them failed.
 
 use arrow_schema::{DataType, Field};
-use dj_sql_core::Ends;
+use dj_sql_core::{Ends, Grounds};
 use serde_json::{Value, json};
 
 /// The key of such a statistic. Its value is null for a row that passes.
@@ -21,6 +21,11 @@ impl Reason {
     /// Whether a row with this result is kept.
     pub fn keeps(self, result: &Value, ends: Ends) -> bool {
         result[self.0].is_null() != ends.is_reversed()
+    }
+
+    /// The rule that a row with this result has failed.
+    pub fn grounds(self, result: &Value) -> Grounds {
+        Grounds { value: None, rule: result[self.0].as_str().map(str::to_owned) }
     }
 }
 

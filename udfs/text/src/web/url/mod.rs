@@ -7,7 +7,7 @@ mod integrated_lists;
 mod tests;
 
 use arrow_schema::DataType;
-use dj_sql_core::{Analyzer, Asset, Document, Effect, Ends, Operand, OperatorError};
+use dj_sql_core::{Analyzer, Asset, Document, Effect, Ends, Grounds, Operand, OperatorError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -132,6 +132,10 @@ impl Analyzer for UrlFilter {
 
     fn keeps(&self, result: &Value, ends: Ends) -> bool {
         REASON.keeps(result, ends)
+    }
+
+    fn grounds(&self, result: &Value) -> Grounds {
+        REASON.grounds(result)
     }
 }
 
