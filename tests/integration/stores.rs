@@ -234,6 +234,7 @@ fn the_web_and_hugging_face_are_read_without_showing_a_link_s_secret() {
     scratch.write("r.yaml", format!("dataset_path: {link}\nexport_path: o.jsonl"));
     run(&["process", "--config", "r.yaml", "--print-sql"]);
     run(&["process", "--config", "r.yaml"]);
+    assert!(!scratch.read("_o.run/job.json").contains("SECRET"));
     assert!(
         !scratch.read("_o.run/rejected.jsonl").contains("SECRET")
             && scratch.totals() == [2, 1, 0, 1]
@@ -254,4 +255,22 @@ fn a_malformed_recipe_does_not_repeat_its_keys() {
         let said = scratch.run(&["process", "--config", "r.yaml", "--print-sql"]).stderr;
         assert!(said.contains("aws_s") && !said.contains("SECRET"), "{said}");
     }
+}
+
+#[test]
+fn a_job_in_a_store_is_analysed_traced_and_explained() {
+    let bucket = Bucket::new("inspected", &corpus(100));
+    let recipe = "dataset_path: s3://inspected/in\nexport_path: s3://inspected/out/o.jsonl
+open_tracer: true\nprocess: [text_length_filter: {min_len: 20}]";
+    bucket.scratch.write("r.yaml", recipe);
+    for verb in ["analyze", "process"] {
+        Outcome::of(&mut bucket.command(&[verb, "--config", "r.yaml"])).ok();
+    }
+    assert_eq!(parse_lines(&bucket.read("out/_o.run/analysis/o_stats.jsonl")).len(), 100);
+    let trace = bucket.read("out/_o.run/trace/sample_trace-text_length_filter.jsonl");
+    assert_eq!(parse_lines(&trace)[1]["id"], 7);
+    let why = ["why", "s3://inspected/out/o.jsonl", "--field", "id=14"];
+    let told = Outcome::of(&mut bucket.command(&why)).ok();
+    assert!(told.stdout.contains("text_len is 9") && told.stdout.contains("text_len = 9"));
+    assert_eq!(told.stderr, "");
 }
