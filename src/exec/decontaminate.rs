@@ -68,10 +68,8 @@ impl Decontaminate {
         flags: bool,
         schema: SchemaRef,
     ) -> Self {
-        let ledger = Ledger::new(
-            job,
-            vec![Step::new(DECONTAMINATE, Nature::Judges, false).by(Some("item".to_owned()))],
-        );
+        let ledger =
+            Ledger::new(job, vec![Step::new(DECONTAMINATE, Nature::Judges, false).by("item")]);
         Self { text, benchmark, ngram, flags, schema, ledger }
     }
 
@@ -137,7 +135,7 @@ impl Decontaminate {
         };
         let mut tally = Tally::dropping(rows, checked.num_rows());
         if self.ledger.job.notes_drops && !self.flags {
-            let ids = RowId::find(batch.schema_ref()).map(|column| batch.column(column));
+            let ids = RowId::column_in(batch);
             tally.notes.extend(items.iter().enumerate().filter_map(|(row, item)| {
                 let breach = Breach { value: Some(item?.into()), ..Breach::default() };
                 Some(Note::dropped(0, RowId::at(ids, row), breach))

@@ -103,6 +103,10 @@ impl Job {
         self.probe.as_ref().is_some_and(|probe| !matches!(probe.mode, Mode::Rehearse))
     }
 
+    pub fn is_survey(&self) -> bool {
+        self.probe.as_ref().is_some_and(|probe| probe.is_survey())
+    }
+
     pub fn watches(&self, call: &Call) -> bool {
         self.is_watched() || (self.traced_rows > 0 && call.rewrites())
     }

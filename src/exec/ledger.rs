@@ -66,8 +66,9 @@ impl Step {
     }
 
     /// The same, by a statistic whose bounds are not known in advance.
-    pub fn by(self, statistic: Option<String>) -> Self {
-        Self { gauge: Some(Arc::new(Gauge { statistic, ..Gauge::default() })), ..self }
+    pub fn by(self, statistic: &str) -> Self {
+        let gauge = Gauge { statistic: Some(statistic.to_owned()), ..Gauge::default() };
+        Self { gauge: Some(Arc::new(gauge)), ..self }
     }
 }
 
@@ -120,7 +121,7 @@ impl Tally {
 
     /// Notes the same of every row of `batch`.
     pub fn note_all(&mut self, kind: Kind, batch: &RecordBatch) {
-        if let Some(ids) = RowId::find(batch.schema_ref()).map(|column| batch.column(column)) {
+        if let Some(ids) = RowId::column_in(batch) {
             self.notes
                 .extend((0..ids.len()).map(|row| Note::new(kind, 0, RowId::at(Some(ids), row))));
         }

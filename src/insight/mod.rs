@@ -19,7 +19,6 @@ use std::sync::{Arc, Mutex};
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::prelude::DataFrame;
 use futures::{StreamExt, TryStreamExt};
-use serde::Serialize;
 use tempfile::TempDir;
 
 use crate::board::Standing;
@@ -35,7 +34,7 @@ use crate::resources::Resources;
 use crate::settings::Settings;
 
 /// Where a row came from, as the ledger has it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub file: PathBuf,
     pub position: u64,

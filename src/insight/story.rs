@@ -118,7 +118,7 @@ async fn answer(
     Ok(answer)
 }
 
-/// Rows that `step` has dropped, or else rejected, or else changed.
+/// Rows that `step` has dropped, or else changed, and then those that it has rejected.
 async fn examples(
     run: &Run<'_>,
     step: usize,

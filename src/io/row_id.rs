@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StructArray, UInt32Array, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray, UInt32Array, UInt64Array};
 use arrow::datatypes::{DataType, Field, Fields, Schema, UInt32Type, UInt64Type};
 
 /// What the names of a plan's hidden columns start with.
@@ -36,6 +36,17 @@ impl RowId {
             .fields()
             .iter()
             .position(|it| it.name().starts_with(HIDDEN) && *it.data_type() == wanted)
+    }
+
+    /// The ids of `batch`, if its rows still have them.
+    pub fn column_in(batch: &RecordBatch) -> Option<&ArrayRef> {
+        Self::find(batch.schema_ref()).map(|column| batch.column(column))
+    }
+
+    /// The id of each row of `batch`, where it has one.
+    pub fn each(batch: &RecordBatch) -> impl Iterator<Item = Option<Self>> {
+        let ids = Self::column_in(batch);
+        (0..batch.num_rows()).map(move |row| Self::at(ids, row))
     }
 
     /// `ids` with other positions.

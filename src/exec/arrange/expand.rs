@@ -126,7 +126,7 @@ impl Expand {
         schema: SchemaRef,
     ) -> Self {
         // A survey numbers its rows anew.
-        let forgets_ids = follows_a_grouper && !job.probe.as_ref().is_some_and(|it| it.is_survey());
+        let forgets_ids = follows_a_grouper && !job.is_survey();
         Self {
             reads,
             meta_path,

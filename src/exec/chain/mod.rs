@@ -61,7 +61,7 @@ impl Chain {
     fn process(&self, mut batch: RecordBatch) -> Result<(RecordBatch, Tally)> {
         let (job, tally) =
             (&self.ledger.job, Tally::new(batch.num_rows(), self.ledger.steps.len()));
-        let ids = RowId::find(batch.schema_ref()).map(|column| batch.column(column).clone());
+        let ids = RowId::column_in(&batch).cloned();
         let mut passage = Passage::new(tally, ids, job.notes_drops);
         for segment in &self.segments {
             let rows = batch.num_rows();

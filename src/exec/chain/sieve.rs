@@ -33,7 +33,7 @@ impl Sieve {
         counts.dropped += mask.false_count() as u64;
         counts.time += started.elapsed();
         let job = &ledger.job;
-        let is_survey = job.probe.as_ref().is_some_and(|probe| probe.is_survey());
+        let is_survey = job.is_survey();
         if job.is_watched() {
             for (row, measured) in self.measure(&batch, None)?.into_iter().enumerate() {
                 let seen = Seen::Judged { measured, passes: mask.value(row) };

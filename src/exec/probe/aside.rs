@@ -64,8 +64,7 @@ pub fn set_aside(
 }
 
 fn serials(batch: &RecordBatch) -> impl Iterator<Item = Option<Serial>> {
-    let ids = RowId::find(batch.schema_ref()).map(|column| batch.column(column));
-    (0..batch.num_rows()).map(move |row| RowId::at(ids, row).map(Serial::of))
+    RowId::each(batch).map(|id| id.map(Serial::of))
 }
 
 struct Aside {
@@ -79,10 +78,7 @@ impl Aside {
     /// Says that these rows have come this far.
     fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
         let (ledger, mut tally) = (self.ledger(), Tally::default());
-        let ids = RowId::find(batch.schema_ref()).map(|column| batch.column(column));
-        let shown = (0..batch.num_rows())
-            .filter_map(|row| RowId::at(ids, row))
-            .filter(|id| ledger.job.shows(*id));
+        let shown = RowId::each(&batch).flatten().filter(|id| ledger.job.shows(*id));
         tally.sightings.extend(shown.map(|row| {
             (0, Sighting { row, seen: Seen::Judged { measured: Measured::Nothing, passes: true } })
         }));
@@ -94,8 +90,8 @@ impl Aside {
         let probe = self.probe.clone();
         let remaining = batches.map(move |batch| {
             let batch = batch?;
-            let Some(ids) = RowId::find(batch.schema_ref()) else { return Ok(batch) };
-            Ok(filter_record_batch(&batch, &probe.remaining(batch.column(ids)).into())?)
+            let Some(ids) = RowId::column_in(&batch) else { return Ok(batch) };
+            Ok(filter_record_batch(&batch, &probe.remaining(ids).into())?)
         });
         self.inner.clone().run(input.giving(remaining.boxed()))
     }

@@ -137,12 +137,9 @@ impl Probe {
 
     /// Hears that `job` would write the rows of `batch`.
     pub fn arrive(&self, batch: &RecordBatch, job: &Job) {
-        let ids = RowId::find(batch.schema_ref())
-            .filter(|_| !self.is_survey())
-            .map(|it| batch.column(it));
-        lock(&self.arrived).extend(
-            (0..batch.num_rows()).filter_map(|row| RowId::at(ids, row)).filter(|id| job.shows(*id)),
-        );
+        if !self.is_survey() {
+            lock(&self.arrived).extend(RowId::each(batch).flatten().filter(|id| job.shows(*id)));
+        }
     }
 
     /// Hears that a job would have lost these rows.

@@ -78,7 +78,7 @@ pub fn watch(
 ) -> Result<()> {
     let (mask, kind) = (operands.guards.first(), call.function.definition.input.kind);
     let (rewrites, is_analyzer) = (call.rewrites(), matches!(call.kernel, Kernel::Analyze(_)));
-    let is_survey = job.probe.as_ref().is_some_and(|probe| probe.is_survey());
+    let is_survey = job.is_survey();
     for row in (0..output.len()).filter(|row| mask.is_none_or(|it| it.as_boolean().value(*row))) {
         let Some(id) = RowId::at(operands.row_id.as_ref(), row) else { continue };
         let before = text(&operands.input, row, kind == Input::Value);

@@ -26,7 +26,8 @@ pub async fn analyze(
 ) -> Result<(Analysis, Texts)> {
     let sample = Sample::draw(&file_tables(job.logical_plan())?, size, seed, resources).await?;
     let mode = Mode::Survey { numbers: None, shown: Default::default(), text: text.to_owned() };
-    let findings = probe(job, sample.picks(size), mode, resources).await?.findings;
+    let picks = sample.picks(size);
+    let findings = probe(job, picks.clone(), mode, resources).await?.findings;
     let sections: Vec<Section> = sections(&findings)
         .enumerate()
         .map(|(index, steps)| section(index, &steps, &findings))
@@ -52,12 +53,12 @@ pub async fn analyze(
         .filter(|it| it.step.nature == Nature::Chooses && sample.readable > sample.len() as u64)
     {
         notes.push(format!(
-                "Step {}, {}, compares rows, and has seen only the sample's. On all rows it drops another share.",
-                part.number, part.step.op
-            ));
+            "Step {}, {}, compares rows, and has seen only the sample's. On all rows it drops another share.",
+            part.number, part.step.op
+        ));
     }
     let analysis = Analysis { subject: String::new(), total_rows, seed, notes, sections };
-    let texts = texts::fetch(job, &analysis, &findings, sample.picks(size), resources).await?;
+    let texts = texts::fetch(job, &analysis, &findings, picks, resources).await?;
     Ok((analysis, texts))
 }
 

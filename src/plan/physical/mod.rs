@@ -164,7 +164,8 @@ impl ExtensionPlanner for Stages {
             Op::Chain(links) => {
                 // Where nothing above needs the ids, as under an aggregate, the ledger still does.
                 let filters = links.iter().any(|link| matches!(link, LogicalPlan::Filter(_)));
-                let widened = Scan::adding_ids(&inputs[0]).filter(|_| job.notes_drops && filters);
+                let widened =
+                    if job.notes_drops && filters { Scan::adding_ids(&inputs[0]) } else { None };
                 let mut builder =
                     Builder::new(job, widened.as_ref().map_or(schema.clone(), |it| it.schema()));
                 if widened.is_some() {
