@@ -14,6 +14,9 @@ if [[ ! -e $CARGO_TARGET_DIR/checkout || $(<"$CARGO_TARGET_DIR/checkout") != "$c
     echo "$checkout" >"$CARGO_TARGET_DIR/checkout"
 fi
 
+# FFmpeg and NASM, once install-media has run. The tests expect these, whatever else is installed.
+export PATH=$DJ_SQL_HOME/media-bin:$PATH
+
 # worker_cargo COMMAND [ARGUMENT...] runs cargo on the model worker, once install-models has run.
 #
 # Building, testing and linting share one profile, so that tch's C++ is compiled once. The

@@ -51,6 +51,7 @@ pub struct EngineBuilder {
     threads: Option<NonZeroUsize>,
     memory_limit: Option<usize>,
     temp_dir: Option<PathBuf>,
+    media_root: Option<PathBuf>,
     listener: Listener,
     operators: Vec<Operator>,
 }
@@ -72,6 +73,12 @@ impl EngineBuilder {
         Self { temp_dir: Some(folder.into()), ..self }
     }
 
+    /// Lets the images, videos and sounds in rows be only bytes, or files in `folder`. Any other
+    /// path, link or URL rejects its row, whatever `dj.fetch_urls` says.
+    pub fn confine_media(self, folder: impl Into<PathBuf>) -> Self {
+        Self { media_root: Some(folder.into()), ..self }
+    }
+
     /// Calls `listener` with notices, download progress, rejected rows and summaries, from any
     /// thread. The library itself prints nothing.
     pub fn on_event(self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
@@ -84,11 +91,16 @@ impl EngineBuilder {
         self
     }
 
-    /// The engine. Fails if an operator's name is taken, or the temporary folder cannot be used.
+    /// The engine. Fails if an operator's name is taken, or a folder cannot be used.
     pub fn build(self) -> Result<Engine> {
         let threads = self.threads.map_or_else(available_threads, usize::from);
-        let resources =
-            Resources::new(threads, self.memory_limit, self.temp_dir.clone(), self.listener)?;
+        let root = self.media_root.map(|folder| {
+            let failed =
+                |why| plan_datafusion_err!("cannot confine media to {}: {why}", folder.display());
+            folder.canonicalize().map_err(failed)
+        });
+        let (temp_dir, root) = (self.temp_dir.clone(), root.transpose()?);
+        let resources = Resources::new(threads, self.memory_limit, temp_dir, root, self.listener)?;
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(folder) = self.temp_dir {
             let usable =
@@ -159,7 +171,7 @@ fn register(
 /// than once a row, a row that fails is an error, and a named argument cannot be skipped: pass a
 /// struct instead, as in `words_num_filter(text, {max_num: 500})`.
 pub fn register_operators(session: &SessionContext) -> Result<()> {
-    let resources = Resources::new(available_threads(), None, None, Listener::default())?;
+    let resources = Resources::new(available_threads(), None, None, None, Listener::default())?;
     register(session, &Registry::new(Vec::new())?, &resources)
 }
 

@@ -23,7 +23,8 @@ mod quoting;
 mod report;
 mod resources;
 mod settings;
-mod size;
+
+use dj_sql_core::size;
 
 /// The DataFusion that the engine is built on. Arrow is `datafusion::arrow`.
 pub use datafusion;

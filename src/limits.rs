@@ -4,6 +4,7 @@
 use std::sync::OnceLock;
 
 use datafusion::common::{Result, plan_datafusion_err};
+use dj_sql_core::Access;
 
 use crate::size;
 
@@ -20,6 +21,10 @@ pub static JSON_DEPTH: Limit = Limit::new("DJ_SQL_MAX_JSON_DEPTH", 256, 1024);
 pub static SQL_DEPTH: Limit = Limit::new("DJ_SQL_MAX_SQL_DEPTH", 4000, 20_000);
 pub static RECIPE_SIZE: Limit = Limit::new("DJ_SQL_MAX_RECIPE_SIZE", 4 << 20, 1 << 30);
 pub static RECIPE_NODES: Limit = Limit::new("DJ_SQL_MAX_RECIPE_NODES", 250_000, 1 << 30);
+pub static PIXELS: Limit = Limit::new("DJ_SQL_MAX_PIXELS", Access::MAX_PIXELS as usize, 1 << 30);
+pub static FETCH_SIZE: Limit = Limit::new("DJ_SQL_MAX_FETCH_SIZE", 1 << 30, 1 << 40);
+/// In seconds.
+pub static MEDIA_TIMEOUT: Limit = Limit::new("DJ_SQL_MEDIA_TIMEOUT", 60, 1 << 20);
 
 /// The stack that plans. Parts of DataFusion recurse without a guard, in large frames. Only what is
 /// used of it takes memory.
@@ -68,7 +73,8 @@ impl Limit {
 
 /// Fails if a variable has a value that cannot be used.
 pub fn check() -> Result<()> {
-    [&RECORD_SIZE, &JSON_DEPTH, &SQL_DEPTH, &RECIPE_SIZE, &RECIPE_NODES].iter().try_for_each(|it| {
+    let of_text = [&RECORD_SIZE, &JSON_DEPTH, &SQL_DEPTH, &RECIPE_SIZE, &RECIPE_NODES];
+    of_text.iter().chain(&[&PIXELS, &FETCH_SIZE, &MEDIA_TIMEOUT]).try_for_each(|it| {
         it.chosen().clone().map(drop).map_err(|why| plan_datafusion_err!("{}: {why}", it.variable))
     })
 }

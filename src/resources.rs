@@ -10,6 +10,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use crate::board::Board;
 use crate::device::Devices;
 use crate::exec::dropped::Example;
+use crate::exec::media::Means;
 use crate::io::storage::Storage;
 use crate::limits;
 use crate::pool::Pool;
@@ -38,6 +39,7 @@ pub struct Resources {
     pub pool: Arc<Pool>,
     pub board: Board,
     pub devices: Devices,
+    pub media: Means,
     pub memory_limit: Option<usize>,
     pub storage: Storage,
     pub listener: Listener,
@@ -51,6 +53,7 @@ impl Resources {
         threads: usize,
         memory_limit: Option<usize>,
         temp_dir: Option<PathBuf>,
+        media_root: Option<PathBuf>,
         listener: Listener,
     ) -> Result<Arc<Self>> {
         limits::check()?;
@@ -61,6 +64,7 @@ impl Resources {
             pool,
             board: Board::default(),
             devices,
+            media: Means::new(threads, memory_limit, media_root),
             memory_limit,
             storage,
             listener,

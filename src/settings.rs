@@ -15,6 +15,7 @@ const SKIP_OP_ERROR: &str = "skip_op_error";
 const SCHEMA_SAMPLE: &str = "schema_sample";
 const RESUME: &str = "resume";
 const LEDGER: &str = "ledger";
+const FETCH_URLS: &str = "fetch_urls";
 const MAX_REJECTED: &str = "max_rejected";
 const WORKER_TIMEOUT: &str = "worker_timeout";
 /// The value of a default that leaves the choice to the engine.
@@ -30,6 +31,8 @@ pub struct Settings {
     pub resume: bool,
     /// Whether such a job lists the rows that it drops.
     pub ledger: bool,
+    /// Whether media is fetched from any address that a row names.
+    pub fetch_urls: bool,
     /// How much JSONL a query that writes no file reads to find the columns. 0 is all of it.
     pub schema_sample: u64,
     /// How long a model worker may show no progress before it is taken to be hung.
@@ -45,6 +48,7 @@ impl Default for Settings {
             max_rejected: 1.0,
             resume: false,
             ledger: true,
+            fetch_urls: false,
             schema_sample: 256 << 20,
             worker_timeout: Duration::from_secs(300),
             tuning: Values::new(),
@@ -105,6 +109,7 @@ impl ExtensionOptions for Settings {
             SKIP_OP_ERROR => self.skip_op_error = flag()?,
             RESUME => self.resume = flag()?,
             LEDGER => self.ledger = flag()?,
+            FETCH_URLS => self.fetch_urls = flag()?,
             MAX_REJECTED => self.max_rejected = share(value).map_err(invalid)?,
             SCHEMA_SAMPLE => self.schema_sample = size::parse(value, 1).map_err(invalid)?,
             WORKER_TIMEOUT => {
@@ -151,6 +156,7 @@ impl ExtensionOptions for Settings {
             ),
             entry(RESUME, self.resume.to_string(), "Keep a checkpoint, and go on from one."),
             entry(LEDGER, self.ledger.to_string(), "List dropped rows in the run folder."),
+            entry(FETCH_URLS, self.fetch_urls.to_string(), "Fetch media from addresses in rows."),
             entry(SCHEMA_SAMPLE, self.schema_sample.to_string(), "Bytes read to find columns."),
             entry(WORKER_TIMEOUT, timeout, "Seconds without progress that make a worker hung."),
         ];

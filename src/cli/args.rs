@@ -53,6 +53,9 @@ pub struct Args {
     /// Do not list the dropped rows in the run folder
     #[arg(long, global = true)]
     pub no_ledger: bool,
+    /// Fetch the images, videos and sounds that rows name by a URL, from any server
+    #[arg(long, global = true)]
+    pub fetch_urls: bool,
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,

@@ -1,6 +1,6 @@
 //! A statement that shows an operator in use.
 
-use dj_sql_core::Definition;
+use dj_sql_core::{Definition, Effect};
 
 use super::reference::is_unbounded;
 use crate::operators::{Registry, Role};
@@ -10,6 +10,7 @@ const TABLE: &str = "'docs.jsonl'";
 
 /// What is between the brackets, after any table, for those whose defaults do nothing or too little.
 const ARGUMENTS: &[(&str, &str)] = &[
+    ("audio_ffmpeg_wrapped_mapper", "audios, filter_name => 'atrim', filter_kwargs => {'end': 6}"),
     ("clean_email_mapper", "text, repl => '<email>'"),
     ("document_deduplicator", "lowercase => true"),
     ("document_minhash_deduplicator", "jaccard_threshold => 0.8"),
@@ -38,6 +39,11 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("torchscript", "text, model => 'scorer.pt', tokenizer => 'bert-base-uncased'"),
     ("torchscript_image", "images, model => 'scorer.pt'"),
     ("url_filter", "url, extra_domains => ['example.com']"),
+    (
+        "video_ffmpeg_wrapped_mapper",
+        "videos, filter_name => 'crop', filter_kwargs => {w: 64, h: 64}",
+    ),
+    ("video_resize_resolution_mapper", "videos, max_height => 360"),
 ];
 
 /// Those that read something else than a plain table.
@@ -66,6 +72,7 @@ pub fn example(definition: &Definition, registry: &Registry) -> String {
         Role::Table if arguments.is_empty() => format!("SELECT * FROM {name}({TABLE});"),
         Role::Table => format!("SELECT * FROM {name}({TABLE}, {arguments});"),
         Role::Verdict => format!("SELECT * FROM {TABLE} WHERE {name}({arguments});"),
+        _ if definition.effect == Some(Effect::Clips) => format!("SELECT * FROM {name}({TABLE});"),
         _ if function.rewrites_text() => {
             format!("SELECT * REPLACE ({name}({arguments}) AS text) FROM {TABLE};")
         }

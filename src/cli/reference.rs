@@ -1,6 +1,6 @@
 //! An operator's help, for `dj-sql ops NAME` and for the manual's reference.
 
-use dj_sql_core::{Argument, Definition, Effect, Kind};
+use dj_sql_core::{Argument, Definition, Kind, Operand};
 use dj_sql_terminal::text::paragraphs;
 use indexmap::IndexSet;
 
@@ -73,15 +73,17 @@ pub fn wrapped(text: &str) -> String {
 /// The ways to call it in SQL.
 fn calls(definition: &Definition, registry: &Registry) -> Vec<String> {
     let functions = registry.functions().iter().filter(|it| it.definition.name == definition.name);
-    let calls = functions.map(|function| match function.role {
-        Role::Table if definition.kind == Kind::Deduplicator => {
-            format!("FROM {}(table, text_key => 'text', ...)", function.name)
-        }
+    let Operand { key, name: column, .. } = definition.input;
+    let of_table =
+        |name| format!("FROM {name}(table, {} => '{column}', ...)", key.unwrap_or_default());
+    let calls = functions.clone().map(|function| match function.role {
+        Role::Table if definition.kind == Kind::Deduplicator => of_table(function.name),
         Role::Table => format!("FROM {}(table, ...)", function.name),
         _ => format!("{}({}, ...)", function.name, function.input_names()),
     });
-    let split = definition.alias.filter(|_| definition.effect == Some(Effect::Split));
-    calls.chain(split.map(|name| format!("FROM {name}(table, text_key => 'text', ...)"))).collect()
+    calls
+        .chain(definition.alias.filter(|_| functions.clone().any(|it| it.splits())).map(of_table))
+        .collect()
 }
 
 pub fn is_unbounded(argument: &Argument) -> bool {

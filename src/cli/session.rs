@@ -69,6 +69,7 @@ impl Session {
             .get_mut::<Settings>()
         {
             (settings.resume, settings.ledger) = (args.resume, !args.no_ledger);
+            settings.fetch_urls = args.fetch_urls;
             settings.max_rejected = args.max_rejected.unwrap_or(settings.max_rejected);
         }
         let resources = Arc::downgrade(&engine.resources);

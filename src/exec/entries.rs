@@ -48,8 +48,8 @@ pub struct Entries {
     pub is_closed: bool,
     /// Where a source is to go on.
     pub start: Option<Place>,
-    /// Whether it is the source of a resumable run of stages with a model among them.
-    pub feeds_a_model: bool,
+    /// Whether it is the source of a resumable run of stages with a slow one among them.
+    pub feeds_a_slow_stage: bool,
     /// One for each batch that may still be on its way, if they are wanted.
     marks: Option<VecDeque<Mark>>,
     /// Whether it is a source that has given its last row.

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use datafusion::common::{Result, exec_datafusion_err};
+use dj_sql_core::{Access, Destination};
 use dj_sql_dedup::Workspace;
 
 use super::accounts::Looseness;
@@ -17,6 +18,7 @@ use crate::io::input_file::InputFile;
 use crate::io::output::{Claim, Output, Shelf, Staged};
 use crate::io::picks::is_picked;
 use crate::io::row_id::RowId;
+use crate::io::storage::address;
 use crate::lock::lock;
 use crate::operators::Call;
 use crate::resources::Resources;
@@ -50,6 +52,9 @@ pub struct Job {
     /// Its checkpoint, if it can be resumed, and the trail of its output, if that can.
     pub journal: OnceLock<Arc<Journal>>,
     pub trail: OnceLock<Trail>,
+    /// How many of its operators decode media. Known once it is planned.
+    pub decoders: AtomicUsize,
+    access: OnceLock<Access>,
     /// The files of each scan, in the order of their ordinals.
     files: Mutex<Vec<Arc<[InputFile]>>>,
     claims: Mutex<HashMap<PathBuf, Claim>>,
@@ -85,6 +90,8 @@ impl Job {
             awaited,
             journal,
             trail,
+            decoders: AtomicUsize::new(0),
+            access: OnceLock::new(),
             files,
             claims,
             finished,
@@ -119,6 +126,22 @@ impl Job {
                 self.file(id.file).is_some_and(|it| is_picked(probe.picks.of(&it), id.position))
             }
             Mode::Survey { shown, .. } => shown.contains(&Serial::of(id)),
+        })
+    }
+
+    /// What its media operators share. Ask only once it runs.
+    pub fn access(&self) -> &Access {
+        self.access.get_or_init(|| {
+            let base = super::media::access(&self.resources, &self.settings);
+            let destination = match (&self.probe, self.output.get()) {
+                (Some(probe), _) => Destination::Scratch(probe.side_path("media".as_ref())),
+                (_, Some((output, _))) if address(&output.path).is_some() => Destination::Named,
+                (_, Some((output, _))) => {
+                    Destination::Beside(output.path.parent().unwrap_or(".".as_ref()).into())
+                }
+                _ => base.destination,
+            };
+            Access { destination, shares_pixels: self.decoders.load(Ordering::Relaxed) > 1, ..base }
         })
     }
 
@@ -203,6 +226,7 @@ impl Job {
     /// than the process lasts, so this cannot wait until it is dropped.
     pub fn release(&self) {
         self.journal.get().inspect(|journal| journal.close(false));
+        self.access.get().inspect(|access| access.cancelled.store(true, Ordering::Relaxed));
         self.take_finished();
         lock(&self.claims).clear();
     }

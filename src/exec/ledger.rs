@@ -54,8 +54,10 @@ impl Step {
             nature: Nature::Maps,
             gauge: None,
             // A recipe rewrites several fields in one step.
-            continues: call.analysis().is_some_and(|it| it.rewrites())
-                && call.values.contains_key(FIELD),
+            continues: (call.analysis().is_some_and(|it| it.rewrites())
+                && call.values.contains_key(FIELD))
+                // A deduplicator of media begins with its hash.
+                || call.function.definition.hash_function.is_some(),
             skips_errors: call.tuning.skip_op_error,
         }
     }

@@ -16,6 +16,7 @@ pub mod export;
 pub mod finish;
 pub mod job;
 pub mod ledger;
+pub mod media;
 pub mod operands;
 pub mod probe;
 mod progress;

@@ -34,7 +34,7 @@ pub fn emit(stage: Arc<dyn Stage>, mut start: Place, scanned: Flow<Scanned>) -> 
             let (first, ledger) = (taken?, stage.ledger());
             let mut entries = ledger.entries();
             let most = (entries.rows_out / GROWTH).max(FIRST_SLICE_ROWS) as usize;
-            let rows = (batch.num_rows() - first).min(if entries.feeds_a_model {
+            let rows = (batch.num_rows() - first).min(if entries.feeds_a_slow_stage {
                 most
             } else {
                 usize::MAX

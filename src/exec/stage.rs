@@ -58,6 +58,11 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
         Pace::Whole
     }
 
+    /// Whether a row takes it so long that a job should be resumable within a batch of the source.
+    fn is_slow(&self) -> bool {
+        false
+    }
+
     /// Whether it must run even if its rows are known: it writes a file, or serves another stage.
     fn has_side_effects(&self) -> bool {
         false

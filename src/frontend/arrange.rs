@@ -42,7 +42,7 @@ impl ArrangeCall {
         });
         let fields = fields.collect::<Result<_>>()?;
         match &arrangement.rule {
-            Rule::Group => self.reshape(input, fields, |field| {
+            Rule::Group => reshape(&self.call, input, fields, |field| {
                 let item =
                     field.clone().with_name(Field::LIST_FIELD_DEFAULT_NAME).with_nullable(true);
                 Some(Field::new_list("", item, true))
@@ -50,12 +50,13 @@ impl ArrangeCall {
             Rule::Ungroup { meta_path } => {
                 let meta = find_column(&input, BATCH_META, "").ok().map(|(column, _)| column);
                 let fields = Vec::from_iter(meta.filter(|_| meta_path.is_some()));
-                let plan =
-                    self.reshape(input, fields, |it| item(it).filter(|_| it.name() != BATCH_META))?;
+                let plan = reshape(&self.call, input, fields, |it| {
+                    item(it).filter(|_| it.name() != BATCH_META)
+                })?;
                 let kept = plan.schema().columns().into_iter().filter(|it| it.name != BATCH_META);
                 LogicalPlanBuilder::new(plan).project(kept.map(Expr::Column))?.build()
             }
-            _ => self.reshape(input, fields, |_| None),
+            _ => reshape(&self.call, input, fields, |_| None),
         }
     }
 
@@ -71,34 +72,33 @@ impl ArrangeCall {
         let columns =
             columns.map(|it| if it == text { chunks.call(vec![it]).alias(name) } else { it });
         let listed = LogicalPlanBuilder::new(input).project(columns)?.build()?;
-        self.reshape(listed, Vec::new(), |it| item(it).filter(|_| it.name() == name))
+        reshape(&self.call, listed, Vec::new(), |it| item(it).filter(|_| it.name() == name))
     }
+}
 
-    /// The node, in which each column becomes what `reshaped` says, if anything.
-    fn reshape(
-        &self,
-        input: LogicalPlan,
-        fields: Vec<Expr>,
-        reshaped: impl Fn(&Field) -> Option<Field>,
-    ) -> Result<LogicalPlan> {
-        let mut reads = Reads { fields, reshaped: Vec::new(), row_id: None, record: None };
-        let (mut outputs, mut columns) = (Vec::new(), Vec::new());
-        for (qualifier, field) in input.schema().iter() {
-            let column = Expr::Column((qualifier, field).into());
-            let Some(new) = reshaped(field) else {
-                columns.push(column);
-                continue;
-            };
-            let name = unique_name(field.name());
-            columns.push(Expr::Column(Column::new_unqualified(&name)).alias(field.name()));
-            outputs.push(Arc::new(new.with_name(name).with_nullable(true)));
-            reads.reshaped.push(column);
-        }
-        let call = self.call.clone();
-        let plan =
-            Node::plan(Op::Arrange(Box::new(Rearrangement { call, reads, outputs })), input)?;
-        LogicalPlanBuilder::new(plan).project(columns)?.build()
+/// The node, in which each column becomes what `reshaped` says, if anything.
+pub fn reshape(
+    call: &Arc<Call>,
+    input: LogicalPlan,
+    fields: Vec<Expr>,
+    reshaped: impl Fn(&Field) -> Option<Field>,
+) -> Result<LogicalPlan> {
+    let mut reads = Reads { fields, reshaped: Vec::new(), row_id: None, record: None };
+    let (mut outputs, mut columns) = (Vec::new(), Vec::new());
+    for (qualifier, field) in input.schema().iter() {
+        let column = Expr::Column((qualifier, field).into());
+        let Some(new) = reshaped(field) else {
+            columns.push(column);
+            continue;
+        };
+        let name = unique_name(field.name());
+        columns.push(Expr::Column(Column::new_unqualified(&name)).alias(field.name()));
+        outputs.push(Arc::new(new.with_name(name).with_nullable(true)));
+        reads.reshaped.push(column);
     }
+    let call = call.clone();
+    let plan = Node::plan(Op::Arrange(Box::new(Rearrangement { call, reads, outputs })), input)?;
+    LogicalPlanBuilder::new(plan).project(columns)?.build()
 }
 
 /// Rows of several batches will meet in one, whose values a small dictionary could not number.
@@ -116,7 +116,7 @@ fn without_dictionaries(input: LogicalPlan) -> Result<LogicalPlan> {
 }
 
 /// What a list holds. JSON text may be a list too.
-fn item(field: &Field) -> Option<Field> {
+pub fn item(field: &Field) -> Option<Field> {
     match field.data_type() {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
             Some(item.as_ref().clone())

@@ -1,6 +1,7 @@
 //! SQL and recipes, into one logical plan. A recipe is first written as SQL.
 
 mod arrange;
+mod clips;
 mod constants;
 mod copy;
 pub mod decontaminate;

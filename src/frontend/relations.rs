@@ -16,6 +16,7 @@ use indexmap::IndexMap;
 
 use super::Frontend;
 use super::arrange::ArrangeCall;
+use super::clips::ClipsCall;
 use super::copy::Target;
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
@@ -38,6 +39,7 @@ pub enum TableCall {
     Dedup(DedupCall),
     Decontaminate(DecontaminateCall),
     Arrange(ArrangeCall),
+    Clips(ClipsCall),
     Recipe(RecipeCall),
     Tee(Target),
 }
@@ -46,7 +48,8 @@ impl TableCall {
     /// The columns that it reads, and what it reads them as.
     pub fn inputs(&self) -> Vec<(String, Input)> {
         let texts = match self {
-            Self::Dedup(call) => vec![&call.text_key],
+            Self::Dedup(call) => return call.inputs(),
+            Self::Clips(call) => return vec![(call.video_key.clone(), Input::Videos)],
             Self::Decontaminate(call) => vec![&call.text_key, &call.benchmark_key],
             Self::Arrange(call) => call.split.iter().map(|(name, _)| name).collect(),
             Self::Recipe(call) => return call.inputs(),
@@ -107,6 +110,7 @@ impl RelationPlanner for Relations {
                 let plan = match (call, factor) {
                     (TableCall::Dedup(call), factor) => call.plan(context.plan(factor)?)?,
                     (TableCall::Arrange(call), factor) => call.plan(context.plan(factor)?)?,
+                    (TableCall::Clips(call), factor) => call.plan(context.plan(factor)?)?,
                     (TableCall::Tee(target), factor) => {
                         target.export(context.plan(factor)?, self.takes_all_fields)?
                     }

@@ -192,12 +192,12 @@ impl<'a> Rewriter<'a> {
                 if function.definition.kind == Kind::Deduplicator
                     && function.role == Role::Table =>
             {
-                table_call::dedup(function, arguments, place, resources)?
+                table_call::dedup(function, arguments, place, registry, resources)?
             }
-            Some(function)
-                if function.role == Role::Table
-                    || function.definition.effect == Some(Effect::Split) =>
-            {
+            Some(function) if function.definition.effect == Some(Effect::Clips) => {
+                table_call::clips(function, arguments, place, resources)?
+            }
+            Some(function) if function.role == Role::Table || function.splits() => {
                 table_call::arrange(function, arguments, place, resources)?
             }
             Some(function) => {

@@ -10,6 +10,7 @@ use datafusion::sql::sqlparser::ast::{
 use dj_sql_store::Stores;
 
 use super::arrange::ArrangeCall;
+use super::clips::ClipsCall;
 use super::constants::{Arguments, constant, texts};
 use super::copy::{TEE, Target};
 use super::decontaminate::DecontaminateCall;
@@ -21,7 +22,7 @@ use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::files::{FILES, Files, Tag};
 use crate::io::format::Format;
 use crate::io::storage::expand_home;
-use crate::operators::{Function, Registry};
+use crate::operators::{Call, Function, Registry};
 use crate::plan::OperatorUdf;
 use crate::resources::Resources;
 
@@ -37,10 +38,13 @@ pub fn dedup(
     function: &Function,
     args: Vec<FunctionArg>,
     marker: TableAlias,
+    registry: &Registry,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
     let mut arguments = Arguments::new(function.name, args)?;
     let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
+    let hasher = function.definition.hash_function.and_then(|name| registry.function(name));
+    let media_key = hasher.map(|_| take_media(&mut arguments, function)).transpose()?;
     let text_key = arguments.take_column("text_key")?.unwrap_or_else(|| "text".to_owned());
     let keep_hashes = arguments.take_flag("keep_hashes")?;
     let (known, mut chosen) = (arguments.take_column("known")?, Vec::new());
@@ -55,7 +59,39 @@ pub fn dedup(
         .notice
         .inspect(|it| resources.listener.notice(&format!("{}: {it}", function.name)));
     let signature = OperatorUdf::bound(call.clone(), resources);
-    let call = TableCall::Dedup(DedupCall { call, signature, text_key, keep_hashes, known });
+    let hash = |(hasher, column): (&Function, String)| -> Result<_> {
+        let mut values = call.values.clone();
+        values.retain(|name, _| name == "skip_op_error" || hasher.parameters().contains(name));
+        let hash = Call { serves: Some(call.operator()), ..hasher.call(values)? };
+        Ok((column, OperatorUdf::bound(Arc::new(hash), resources)))
+    };
+    let media = hasher.zip(media_key).map(hash).transpose()?;
+    let call = TableCall::Dedup(DedupCall { call, signature, media, text_key, keep_hashes, known });
+    Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(function.name)), tables })
+}
+
+/// The column of media that `function` is to read.
+fn take_media(arguments: &mut Arguments, function: &Function) -> Result<String> {
+    let operand = function.definition.input;
+    Ok(arguments
+        .take_column(operand.key.unwrap_or_default())?
+        .unwrap_or_else(|| operand.name.to_owned()))
+}
+
+/// An operator that cuts videos.
+pub fn clips(
+    function: &Function,
+    args: Vec<FunctionArg>,
+    marker: TableAlias,
+    resources: &Arc<Resources>,
+) -> Result<Read> {
+    let mut arguments = Arguments::new(function.name, args)?;
+    let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
+    let (video_key, text_key) =
+        (take_media(&mut arguments, function)?, arguments.take_column("text_key")?);
+    let call = Arc::new(function.call(arguments.values(function)?)?);
+    let rows = OperatorUdf::bound(call.clone(), resources);
+    let call = TableCall::Clips(ClipsCall { call, rows, video_key, text_key });
     Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(function.name)), tables })
 }
 

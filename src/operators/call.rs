@@ -99,6 +99,7 @@ impl Function {
             bounds,
             signer,
             selection,
+            serves: None,
         })
     }
 
@@ -126,11 +127,19 @@ impl Function {
         (kind, effect, accelerator) == (Kind::Mapper, None, Accelerator::Cpu)
     }
 
-    /// Whether it gives one value, and not a list, for an input of this type: a single image.
+    /// Whether it is also a function of a table, which gives several rows for one.
+    pub fn splits(&self) -> bool {
+        matches!(self.definition.effect, Some(Effect::Split | Effect::Clips))
+    }
+
+    /// Whether it gives one value, and not a list, for an input of this type: a single file.
     pub fn unwraps(&self, input: &DataType) -> bool {
-        use DataType::{FixedSizeList, LargeList, List};
-        (self.definition.kind, self.definition.input.kind) == (Kind::Function, Input::Images)
-            && !matches!(input, List(_) | LargeList(_) | FixedSizeList(..))
+        let Definition { kind, effect, input: operand, .. } = *self.definition;
+        let gives_one_each = matches!(
+            (kind, effect),
+            (Kind::Function, None) | (_, Some(Effect::Files | Effect::Frames))
+        );
+        gives_one_each && operand.kind.is_media() && !dj_sql_media::is_list(input)
     }
 
     /// The parameters after the inputs, as they are taken by position. A filter's bounds come
@@ -206,12 +215,25 @@ pub struct Call {
     /// For a deduplicator, wherever its kernel runs.
     pub signer: Option<Arc<dyn Signer>>,
     pub selection: Selection,
+    /// The deduplicator whose first part it is.
+    pub serves: Option<&'static str>,
 }
 
 impl Call {
     /// The name in summaries: the operator's, whichever of its functions was called.
     pub fn operator(&self) -> &'static str {
-        self.function.definition.name
+        self.serves.unwrap_or(self.function.definition.name)
+    }
+
+    /// The value of one of the operator's own arguments, given or not.
+    pub fn argument(&self, name: &str) -> Option<&Value> {
+        let own = self.function.definition.arguments.iter().find(|it| it.name == name)?;
+        Some(self.values.get(name).unwrap_or(&own.default))
+    }
+
+    /// Whether its kernel opens files. A deduplicator's own gets only their hashes.
+    pub fn reads_media(&self) -> bool {
+        self.function.definition.input.kind.is_media() && self.signer.is_none()
     }
 
     /// The type of what the kernel computes.

@@ -46,8 +46,12 @@ pub struct Registry {
 impl Registry {
     /// The built-in operators and `own`.
     pub fn new(own: Vec<Operator>) -> Result<Self> {
-        let built_in =
-            [dj_sql_text::operators(), dj_sql_select::operators(), dj_sql_models::operators()];
+        let built_in = [
+            dj_sql_text::operators(),
+            dj_sql_select::operators(),
+            dj_sql_media::operators(),
+            dj_sql_models::operators(),
+        ];
         let mut registry = Self::default();
         for definition in
             built_in.into_iter().flatten().chain(own.into_iter().map(|operator| operator.0))

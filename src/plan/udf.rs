@@ -15,13 +15,13 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use dj_sql_core::{Accelerator, Input, Kind, Operand, Values};
+use dj_sql_core::{Accelerator, Input, Kernel, Kind, Operand, Values};
 use serde_json::Value;
 
 use super::markers::{item_type, only_items, verdicts};
-use crate::exec::chain;
 use crate::exec::device::{self, Runner};
 use crate::exec::operands::{Operands, as_input, as_known};
+use crate::exec::{chain, media};
 use crate::io::json::{ValueEncoder, as_json};
 use crate::lock::lock;
 use crate::operators::{Call, Function, Role};
@@ -70,13 +70,14 @@ impl OperatorUdf {
     }
 
     fn new(function: Function, bound: Option<Arc<Call>>, resources: &Arc<Resources>) -> Self {
-        // So that a stock optimizer does not load a model to fold a constant.
+        // So that a stock optimizer does not load a model or open a file to fold a constant.
         let is_model = function.definition.accelerator == Accelerator::Cuda;
-        let signature = Signature::user_defined(if is_model {
-            Volatility::Volatile
-        } else {
-            Volatility::Immutable
-        });
+        let signature =
+            Signature::user_defined(if is_model || function.definition.input.kind.is_media() {
+                Volatility::Volatile
+            } else {
+                Volatility::Immutable
+            });
         let (calls, runners) = Default::default();
         Self {
             name: function.name.to_owned(),
@@ -218,12 +219,12 @@ impl ScalarUDFImpl for OperatorUdf {
         let is_plain = !(self.is_model() || self.function.definition.kind == Kind::Deduplicator);
         let may_wait = is_unfolded && (is_plain || self.function.role == Role::Verdict);
         let call = self.call(constants.filter(|_| !may_wait))?;
-        if let Some(analysis) = call.analysis() {
-            return Ok(analysis.field(input));
-        }
-        let data_type = match self.function.role {
-            Role::Verdict => DataType::Boolean,
-            _ if self.function.unwraps(input.data_type()) => item_type(&call.value_type()?)?,
+        let unwraps = self.function.unwraps(input.data_type());
+        let data_type = match (call.analysis(), self.function.role) {
+            (Some(analysis), _) if unwraps => item_type(analysis.field(input).data_type())?,
+            (Some(analysis), _) => return Ok(analysis.field(input)),
+            (_, Role::Verdict) => DataType::Boolean,
+            _ if unwraps => item_type(&call.value_type()?)?,
             _ => call.value_type()?,
         };
         Ok(Arc::new(Field::new(self.function.name, data_type, true)))
@@ -242,17 +243,18 @@ impl ScalarUDFImpl for OperatorUdf {
             Input::Value => Arc::new(as_json(field, &original)?),
             kind => as_input(kind, &original)?,
         };
-        let mut values: ArrayRef = match call.runs_on_device() {
-            true => {
-                let second = second.map(|second| column(Input::Text, second)).transpose()?;
-                let operands =
-                    Operands { input, second, guards: Vec::new(), known: None, row_id: None };
-                device::evaluate(
-                    &self.runner(&call, Settings::of(&args.config_options))?,
-                    operands,
-                )?
+        let second = second.map(|second| column(Input::Text, second)).transpose()?;
+        let operands = Operands { input, second, guards: Vec::new(), known: None, row_id: None };
+        let settings = || Settings::of(&args.config_options);
+        let access = || media::access(&self.resources, &settings());
+        let mut values: ArrayRef = match &call.kernel {
+            Kernel::Device(_) => {
+                device::evaluate(&self.runner(&call, settings())?, operands, access())?
             }
-            false => chain::evaluate(&call, input)?,
+            Kernel::Analyze(kernel) if call.reads_media() => {
+                chain::media::evaluate(&call, &**kernel, &operands, &access())?
+            }
+            _ => chain::evaluate(&call, operands.input)?,
         };
         if let (Some(_), Some(known)) = (&self.bound, rest.first()) {
             let known = as_known(&known.to_array(args.number_rows)?, values.data_type())?;
@@ -260,7 +262,7 @@ impl ScalarUDFImpl for OperatorUdf {
             values = zip(&is_known, &known, &values)?;
         }
         if let Some(analysis) = call.analysis() {
-            return analysis.values(&values, (field, &original)).map(ColumnarValue::Array);
+            values = analysis.values(&values, (field, &original))?;
         }
         Ok(ColumnarValue::Array(match (self.function.role, call.bounds) {
             (Role::Verdict, Some(bounds)) => verdicts(&bounds, &values)?,

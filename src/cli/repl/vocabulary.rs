@@ -6,7 +6,7 @@ use std::time::Duration;
 use arrow::datatypes::{DataType, Fields};
 use datafusion::common::TableReference;
 use datafusion::logical_expr::TableSource;
-use dj_sql_core::{Accelerator, Effect, Kind};
+use dj_sql_core::{Accelerator, Kind};
 use dj_sql_terminal::complete::{Catalogue, Field, Function, Source};
 
 use crate::Engine;
@@ -37,10 +37,15 @@ fn of_operator(function: &operators::Function) -> Function {
     let own =
         definition.arguments.iter().chain(common).filter(|it| !for_recipes.contains(&&*it.name));
     let own = own.map(|it| (it.name.clone(), format!("{}. {}", reference::signature(it), it.help)));
-    let splits = definition.effect == Some(Effect::Split);
+    let splits = function.splits();
     let mut more = Vec::new();
     if is_table && definition.kind == Kind::Deduplicator {
         more.push(("text_key", "The column to compare. By default it is `text`."));
+    }
+    if let Some(key) =
+        definition.input.key.filter(|_| (is_table || splits) && definition.input.kind.is_media())
+    {
+        more.push((key, "The column of media to read."));
     }
     if definition.accelerator == Accelerator::Cuda {
         more.extend(Tuning::OF_DEVICES.map(|(name, _, help)| (name, help)));

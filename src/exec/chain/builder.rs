@@ -9,10 +9,11 @@ use dj_sql_core::{Input, Kernel};
 
 use super::program::{Instruction, Program, Test};
 use super::registers::Register;
-use super::{Chain, Segment, Sieve, Signing};
+use super::{Chain, Reading, Segment, Sieve, Signing};
 use crate::exec::dropped::Gauge;
 use crate::exec::job::Job;
 use crate::exec::ledger::{Ledger, Nature, Step};
+use crate::exec::media::Folders;
 use crate::exec::operands::{Operands, Physical};
 use crate::operators::Call;
 
@@ -95,6 +96,7 @@ impl Builder {
         operands: Operands<Physical>,
         output: FieldRef,
         sql: String,
+        folders: Folders,
     ) {
         let step = self.step(Step::of(call));
         self.description.push(sql);
@@ -116,6 +118,16 @@ impl Builder {
                     call,
                     signer,
                     operands,
+                    schema: schema.clone(),
+                    step,
+                }));
+            }
+            (Kernel::Analyze(kernel), ..) if call.reads_media() => {
+                self.push(Segment::Media(Reading {
+                    call,
+                    kernel,
+                    operands,
+                    folders,
                     schema: schema.clone(),
                     step,
                 }));

@@ -1,6 +1,7 @@
 //! Neighbouring operators, predicates and projections, fused into one pass over each batch.
 
 mod builder;
+pub mod media;
 mod passage;
 mod program;
 mod registers;
@@ -14,9 +15,10 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err};
 use dj_sql_core::{Kernel, Signed};
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 
 pub use builder::{Builder, Predicate};
+use media::Reading;
 use passage::Passage;
 use program::Program;
 pub use program::Test;
@@ -24,6 +26,7 @@ use sieve::Sieve;
 use signing::Signing;
 
 use super::ledger::{Ledger, Tally};
+use super::media::{FETCHES, start};
 use super::operands::{Operands, Physical};
 use super::probe::watch;
 use super::stage::{Input, Pace, Stage};
@@ -32,10 +35,16 @@ use crate::io::row_id::RowId;
 use crate::operators::Call;
 use crate::pool::Flow;
 
+/// The rows that go through a chain together when it reads only the headers of their media.
+const HEADER_ROWS: usize = 32;
+/// For each thread, the rows with media that may be ahead of a slow one.
+const ROWS_AHEAD: usize = 8;
+
 enum Segment {
     /// Takes a few documents at a time through several operators.
     Rows(Program),
     Sign(Signing),
+    Media(Reading),
     Project {
         columns: Vec<Physical>,
         schema: SchemaRef,
@@ -58,6 +67,36 @@ pub struct Chain {
 }
 
 impl Chain {
+    fn media(&self) -> impl Iterator<Item = &Reading> {
+        self.segments
+            .iter()
+            .filter_map(|it| if let Segment::Media(it) = it { Some(it) } else { None })
+    }
+
+    /// A row of media is small and its work is large, so batches are cut up. One row at a time also
+    /// means that all its operators have used its pixels before the next are decoded.
+    fn process_media(self: Arc<Self>, batches: Flow<RecordBatch>) -> Flow<(RecordBatch, Tally)> {
+        let job = self.ledger.job.clone();
+        let may_fetch = self.media().any(|it| it.folders.may_fetch(&job));
+        let most = if may_fetch || self.media().any(|it| it.call.function.definition.decodes) {
+            1
+        } else {
+            HEADER_ROWS
+        };
+        let slices = batches.map_ok(move |batch| {
+            let starts = (0..batch.num_rows().max(1)).step_by(most);
+            stream::iter(
+                starts.map(move |start| Ok(batch.slice(start, most.min(batch.num_rows() - start)))),
+            )
+        });
+        let pool = job.resources.pool.clone();
+        let ahead = ROWS_AHEAD * (pool.threads() + if may_fetch { FETCHES } else { 0 });
+        pool.in_order(slices.try_flatten().boxed(), ahead, batch::bytes, move |slice| {
+            let chain = self.clone();
+            start(&job, may_fetch, move || chain.process(slice))
+        })
+    }
+
     fn process(&self, mut batch: RecordBatch) -> Result<(RecordBatch, Tally)> {
         let (job, tally) =
             (&self.ledger.job, Tally::new(batch.num_rows(), self.ledger.steps.len()));
@@ -68,6 +107,7 @@ impl Chain {
             batch = match segment {
                 Segment::Rows(program) => program.run(&batch, &mut passage)?,
                 Segment::Sign(signing) => signing.run(&batch, &mut passage)?,
+                Segment::Media(reading) => reading.run(&batch, job, &mut passage)?,
                 // A constant expression can fail, which it must not do when no row reaches it.
                 Segment::Project { schema, .. } if rows == 0 => {
                     RecordBatch::new_empty(schema.clone())
@@ -108,14 +148,20 @@ impl Stage for Chain {
         self.origins[column]
     }
 
+    fn is_slow(&self) -> bool {
+        self.media().any(|it| it.call.function.definition.decodes)
+    }
+
     fn pace(&self) -> Pace {
         Pace::Batches
     }
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         let (pool, chain) = (&self.ledger.job.resources.pool, self.clone());
-        let processed =
-            pool.map(input.small_batches()?, batch::bytes, move |batch| chain.process(batch));
+        let processed = match self.media().next() {
+            Some(_) => chain.process_media(input.small_batches()?),
+            None => pool.map(input.small_batches()?, batch::bytes, move |it| chain.process(it)),
+        };
         Ok(processed.map(move |processed| self.ledger.record(processed?)).boxed())
     }
 }

@@ -1,9 +1,13 @@
 //! Follows the rows of one batch through a chain, whose columns may not keep their ids.
 
-use arrow::array::{ArrayRef, BooleanArray};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
 
 use crate::exec::dropped::{Gauge, Measured, Note};
 use crate::exec::ledger::Tally;
+use crate::io::batch;
 use crate::io::row_id::RowId;
 
 pub struct Passage {
@@ -41,6 +45,22 @@ impl Passage {
     pub fn keep(&mut self, kept: &BooleanArray) {
         let mut kept = kept.values().iter();
         self.rows.iter_mut().for_each(|rows| rows.retain(|_| kept.next() == Some(true)));
+    }
+
+    /// `batch` with `column` added, which gives it `schema`, and with only the rows that are `kept`.
+    pub fn extend(
+        &mut self,
+        batch: &RecordBatch,
+        schema: &SchemaRef,
+        column: ArrayRef,
+        kept: Vec<bool>,
+    ) -> Result<RecordBatch> {
+        let (columns, kept) = ([batch.columns(), &[column]].concat(), kept.into());
+        self.keep(&kept);
+        Ok(filter_record_batch(
+            &batch::assemble(schema.clone(), columns, batch.num_rows())?,
+            &kept,
+        )?)
     }
 
     /// The notes are in the order of their rows, which does not depend on how batches are cut.

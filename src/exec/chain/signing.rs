@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::kernels::zip::zip;
-use arrow::compute::{filter_record_batch, is_not_null, not, nullif};
+use arrow::compute::{is_not_null, not, nullif};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use dj_sql_core::{Signed, Signer};
@@ -13,7 +13,6 @@ use dj_sql_core::{Signed, Signer};
 use super::passage::Passage;
 use crate::exec::ledger::Cause;
 use crate::exec::operands::{Operands, Physical};
-use crate::io::batch;
 use crate::io::row_id::RowId;
 use crate::operators::Call;
 
@@ -50,10 +49,6 @@ impl Signing {
         let counts = &mut passage.tally.steps[self.step];
         counts.rows_in += mask.map_or(rows, BooleanArray::true_count) as u64;
         counts.time += started.elapsed();
-        let signed =
-            batch::assemble(self.schema.clone(), [batch.columns(), &[signatures]].concat(), rows)?;
-        let kept = kept.into();
-        passage.keep(&kept);
-        Ok(filter_record_batch(&signed, &kept)?)
+        passage.extend(batch, &self.schema, signatures, kept)
     }
 }

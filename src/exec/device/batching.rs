@@ -51,7 +51,7 @@ impl Limits {
     ) -> Self {
         // Images are all of one size, so there is nothing to sort.
         let (most_rows, batches_per_window) =
-            if kind == Input::Images { (MOST_IMAGES, 1) } else { (MOST_TEXTS, SORTED_BATCHES) };
+            if kind.is_media() { (MOST_IMAGES, 1) } else { (MOST_TEXTS, SORTED_BATCHES) };
         let room = placement.share.saturating_sub(footprint.per_batch);
         let tokens = room.checked_div(footprint.per_token).unwrap_or(u64::MAX);
         // A batch on each partition and the next one ready. Long texts fill a window sooner.

@@ -5,7 +5,6 @@
 //! under way at once, so decoding, copying and inference overlap, and they leave in their order.
 
 mod batching;
-mod folders;
 mod items;
 mod queue;
 mod recovery;
@@ -25,16 +24,16 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-pub use folders::Folders;
 pub use runner::Runner;
 use scheduler::Scheduler;
 pub use scoring::evaluate;
-use scoring::{Scored, Scorer};
+use scoring::{Context, Scored, Scorer};
 use window::Part;
 
 use super::checkpoint::Checkpoint;
 use super::job::Job;
 use super::ledger::{Cause, Ledger, Step, Tally};
+use super::media::Folders;
 use super::operands::{Operands, Physical};
 use super::probe::watch;
 use super::stage::{Input, Pace, Stage};
@@ -138,6 +137,10 @@ impl Stage for DeviceStage {
         self.scheduler.busy()
     }
 
+    fn is_slow(&self) -> bool {
+        true
+    }
+
     fn pace(&self) -> Pace {
         if self.waits_for_input { Pace::BatchesAtTheEnd } else { Pace::Batches }
     }
@@ -149,7 +152,7 @@ impl Stage for DeviceStage {
         let windows = window::gather(parts, &runner);
         let scorer = Scorer {
             scheduler: self.scheduler.clone(),
-            job: Some(job),
+            context: Context::Job(job),
             folders: self.folders.clone(),
         };
         let start = move |window| pool::spawn(scorer.clone().score(window));

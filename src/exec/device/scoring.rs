@@ -7,19 +7,19 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::Schema;
 use datafusion::common::Result;
-use dj_sql_core::{Input, OperatorError, Prepared, Rows};
+use dj_sql_core::{Access, Input, OperatorError, Prepared, Rows};
 use futures::channel::mpsc;
 use futures::executor::{block_on, block_on_stream};
 use futures::{FutureExt, StreamExt, future, stream};
 
 use super::batching;
-use super::folders::Folders;
 use super::items::{Items, Outputs, spread};
 use super::queue::{Batch, History, News};
 use super::runner::Runner;
 use super::scheduler::Scheduler;
 use super::window::{self, Part, Window};
 use crate::exec::job::Job;
+use crate::exec::media::{self, Folders};
 use crate::exec::operands::Operands;
 use crate::io::batch;
 use crate::io::row_id::RowId;
@@ -28,8 +28,6 @@ use crate::pool::Pending;
 /// The items that one thread prepares at a time.
 const TEXTS_PER_CHUNK: usize = 128;
 const IMAGES_PER_CHUNK: usize = 16;
-/// The largest image that is fetched from an address.
-const MOST_MEDIA_BYTES: u64 = 256 << 20;
 
 /// A part, with the operator's value for each of its rows.
 pub struct Scored {
@@ -39,10 +37,16 @@ pub struct Scored {
 }
 
 #[derive(Clone)]
+pub enum Context {
+    Job(Arc<Job>),
+    /// Outside a job, all work but the batches is done on the calling thread.
+    Alone(Arc<Access>),
+}
+
+#[derive(Clone)]
 pub struct Scorer {
     pub scheduler: Arc<Scheduler>,
-    /// Outside a job, all work but the batches is done on the calling thread.
-    pub job: Option<Arc<Job>>,
+    pub context: Context,
     pub folders: Arc<Folders>,
 }
 
@@ -80,47 +84,55 @@ impl Scorer {
         }
         let owners = items.owners.clone();
         drop(items);
-        let scored = self.compute(move || finish(parts, &outputs, &owners, &runner)).await?;
+        let scored = self.compute(false, move || finish(parts, &outputs, &owners, &runner)).await?;
         Ok((scored, times.into_iter().sum()))
+    }
+
+    fn job(&self) -> Option<&Arc<Job>> {
+        if let Context::Job(job) = &self.context { Some(job) } else { None }
     }
 
     fn compute<T: Send + 'static>(
         &self,
+        may_fetch: bool,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Pending<T> {
-        match &self.job {
-            Some(job) => job.resources.pool.run(work),
+        match self.job() {
+            Some(job) => media::start(job, may_fetch, work),
             None => async { work() }.boxed(),
         }
     }
 
     fn prepare(&self, part: &Part) -> Vec<Pending<(Prepared, Duration)>> {
-        let runner = &self.scheduler.runner;
-        let has_images = runner.call.function.definition.input.kind == Input::Images;
-        let (most, mut items) = (if has_images { IMAGES_PER_CHUNK } else { TEXTS_PER_CHUNK }, 0);
+        let kind = self.scheduler.runner.call.function.definition.input.kind;
+        let may_fetch = kind.is_media() && self.job().is_some_and(|it| self.folders.may_fetch(it));
+        let (mut items, most) = match kind {
+            Input::Images if !may_fetch => (0, IMAGES_PER_CHUNK),
+            _ if kind.is_media() => (0, 1),
+            _ => (0, TEXTS_PER_CHUNK),
+        };
         let chunks = part.wanted.chunk_by(|(_, count), _| {
             items = if items + count >= most { 0 } else { items + count.max(&1) };
             items > 0
         });
         let prepare = |chunk: &[(u32, usize)]| {
             let rows = UInt32Array::from_iter_values(chunk.iter().map(|(row, _)| *row));
-            let (operands, runner) = (part.operands.clone(), runner.clone());
-            let (job, folders) = (self.job.clone().filter(|_| has_images), self.folders.clone());
-            self.compute(move || {
-                let started = Instant::now();
-                let folder = |row: &u32| {
-                    folders
-                        .of_row(RowId::at(operands.row_id.as_ref(), *row as usize), job.as_ref()?)
-                };
-                let folders: Vec<_> = rows.values().iter().map(folder).collect();
+            let (operands, scorer) = (part.operands.clone(), self.clone());
+            self.compute(may_fetch, move || {
+                let (started, job) = (Instant::now(), scorer.job().filter(|_| kind.is_media()));
+                let id = |row: &u32| RowId::at(operands.row_id.as_ref(), *row as usize);
+                let folders = &Vec::from_iter(
+                    rows.values().iter().map(|row| scorer.folders.of_row(id(row), job?)),
+                );
                 let input = &take(&operands.input, &rows, None)?;
                 let second =
                     operands.second.as_ref().map(|it| take(it, &rows, None)).transpose()?;
-                let stores = &runner.resources.storage.stores;
-                let fetch = |address: &str| stores.get(address, MOST_MEDIA_BYTES).map(Vec::from);
-                let rows =
-                    Rows { input, second: second.as_ref(), folders: &folders, fetch: &fetch };
-                Ok((runner.inference.prepare(&rows), started.elapsed()))
+                let access = match &scorer.context {
+                    Context::Job(job) => job.access(),
+                    Context::Alone(access) => access,
+                };
+                let rows = Rows { input, second: second.as_ref(), folders, access };
+                Ok((scorer.scheduler.runner.inference.prepare(&rows), started.elapsed()))
             })
         };
         chunks.map(prepare).collect()
@@ -132,7 +144,7 @@ impl Scorer {
             parts.iter().flat_map(|part| part.wanted.iter().map(move |it| (part, it.0)));
         let (part, row) = wanted.nth(index)?;
         let id = RowId::at(part.operands.row_id.as_ref(), row as usize)?;
-        let file = self.job.as_ref()?.file(id.file)?;
+        let file = self.job()?.file(id.file)?;
         Some(match id.line {
             0 => format!("{}, row {}: ", file.display(), id.position),
             line => format!("{}, line {line}: ", file.display()),
@@ -164,13 +176,17 @@ fn finish(
 }
 
 /// The operator's values outside any plan, one window at a time. A failing row is an error.
-pub fn evaluate(runner: &Arc<Runner>, operands: Operands<ArrayRef>) -> Result<ArrayRef> {
+pub fn evaluate(
+    runner: &Arc<Runner>,
+    operands: Operands<ArrayRef>,
+    access: Access,
+) -> Result<ArrayRef> {
     let definition = &runner.call.function.definition;
     let rows = batch::assemble(Schema::empty().into(), Vec::new(), operands.input.len())?;
     let part = stream::iter([Ok(Part::new(rows, operands, definition))]).boxed();
     let scorer = Scorer {
         scheduler: Scheduler::new(runner.clone(), None),
-        job: None,
+        context: Context::Alone(Arc::new(access)),
         folders: Arc::default(),
     };
     let mut columns = Vec::new();

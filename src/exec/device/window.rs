@@ -15,6 +15,9 @@ use crate::pool::Flow;
 
 /// The size of an image of 224 × 224, which is what most networks take.
 const IMAGE_BYTES: usize = 224 * 224 * 3;
+/// The frames of a video, and the bytes of a sound, that wait in memory. The rest wait on the disk.
+const FRAMES: usize = 8;
+const SOUND_BYTES: usize = 30 * 16_000 * 4;
 
 /// A run of rows from one input batch.
 pub struct Part {
@@ -44,14 +47,15 @@ impl Part {
                 && operands.known.as_ref().is_none_or(|known| known.is_null(*row))
         };
         let input = &operands.input;
-        let items = |row: usize| match (definition.input.kind, input.data_type()) {
-            (Input::Images, DataType::List(_)) => input.as_list::<i32>().value_length(row) as usize,
-            (Input::Images, DataType::LargeList(_)) => {
-                input.as_list::<i64>().value_length(row) as usize
-            }
-            (Input::Images, DataType::FixedSizeList(_, length)) => *length as usize,
+        let kind = definition.input.kind;
+        let files = |row: usize| match input.data_type() {
+            _ if !kind.is_media() => 1,
+            DataType::List(_) => input.as_list::<i32>().value_length(row) as usize,
+            DataType::LargeList(_) => input.as_list::<i64>().value_length(row) as usize,
+            DataType::FixedSizeList(_, length) => *length as usize,
             _ => 1,
         };
+        let items = |row| files(row) * if kind == Input::Videos { FRAMES } else { 1 };
         let wanted = (0..rows.num_rows()).filter(is_wanted).map(|row| (row as u32, items(row)));
         Self { wanted: wanted.collect(), rows, operands }
     }
@@ -85,7 +89,8 @@ struct Gatherer {
 pub fn gather(parts: Flow<Part>, runner: &Runner) -> Flow<Window> {
     let (limits, definition) = (runner.limits, &runner.call.function.definition);
     let item_bytes = match (definition.input.kind, &runner.value_type) {
-        (Input::Images, _) => IMAGE_BYTES,
+        (Input::Images | Input::Videos, _) => IMAGE_BYTES,
+        (Input::Audios, _) => SOUND_BYTES,
         (_, DataType::FixedSizeList(_, width)) => 4 * *width as usize,
         _ => 0,
     };

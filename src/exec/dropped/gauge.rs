@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::Result;
-use dj_sql_core::{Argument, Bounds, Grounds, Kernel, Quota};
+use dj_sql_core::{Argument, Bounds, Grounds, Kernel, Quota, Scale, Scales};
 
 use crate::io::json;
 use crate::operators::Call;
@@ -123,8 +123,37 @@ impl Gauge {
         bounds.broken_end(value).map(|end| (end, bounds.ends()[end].0))
     }
 
-    /// For a row that is dropped.
+    /// Those of a filter of media.
+    pub fn scales(&self) -> Option<&Scales> {
+        Some(self.call.as_ref()?.analysis()?.kernel.scales()).filter(|it| !it.each.is_empty())
+    }
+
+    /// The statistic that a row which has broken `rule` was judged by.
+    pub fn statistic_of(&self, rule: Option<&str>) -> Option<&str> {
+        let mut scales = self.scales().into_iter().flat_map(|it| &it.each);
+        let scale = scales.find(|it| rule.is_some_and(|rule| it.arguments.contains(&rule)));
+        scale.map(|it| it.statistic).or(self.statistic.as_deref())
+    }
+
+    /// For a row that is dropped. Of its files, the first that fails stands for it.
     pub fn breach(&self, measured: &Measured) -> Breach {
+        if let (Some(scales), Measured::Json(text)) = (self.scales(), measured) {
+            let result = serde_json::from_str(text).unwrap_or_default();
+            let breach = |(scale, value): (&Scale, f64)| {
+                let end = scale.bounds.broken_end(value);
+                let (bound, rule) = end
+                    .map(|it| (scale.bounds.ends()[it].0, scale.arguments[it].to_owned()))
+                    .unzip();
+                Breach { value: Some(value), bound, rule }
+            };
+            return scales
+                .failures(&result)
+                .into_iter()
+                .flatten()
+                .next()
+                .map(breach)
+                .unwrap_or_default();
+        }
         let Grounds { value, rule } = self.grounds(measured);
         let end = value.filter(|_| rule.is_none()).and_then(|value| self.end(value));
         let rule = rule.or_else(|| self.rules[end?.0].clone());

@@ -14,7 +14,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
 use super::residue::Residue;
-use super::{Kind, Note};
+use super::{Gauge, Kind, Note};
 use crate::exec::accounts::{Accounts, Place};
 use crate::exec::job::Job;
 use crate::io::row_id::RowId;
@@ -42,7 +42,7 @@ pub struct Example {
 struct Heading<'a> {
     step: Option<usize>,
     op: &'a str,
-    statistic: Option<&'a str>,
+    gauge: Option<&'a Gauge>,
 }
 
 struct Table<'a, W: Write + Send> {
@@ -75,20 +75,26 @@ fn batch(rows: &[(Heading<'_>, Note)], files: &[String]) -> Result<RecordBatch, 
     };
     let ([file, position, line], [kept_file, kept_position, kept_line]) =
         (origin(|note| note.row), origin(|note| note.stayer));
-    let columns = [
-        ("file", file),
-        ("position", position),
-        ("line", line),
-        ("step", integers(&|(heading, _)| Some(heading.step? as u64))),
-        ("op", texts(&mut rows.iter().map(|(heading, _)| Some(heading.op)))),
-        ("statistic", texts(&mut rows.iter().map(|(heading, _)| heading.statistic))),
-        ("value", numbers(|note| note.breach.value)),
-        ("bound", numbers(|note| note.breach.bound)),
-        ("rule", texts(&mut rows.iter().map(|(_, note)| note.breach.rule.as_deref()))),
-        ("kept_file", kept_file),
-        ("kept_position", kept_position),
-        ("kept_line", kept_line),
-    ];
+    let columns =
+        [
+            ("file", file),
+            ("position", position),
+            ("line", line),
+            ("step", integers(&|(heading, _)| Some(heading.step? as u64))),
+            ("op", texts(&mut rows.iter().map(|(heading, _)| Some(heading.op)))),
+            (
+                "statistic",
+                texts(&mut rows.iter().map(|(heading, note)| {
+                    heading.gauge?.statistic_of(note.breach.rule.as_deref())
+                })),
+            ),
+            ("value", numbers(|note| note.breach.value)),
+            ("bound", numbers(|note| note.breach.bound)),
+            ("rule", texts(&mut rows.iter().map(|(_, note)| note.breach.rule.as_deref()))),
+            ("kept_file", kept_file),
+            ("kept_position", kept_position),
+            ("kept_line", kept_line),
+        ];
     RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))
 }
 
@@ -148,13 +154,14 @@ pub fn write(
     let mut stages: Vec<_> = accounts.stages.iter().map(|stage| (stage.place(), stage)).collect();
     stages.sort_by_key(|(place, _)| *place);
     let clauses = job.looseness.get().map_or("", |it| &it.clauses);
-    let mut headings = vec![Heading { step: None, op: clauses, statistic: None }];
+    let mut headings = vec![Heading { step: None, op: clauses, gauge: None }];
     for (place, stage) in stages.into_iter().filter(|(place, _)| *place != Place::AfterAggregate) {
         let ledger = stage.stage.ledger();
         let (notes, first) = (ledger.entries().notes.take()?, headings.len());
-        headings.extend(ledger.steps.iter().zip(&stage.numbers).map(|(step, number)| {
-            let statistic = step.gauge.as_ref().and_then(|gauge| gauge.statistic.as_deref());
-            Heading { step: Some(*number), op: &step.op, statistic }
+        headings.extend(ledger.steps.iter().zip(&stage.numbers).map(|(step, number)| Heading {
+            step: Some(*number),
+            op: &step.op,
+            gauge: step.gauge.as_deref(),
         }));
         for note in Note::decode_all(notes) {
             let note = note?;

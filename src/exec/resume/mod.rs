@@ -25,7 +25,7 @@ pub use trail::Trail;
 
 use super::job::Job;
 use super::stage::{Pace, Stage};
-use super::{StageExec, device};
+use super::StageExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -147,8 +147,8 @@ impl Cutter<'_> {
                 return Ok(Segment { plan, books: Some(vec![book]), has_work: false });
             }
         };
-        if plan.name() == device::NAME {
-            below.books.iter().flatten().take(1).for_each(Book::feed_a_model);
+        if own.as_ref().is_some_and(|stage| stage.is_slow()) {
+            below.books.iter().flatten().take(1).for_each(Book::feed_a_slow_stage);
         }
         let book = own.map(|stage| self.enter(&stage));
         below.books.iter_mut().for_each(|books| books.extend(book.clone()));

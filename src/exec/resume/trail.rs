@@ -38,8 +38,8 @@ impl Book {
         Self { number, entries: ledger.shared(), reads_files }
     }
 
-    pub fn feed_a_model(&self) {
-        lock(&self.entries).feeds_a_model = true;
+    pub fn feed_a_slow_stage(&self) {
+        lock(&self.entries).feeds_a_slow_stage = true;
     }
 }
 

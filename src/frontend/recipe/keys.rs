@@ -18,13 +18,18 @@ use crate::size;
 /// Keys whose value is text, however it looks.
 const TEXT: &[&str] = &[
     "audio_key",
+    "audio_special_token",
     "dataset_path",
+    "eoc_special_token",
     "export_path",
     "export_type",
+    "image_bytes_key",
     "image_key",
+    "image_special_token",
     "project_name",
     "temp_dir",
     "video_key",
+    "video_special_token",
     "work_dir",
 ];
 
@@ -55,18 +60,18 @@ const OTHERS: &[&str] = &[
 /// Keys that only tune or watch Data-Juicer's own runtime, or that no operator here reads.
 #[rustfmt::skip]
 const WITHOUT_EFFECT: &[&str] = &[
-    "adaptive_batch_size", "audio_special_token", "auto_op_parallelism",
+    "adaptive_batch_size", "auto_op_parallelism",
     "cache_compress", "checkpoint", "checkpoint_dir", "conflict_resolve_strategy",
     "data_probe_algo", "data_probe_ratio", "debug", "ds_cache_dir",
-    "elastic_juicer_adaptive_batching", "elastic_juicer_profile_seed", "eoc_special_token",
+    "elastic_juicer_adaptive_batching", "elastic_juicer_profile_seed",
     "event_log_dir", "event_logging", "executor_type", "export_in_parallel",
-    "export_original_dataset", "fusion_strategy", "hpo_config", "image_special_token",
+    "export_original_dataset", "fusion_strategy", "hpo_config",
     "intermediate_storage", "job_id", "mapper_fusion", "mapper_fusion_vram_limit",
     "min_common_dep_num_to_combine", "op_fusion", "op_list_to_mine",
     "open_insight_mining", "open_monitor", "override_num_blocks", "partition",
     "partition_dir", "partition_size", "ray_address", "resource_optimization",
     "save_stats_in_one_file", "strict_preflight", "turbo",
-    "use_cache", "use_dag", "video_special_token",
+    "use_cache", "use_dag",
 ];
 
 /// Keys that would change the result. They are refused unless they are empty, zero or false.
@@ -74,19 +79,11 @@ const WITHOUT_EFFECT: &[&str] = &[
 const UNSUPPORTED: &[&str] = &[
     "custom_operator_paths", "decrypt_after_reading", "encrypt_before_export",
     "encryption_key_path", "export_extra_args",
-    "generated_dataset_config", "image_bytes_key", "load_dataset_kwargs", "read_options",
+    "generated_dataset_config", "load_dataset_kwargs", "read_options",
 ];
 
 /// Keys whose members can be set one by one on the command line.
 pub const NESTED: [&str; 2] = ["dataset", "export_aws_credentials"];
-
-/// The markers in a multimodal text, with the only values that are supported.
-const MARKERS: [(&str, &str); 4] = [
-    ("audio_special_token", "<__dj__audio>"),
-    ("eoc_special_token", "<|__dj__eoc|>"),
-    ("image_special_token", "<__dj__image>"),
-    ("video_special_token", "<__dj__video>"),
-];
 
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
     [TEXT, OTHERS, WITHOUT_EFFECT, UNSUPPORTED].concat().into_iter()
@@ -142,8 +139,10 @@ pub struct Keys {
     pub text_keys: Vec<String>,
     /// The columns of images, videos and sounds.
     pub media_keys: [String; 3],
-    /// A key that changes one of the [`MARKERS`].
-    pub changed_marker: Option<&'static str>,
+    /// The column that may have the bytes of the images.
+    pub image_bytes_key: String,
+    /// The marks in a multimodal text that it sets, as arguments for the operators that read them.
+    pub marks: Values,
     pub skip_op_error: bool,
     pub load_jsonl_lenient: bool,
     pub keep_stats_in_res_ds: bool,
@@ -163,7 +162,7 @@ impl Keys {
             // `dataset_path` wins over `dataset`, as in Data-Juicer.
             if WITHOUT_EFFECT.contains(&head) || (head == "dataset" && has_path) {
                 ignored.push(key.clone());
-            } else if UNSUPPORTED.contains(&head) && !is_unset(value) && value != "image_bytes" {
+            } else if UNSUPPORTED.contains(&head) && !is_unset(value) {
                 return plan_err!("the recipe key `{key}` is not supported yet");
             }
         }
@@ -238,9 +237,12 @@ impl Keys {
             text_keys: Some(list("text_keys")?)
                 .filter(|keys| !keys.is_empty())
                 .unwrap_or_else(|| vec!["text".to_owned()]),
-            changed_marker: MARKERS.into_iter().find_map(|(key, usual)| {
-                values.get(key).filter(|it| !is_unset(it) && *it != usual).map(|_| key)
-            }),
+            image_bytes_key: media("image_bytes_key", "image_bytes")?,
+            marks: values
+                .iter()
+                .filter(|(key, value)| key.ends_with("_special_token") && !is_unset(value))
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
             media_keys: [
                 media("image_key", "images")?,
                 media("video_key", "videos")?,

@@ -57,7 +57,10 @@ impl Recipe {
     fn is_made(&self, name: &str) -> bool {
         let column = name.split('.').next().unwrap_or(name);
         RECORDED.contains(&column)
-            || self.steps.iter().any(|it| it.index_key.as_deref() == Some(name))
+            || self
+                .steps
+                .iter()
+                .any(|it| [it.index_key.as_deref(), it.made_column()].contains(&Some(name)))
     }
 
     /// Its assets are read first, because looking at a large data set can take a while.

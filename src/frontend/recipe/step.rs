@@ -21,8 +21,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "text_key", "turbo", "video_key", "work_dir",
 ];
 
-const UNSUPPORTED: &[&str] = &["image_bytes_key"];
-
 pub struct Step {
     pub call: Call,
     /// One for each input, but for an optional one that is left out.
@@ -31,6 +29,8 @@ pub struct Step {
     pub stats_path: Option<String>,
     /// A column that numbers the rows which reach it, unless they have it.
     pub index_key: Option<String>,
+    /// The column that may have the bytes of its images.
+    pub bytes_key: String,
 }
 
 /// Takes the text called `name` out of `arguments`.
@@ -53,6 +53,9 @@ fn source(operand: Operand, arguments: &mut Values, keys: &Keys) -> Result<Optio
         (_, Some((name, column)), _) => Source::column(operand, name, &column),
         (.., Some(name @ "text_key")) => Source::column(operand, name, &keys.text_keys[0]),
         (.., Some(name @ "image_key")) => Source::column(operand, name, &keys.media_keys[0]),
+        (.., Some(name @ "video_key")) => Source::column(operand, name, &keys.media_keys[1]),
+        (.., Some(name @ "audio_key")) => Source::column(operand, name, &keys.media_keys[2]),
+        (.., Some("roi_key")) => return Ok(None),
         (.., Some(name @ ("query_key" | "url_key"))) => {
             Source::column(operand, name, name.trim_end_matches("_key"))
         }
@@ -91,7 +94,17 @@ impl Step {
         if definition.kind == Kind::Function {
             return Err(function.error("it is a SQL function, and cannot be a step"));
         }
+        let has_argument = |name: &str| definition.arguments.iter().any(|own| own.name == name);
+        // A filter of videos can read the frames that an earlier step has extracted.
+        if (definition.kind, definition.input.kind) == (Kind::Filter, Input::Videos)
+            && let Some(frames) = arguments.shift_remove("frame_field").filter(|it| !is_unset(it))
+        {
+            arguments.insert("video_key".to_owned(), frames);
+        }
+        let considers_text = definition.hash_function.is_some()
+            && arguments.get("consider_text").is_some_and(|it| as_boolean(it.clone()) == true);
         let operands = definition.operands().filter(|_| !definition.is_arranger);
+        let operands = operands.chain(considers_text.then_some(&Operand::TEXT));
         let sources = operands.map(|operand| source(*operand, &mut arguments, keys));
         let sources: Result<Vec<_>, _> = sources.filter_map(Result::transpose).collect();
         let sources = sources.map_err(|error| function.error(error))?;
@@ -102,15 +115,14 @@ impl Step {
             }
             _ => None,
         };
-        if keys.text_keys[0] != "text"
-            && definition.arguments.iter().any(|own| own.name == "text_key")
-        {
+        if keys.text_keys[0] != "text" && has_argument("text_key") {
             arguments.entry("text_key").or_insert(keys.text_keys[0].as_str().into());
         }
-        let reads_markers = definition.input.kind == Input::Images && definition.second.is_some();
-        if let Some(key) = keys.changed_marker.filter(|_| reads_markers) {
-            return Err(function.error(format!("the recipe key `{key}` is not supported yet")));
+        for (key, mark) in keys.marks.iter().filter(|(key, _)| has_argument(key)) {
+            arguments.entry(key).or_insert(mark.clone());
         }
+        let bytes_key = take(&mut arguments, "image_bytes_key").map_err(|it| function.error(it))?;
+        let bytes_key = bytes_key.unwrap_or_else(|| keys.image_bytes_key.clone());
         let is_on_cpu = definition.accelerator == Accelerator::Cpu;
         let (own, mut values) =
             ([&definition.arguments[..], &definition.common_arguments()].concat(), Values::new());
@@ -128,20 +140,13 @@ impl Step {
                     ignored.push(name)
                 }
                 (None, _) if WITHOUT_EFFECT.contains(&name.as_str()) => ignored.push(name),
-                (None, value) if UNSUPPORTED.contains(&name.as_str()) => {
-                    if !is_unset(&value) {
-                        return Err(
-                            function.error(format!("argument `{name}` is not supported yet"))
-                        );
-                    }
-                }
                 (_, value) => _ = values.insert(name, value),
             }
         }
         if keys.load_jsonl_lenient && !keys.skip_op_error {
             values.entry("skip_op_error").or_insert(Value::Bool(false));
         }
-        Ok(Self { call: function.call(values)?, sources, stats_path, index_key })
+        Ok(Self { call: function.call(values)?, sources, stats_path, index_key, bytes_key })
     }
 
     /// The mapper that goes with a filter which also rewrites the texts that it keeps.
@@ -150,8 +155,13 @@ impl Step {
         else {
             return Ok(None);
         };
-        let step =
-            |call| Self { call, sources: self.sources.clone(), stats_path: None, index_key: None };
+        let step = |call| Self {
+            call,
+            sources: self.sources.clone(),
+            stats_path: None,
+            index_key: None,
+            bytes_key: self.bytes_key.clone(),
+        };
         registry
             .function(name)
             .map(|mapper| mapper.call(self.call.measuring_values()).map(step))
@@ -165,8 +175,14 @@ impl Step {
     /// Whether it is a table function that gives other texts than it takes.
     pub fn changes_text(&self) -> bool {
         let method = self.call.signer.as_ref().map(|signer| signer.method());
-        self.call.function.definition.effect == Some(Effect::Split)
-            || matches!(method, Some(Method::Lines { .. }))
+        self.call.function.splits() || matches!(method, Some(Method::Lines { .. }))
+    }
+
+    /// The column that it puts frames or clips in, beside the videos.
+    pub fn made_column(&self) -> Option<&str> {
+        ["frame_key", "frame_field", "save_field"]
+            .iter()
+            .find_map(|name| self.call.argument(name)?.as_str())
     }
 
     /// Whether a field that it has not heard of would be lost, or left as it should not be.

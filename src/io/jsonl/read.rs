@@ -182,7 +182,7 @@ fn mismatch(value: &str, input: Input) -> Option<String> {
     let kind = match value.as_bytes()[0] {
         b'n' => return None,
         b'"' if input == Input::Text => return None,
-        b'[' if input == Input::Images => {
+        b'[' if input.is_media() => {
             let mut items = Vec::new();
             let is_fine =
                 Scanner::new(value).elements(&mut items).is_ok() && items.into_iter().all(is_text);

@@ -89,8 +89,10 @@ fn narrow(shape: &mut Shape, input: Input) -> bool {
         (Input::Text, Shape::Unknown | Shape::Text | Shape::Mixed { has_text: true }) => {
             Shape::Text
         }
-        (Input::Images, Shape::List(item)) if is_mixed(item) => Shape::List(Box::new(Shape::Text)),
-        (Input::Images, Shape::Mixed { .. }) => Shape::List(Box::new(Shape::Text)),
+        (_, Shape::List(item)) if input.is_media() && is_mixed(item) => {
+            Shape::List(Box::new(Shape::Text))
+        }
+        (_, Shape::Mixed { .. }) if input.is_media() => Shape::List(Box::new(Shape::Text)),
         _ => return false,
     };
     true

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan};
-use dj_sql_core::{Effect, Rule};
+use dj_sql_core::Rule;
 
 use super::Lifter;
 use super::relation::{Hidden, Relation, project};
@@ -14,7 +14,7 @@ impl Lifter {
     /// The parts of a row keep its id, and a group takes that of its first row.
     pub(super) fn arrange(&mut self, plan: &LogicalPlan, old: &Rearrangement) -> Result<Relation> {
         let (mut input, mut new) = (self.lift_input(plan)?, old.clone());
-        let is_split = old.call.function.definition.effect == Some(Effect::Split);
+        let is_split = old.call.function.splits();
         if matches!(old.call.rule(), Some(Rule::Group | Rule::Ungroup { .. })) {
             let Hidden { row_id, file_bytes, .. } = input.hidden;
             input.hidden = Hidden { row_id, file_bytes, ..Hidden::default() };

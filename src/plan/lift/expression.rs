@@ -231,7 +231,10 @@ impl<'a> Rewriter<'a> {
         Ok(match call.function.role {
             Role::Verdict => Marker::Verdict(call).udf().call(vec![value]),
             _ if call.analysis().is_some() => {
-                Marker::Analyzed(call).udf().call([value].into_iter().chain(rewritten).collect())
+                let value = Marker::Analyzed(call)
+                    .udf()
+                    .call([value].into_iter().chain(rewritten).collect());
+                if unwraps { Marker::Only.udf().call(vec![value]) } else { value }
             }
             _ if unwraps => Marker::Only.udf().call(vec![value]),
             _ => value,

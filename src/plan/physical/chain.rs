@@ -10,7 +10,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 use datafusion::physical_expr::expressions::Column;
 use dj_sql_core::{Kernel, Kind};
 
-use super::{Compiler, column_index, gauge};
+use super::{Compiler, column_index, gauge, origin};
 use crate::exec::chain::{Builder, Predicate, Test};
 use crate::exec::dropped::Gauge;
 use crate::exec::operands::Physical;
@@ -92,7 +92,14 @@ pub fn build<'a>(
                 chain.filter(predicate, sql.clone(), columns, lifted)?
             }
             (_, Some(Op::Apply { call, operands, output, sql })) => {
-                chain.builder.apply(call, operands.try_map(compile)?, output.clone(), sql.clone());
+                let folders = origin::folders(call, &operands.input, link.inputs()[0]);
+                chain.builder.apply(
+                    call,
+                    operands.try_map(compile)?,
+                    output.clone(),
+                    sql.clone(),
+                    folders,
+                );
                 chain.latest = Statistic::of(link);
                 chain.fields.insert(output.name(), &operands.input);
                 lifted.insert(output.name().clone(), sql.clone());

@@ -22,7 +22,8 @@ use crate::operators::assets;
 use crate::plan::{Node, Op, all_nodes};
 
 /// The settings that can change a result.
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
+    "dj.fetch_urls",
     "dj.ledger",
     "dj.skip_op_error",
     "dj.dtype",

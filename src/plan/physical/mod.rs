@@ -9,6 +9,7 @@ mod pruning;
 mod survey;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::Schema;
@@ -22,9 +23,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, UserDefinedLogicalN
 use datafusion::physical_expr::create_physical_expr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
-use dj_sql_core::{Input, Rule};
+use dj_sql_core::Rule;
 
-use survey::{find_wanted_signatures, load_assets, load_models};
+use survey::{count_decoders, find_wanted_signatures, load_assets, load_models};
 
 use super::fuse::fuse;
 use super::{Node, Op, Rearrangement, edits_a_table};
@@ -34,7 +35,7 @@ use crate::exec::arrange::{Arrange, Expand};
 use crate::exec::chain::Builder;
 use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
-use crate::exec::device::{self, DeviceStage, Folders, Runner};
+use crate::exec::device::{self, DeviceStage, Runner};
 use crate::exec::export::Export;
 use crate::exec::finish::Finish;
 use crate::exec::job::{Brief, Job};
@@ -78,6 +79,7 @@ impl QueryPlanner for Planner {
         }
         let (runners, shared, lifted) =
             (load_models(query, &job).await?, Mutex::default(), Mutex::default());
+        job.decoders.store(count_decoders(query)?, Ordering::Relaxed);
         let mut wanted_signatures = HashSet::new();
         find_wanted_signatures(query, &HashSet::new(), &mut wanted_signatures)?;
         let weights: Vec<_> = runners.values().filter_map(|runner| runner.weights()).collect();
@@ -177,12 +179,7 @@ impl ExtensionPlanner for Stages {
                 StageExec::plan(chain, widened.or(input), schema)
             }
             Op::Apply { call, operands, output, sql } => {
-                let has_paths = call.function.definition.input.kind == Input::Images;
-                let tables = if has_paths {
-                    origin::tables(&operands.input, &node.input)
-                } else {
-                    Vec::new()
-                };
+                let folders = origin::folders(call, &operands.input, &node.input);
                 let operands = operands.try_map(|expr| compiler.compile(expr, columns))?;
                 let runner = self.runners.get(output.name()).cloned();
                 let runner =
@@ -199,7 +196,7 @@ impl ExtensionPlanner for Stages {
                         job,
                         runner,
                         operands,
-                        Folders::of(&tables),
+                        folders,
                         follows_a_model,
                         sql.clone(),
                         schema.clone(),

@@ -2,11 +2,18 @@
 
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
+use crate::exec::media::Folders;
 use crate::io::FileTable;
+use crate::operators::Call;
 use crate::plan::{Node, Op};
 
+/// Where the paths start that `call` finds in `input`.
+pub fn folders(call: &Call, input: &Expr, plan: &LogicalPlan) -> Folders {
+    if call.reads_media() { Folders::of(&tables(input, plan)) } else { Folders::default() }
+}
+
 /// The tables whose columns `expr`, over the output of `plan`, is computed from.
-pub fn tables<'a>(expr: &Expr, plan: &'a LogicalPlan) -> Vec<&'a FileTable> {
+fn tables<'a>(expr: &Expr, plan: &'a LogicalPlan) -> Vec<&'a FileTable> {
     let columns = expr.column_refs().into_iter();
     let mut found = Vec::new();
     for index in columns.filter_map(|column| plan.schema().maybe_index_of_column(column)) {

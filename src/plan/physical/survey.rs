@@ -48,6 +48,11 @@ pub fn calls(plan: &LogicalPlan) -> Result<Vec<Arc<Call>>> {
     Ok(calls)
 }
 
+/// How many operators read all of a media file.
+pub fn count_decoders(plan: &LogicalPlan) -> Result<usize> {
+    Ok(calls(plan)?.iter().filter(|call| call.function.definition.decodes).count())
+}
+
 /// Before any row is read, so that a missing file does not end a job halfway.
 pub async fn load_assets(plan: &LogicalPlan, job: &Job) -> Result<()> {
     let (calls, listener) = (calls(plan)?, job.resources.listener.clone());

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use arrow_schema::DataType;
 use serde_json::Value;
 
-use crate::{Arguments, Asset, Bounds, Document, Ends, Operand, OperatorError};
+use crate::{Arguments, Asset, Bounds, Document, Ends, Operand, OperatorError, Scales};
 
 /// What an [`Analyzer`]'s result is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +23,13 @@ pub enum Effect {
     Label,
     /// It is a list of texts, and a recipe gives a row for each.
     Split,
+    /// It is a list of paths, one for each file of the input, whose place they take.
+    Files,
+    /// It is a list with the frames of each video, which a recipe puts in a field.
+    Frames,
+    /// It is a list of rows, each an object with `clips`, `sources` and `text`, or null for the
+    /// row as it came.
+    Clips,
     /// It takes the place of the input, and has the input's type.
     Rewrite,
     /// It exists in SQL only.
@@ -39,6 +46,10 @@ pub trait Analyzer: Arguments {
     const BOUNDS: &[&str] = &[];
     /// What it reads. For [`Input::Value`](crate::Input::Value), the document's text is JSON.
     const INPUT: Operand = Operand::TEXT;
+    /// A text that it reads beside media. That is then the document's text.
+    const SECOND: Option<Operand> = None;
+    /// Whether it reads all of a media file, and not just the header.
+    const DECODES: bool = false;
 
     /// Checks the arguments and builds what every row needs. It reads no asset.
     fn prepare(&mut self) -> Result<(), OperatorError> {
@@ -68,6 +79,11 @@ pub trait Analyzer: Arguments {
     /// have any shape.
     fn keeps(&self, _result: &Value, _ends: Ends) -> bool {
         true
+    }
+
+    /// For a filter of media that goes by ranges alone, those. They then decide what it keeps.
+    fn scales(&self) -> Scales {
+        Scales::default()
     }
 
     /// The numbers that a filter keeps, if it goes by one.
@@ -116,6 +132,8 @@ pub trait AnalyzeKernel: Send + Sync {
     fn keeps(&self, result: &Value) -> bool;
     /// See [`Analyzer::range`].
     fn bounds(&self) -> Option<Bounds>;
+    /// See [`Analyzer::scales`].
+    fn scales(&self) -> &Scales;
     /// See [`Analyzer::grounds`].
     fn grounds(&self, result: &Value) -> Grounds;
 }
@@ -123,6 +141,7 @@ pub trait AnalyzeKernel: Send + Sync {
 pub(crate) struct Analysis<T> {
     pub analyzer: T,
     pub ends: Ends,
+    pub scales: Scales,
 }
 
 impl<T: Analyzer> AnalyzeKernel for Analysis<T> {
@@ -143,7 +162,11 @@ impl<T: Analyzer> AnalyzeKernel for Analysis<T> {
     }
 
     fn keeps(&self, result: &Value) -> bool {
-        self.analyzer.keeps(result, self.ends)
+        self.scales.keep(result) && self.analyzer.keeps(result, self.ends)
+    }
+
+    fn scales(&self) -> &Scales {
+        &self.scales
     }
 
     fn bounds(&self) -> Option<Bounds> {

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Arguments, Asset, DeviceKernel, OperatorError, Values};
+use crate::{Arguments, Asset, DeviceKernel, Operand, OperatorError, Values};
 
 /// How signatures make rows duplicates of each other. That is transitive.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -140,6 +140,10 @@ pub trait Deduplicator: Arguments {
     const KEEP_MIN: Option<&str> = None;
     /// Whether it groups rows into clusters, and so takes the arguments of [`Selection`].
     const HAS_CLUSTERS: bool = true;
+    /// For one of media: what it reads, and the function that turns that into a hash, given those
+    /// of the arguments that it also takes. The signer gets the hash, and with the argument
+    /// `consider_text` a line break and the row's text.
+    const MEDIA: Option<(Operand, &str)> = None;
     /// Said whenever it is used.
     const NOTICE: Option<&str> = None;
 

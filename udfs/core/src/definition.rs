@@ -101,6 +101,10 @@ pub struct Definition {
     pub signature: Option<&'static str>,
     /// For a deduplicator, see [`Deduplicator::KEEP_MIN`].
     pub keep_min: Option<&'static str>,
+    /// For a deduplicator, the function of [`Deduplicator::MEDIA`].
+    pub hash_function: Option<&'static str>,
+    /// Whether it reads all of a media file.
+    pub decodes: bool,
     /// Said whenever it is used.
     pub notice: Option<&'static str>,
     /// What it does to a data set.
@@ -133,6 +137,8 @@ impl Definition {
             effect: None,
             signature: None,
             keep_min: None,
+            hash_function: None,
+            decodes: false,
             notice: None,
             is_arranger: false,
             has_clusters: false,
@@ -171,18 +177,20 @@ impl Definition {
     pub fn analyzer<T: Analyzer>() -> Self {
         let kind = match T::EFFECT {
             Effect::Filter { .. } | Effect::FieldFilter => Kind::Filter,
-            Effect::Label | Effect::Split | Effect::Rewrite => Kind::Mapper,
             Effect::Function => Kind::Function,
+            _ => Kind::Mapper,
         };
         let definition = Self::of::<T>(T::NAME, kind, T::BOUNDS, |values, own| {
             let mut analyzer: T = parse(values, own)?;
             analyzer.prepare()?;
             let ends = parse(values, &describe::<Ends>(|_| true).1)?;
-            let kernel = Kernel::Analyze(Arc::new(Analysis { analyzer, ends }));
+            let scales = analyzer.scales().with_ends(ends);
+            let kernel = Kernel::Analyze(Arc::new(Analysis { analyzer, ends, scales }));
             Ok(Instance { kernel, bounds: None })
         });
         let alias = T::NAME.strip_suffix("_mapper");
-        Self { alias, effect: Some(T::EFFECT), input: T::INPUT, ..definition }
+        let (input, second, decodes) = (T::INPUT, T::SECOND, T::DECODES);
+        Self { alias, effect: Some(T::EFFECT), input, second, decodes, ..definition }
     }
 
     /// The definition of a selector or a grouper.
@@ -207,6 +215,8 @@ impl Definition {
             keep_min,
             notice,
             has_clusters: T::HAS_CLUSTERS,
+            input: T::MEDIA.map_or(Operand::TEXT, |(operand, _)| operand),
+            hash_function: T::MEDIA.map(|(_, function)| function),
             ..definition
         }
     }
@@ -226,7 +236,8 @@ impl Definition {
             Ok(Instance { kernel: Kernel::Device(Arc::new(InWorker(model))), bounds })
         });
         let (accelerator, input, second) = (Accelerator::Cuda, T::INPUT, T::SECOND);
-        Self { alias, output_key: T::STAT, accelerator, input, second, ..definition }
+        let decodes = input.kind.is_media();
+        Self { alias, output_key: T::STAT, accelerator, input, second, decodes, ..definition }
     }
 
     /// The definition of an operator that takes batches in the engine's own process.

@@ -8,7 +8,7 @@ use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use dj_sql_wire::{Dtype, ModelSpec, RunError, Weights};
 
-use crate::{Arguments, Asset, Bounds, NoDownloads, Operand, OperatorError, Origin};
+use crate::{Access, Arguments, Asset, Bounds, Media, NoDownloads, Operand, OperatorError, Origin};
 
 /// Where an operator would rather run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,6 +101,11 @@ pub trait Model: Arguments {
         None
     }
 
+    /// What it needs besides, such as a program.
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
+    }
+
     /// Fetches all that the model needs. Runs once, before any data is read.
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError>;
 }
@@ -129,7 +134,7 @@ pub trait Progress: Send + Sync {
 pub trait DeviceKernel: Send + Sync {
     /// Whether its batches go to the model worker, which must then be installed.
     fn needs_worker(&self) -> bool;
-    /// The repository that it needs.
+    /// The repository that it needs, and whatever else.
     fn assets(&self) -> Vec<&dyn Asset> {
         Vec::new()
     }
@@ -159,30 +164,16 @@ pub struct Rows<'a> {
     pub second: Option<&'a ArrayRef>,
     /// The folder from which a relative path in each row starts.
     pub folders: &'a [Option<Arc<Path>>],
-    /// Reads a file that is not on this machine.
-    pub fetch: Fetch<'a>,
+    /// For media.
+    pub access: &'a Access,
 }
 
-/// Gives the content at an address such as `s3://bucket/a.jpg`.
-pub type Fetch<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
-
-/// A [`Fetch`] for rows that have no addresses.
-pub fn no_fetch(_: &str) -> std::io::Result<Vec<u8>> {
-    Err(std::io::Error::other("addresses cannot be read here"))
-}
-
-/// The address that a relative `path` leads to from `folder`. Stores know no `.` or `..`.
-pub fn address_in(folder: &str, path: &str) -> String {
-    let mut parts: Vec<&str> = folder.trim_end_matches('/').split('/').collect();
-    for part in path.split('/') {
-        match part {
-            // The first three are the scheme and the bucket.
-            ".." => parts.truncate((parts.len() - 1).max(3)),
-            "" | "." => {}
-            _ => parts.push(part),
-        }
+impl<'a> Rows<'a> {
+    /// One row of an input of media.
+    pub fn media(&self, row: usize) -> Media<'a> {
+        let folder = self.folders.get(row).and_then(Option::as_deref);
+        Media { column: self.input.as_ref(), row, folder, access: self.access }
     }
-    parts.join("/")
 }
 
 /// Rows, turned into the items that a device works on.
@@ -242,7 +233,8 @@ impl<T: Model> DeviceKernel for InWorker<T> {
     }
 
     fn assets(&self) -> Vec<&dyn Asset> {
-        self.0.origin().map_or(Vec::new(), |_| vec![self])
+        let own = self.0.origin().map(|_| self as &dyn Asset);
+        own.into_iter().chain(self.0.assets()).collect()
     }
 
     fn output_type(&self) -> Result<DataType, OperatorError> {

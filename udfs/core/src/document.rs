@@ -3,6 +3,8 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use crate::Media;
+
 /// Something worked out from a text that several operators use, such as its words.
 pub trait Derived: 'static {
     /// Works it out. It may build on other derived values of the document.
@@ -14,13 +16,26 @@ pub trait Derived: 'static {
 /// It remembers what has been derived from the text, for as long as no mapper changes it.
 pub struct Document<'a> {
     text: Cow<'a, str>,
+    media: Option<&'a Media<'a>>,
     derived: RefCell<Vec<Rc<dyn Any>>>,
 }
 
 impl<'a> Document<'a> {
     /// A document with this text.
     pub fn new(text: impl Into<Cow<'a, str>>) -> Self {
-        Self { text: text.into(), derived: RefCell::default() }
+        Self { text: text.into(), media: None, derived: RefCell::default() }
+    }
+
+    /// What an operator of media reads. The text is its second input, or empty.
+    #[doc(hidden)]
+    pub fn of_media(media: &'a Media<'a>, text: &'a str) -> Self {
+        Self { media: Some(media), ..Self::new(text) }
+    }
+
+    /// See [`Self::of_media`].
+    #[doc(hidden)]
+    pub fn media(&self) -> Option<&'a Media<'a>> {
+        self.media
     }
 
     /// The text.

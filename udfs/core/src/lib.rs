@@ -13,7 +13,10 @@ mod definition;
 mod device;
 mod document;
 mod error;
+mod media;
 mod operand;
+mod scales;
+pub mod size;
 mod spelling;
 mod text;
 
@@ -25,11 +28,13 @@ pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};
 pub use definition::{Definition, Instance, Kernel, Kind};
 pub use device::{
-    Accelerator, BatchOperator, Device, DeviceKernel, Fetch, Footprint, Inference, Model,
-    Partition, Prepared, Progress, Rows, Setup, address_in, no_fetch,
+    Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition,
+    Prepared, Progress, Rows, Setup,
 };
 pub use document::{Derived, Document};
 pub use error::OperatorError;
+pub use media::{Access, Cache, Destination, Fetch, Gate, Media, Share, address_in};
 pub use operand::{Input, Operand};
+pub use scales::{AnyOrAll, Scale, Scales};
 pub use spelling::{closest, did_you_mean};
 pub use text::{Filter, MapKernel, Mapper, MeasureKernel, Number, Statistic};

@@ -50,6 +50,12 @@ impl Operand {
         key: Some("image_key"),
         ..Self::TEXT
     };
+    /// The row's videos.
+    pub const VIDEOS: Self =
+        Self { name: "videos", kind: Input::Videos, key: Some("video_key"), ..Self::IMAGES };
+    /// The row's sounds.
+    pub const AUDIOS: Self =
+        Self { name: "audios", kind: Input::Audios, key: Some("audio_key"), ..Self::IMAGES };
 }
 
 /// The kinds of value that operators read.
@@ -59,6 +65,10 @@ pub enum Input {
     Text,
     /// A path, bytes, a `{bytes, path}` struct, or a list of those.
     Images,
+    /// The same. In a list, a list of images stands for the video that has those frames.
+    Videos,
+    /// The same as images.
+    Audios,
     /// A string, or a list of messages: structs whose `content` is a string. A recipe reads the
     /// column `messages` if there is one.
     Dialogue,
@@ -67,19 +77,24 @@ pub enum Input {
 }
 
 impl Input {
+    /// Whether it is images, videos or sounds.
+    pub fn is_media(self) -> bool {
+        matches!(self, Self::Images | Self::Videos | Self::Audios)
+    }
+
     /// Whether a column of this type can be the input.
     pub fn accepts(self, data_type: &DataType) -> bool {
         use DataType::*;
         match (self, data_type) {
             (Self::Value, _) | (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
             (_, Dictionary(_, values)) => Self::Text.accepts(values),
-            (Self::Images, Binary | LargeBinary | BinaryView) => true,
-            (Self::Images, Struct(fields)) => {
+            (_, Binary | LargeBinary | BinaryView) => self.is_media(),
+            (_, Struct(fields)) if self.is_media() => {
                 fields.iter().any(|field| matches!(field.name().as_str(), "bytes" | "path"))
             }
-            (Self::Images, List(item) | LargeList(item) | FixedSizeList(item, _)) => {
+            (_, List(item) | LargeList(item) | FixedSizeList(item, _)) if self.is_media() => {
                 let nested = matches!(item.data_type(), List(_) | LargeList(_) | FixedSizeList(..));
-                !nested && self.accepts(item.data_type())
+                (!nested || self == Self::Videos) && Self::Images.accepts(item.data_type())
             }
             (Self::Dialogue, List(item) | LargeList(item)) => {
                 let Struct(fields) = item.data_type() else { return false };
@@ -95,6 +110,8 @@ impl Input {
             Self::Text => "text",
             Self::Value => "any value",
             Self::Images => "an image (a path, bytes, a {bytes, path} struct, or a list of those)",
+            Self::Videos => "a video (a path, bytes, a {bytes, path} struct, or a list of those)",
+            Self::Audios => "a sound (a path, bytes, a {bytes, path} struct, or a list of those)",
             Self::Dialogue => "text, or a list of messages that have a `content`",
         }
     }

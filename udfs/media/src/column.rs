@@ -1,21 +1,32 @@
-//! The images in an Arrow column.
+//! The media in an Arrow column.
+
+use std::ops::Range;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 use dj_sql_core::OperatorError;
 
-use crate::ImageSource;
+/// One file, as a row gives it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Source<'a> {
+    /// A path or an address.
+    Path(&'a str),
+    /// Its bytes. Data-Juicer leaves such an image unrotated, whatever its EXIF data says.
+    Bytes(&'a [u8]),
+    /// The bytes in a `{bytes, path}` struct, which are read as a file is.
+    Embedded(&'a [u8]),
+}
 
-/// The images in one row of a column that `Input::Images` accepts. A null row has none.
-pub fn images_in_row(
-    column: &dyn Array,
-    row: usize,
-) -> Result<Vec<ImageSource<'_>>, OperatorError> {
-    if column.is_null(row) || column.data_type().is_null() {
-        return Ok(Vec::new());
-    }
-    let (values, range) = match column.data_type() {
+/// Whether a row of this type has any number of items, and not one.
+pub fn is_list(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..))
+}
+
+/// The array that holds the items of a row, and their places in it. A null row has none.
+pub(crate) fn items(column: &dyn Array, row: usize) -> (&dyn Array, Range<usize>) {
+    match column.data_type() {
+        _ if column.is_null(row) || column.data_type().is_null() => (column, 0..0),
         DataType::List(_) => {
             let lists = column.as_list::<i32>();
             let ends = lists.offsets();
@@ -31,29 +42,36 @@ pub fn images_in_row(
             (column.as_fixed_size_list().values().as_ref(), row * size..(row + 1) * size)
         }
         _ => (column, row..row + 1),
-    };
-    let images = range.map(|index| {
-        image(values, index).ok_or_else(|| OperatorError::new("an image has no path and no bytes"))
-    });
-    images.collect()
+    }
 }
 
-fn image(values: &dyn Array, index: usize) -> Option<ImageSource<'_>> {
+/// The files in one row.
+pub(crate) fn sources(column: &dyn Array, row: usize) -> Result<Vec<Source<'_>>, OperatorError> {
+    let (values, range) = items(column, row);
+    let problem = || match is_list(values.data_type()) {
+        true => OperatorError::new("it needs the videos themselves, and not their frames"),
+        false => OperatorError::new("a file has no path and no bytes"),
+    };
+    range.map(|index| source(values, index).ok_or_else(problem)).collect()
+}
+
+fn source(values: &dyn Array, index: usize) -> Option<Source<'_>> {
     if values.is_null(index) {
         return None;
     }
     Some(match values.data_type() {
-        DataType::Utf8 => ImageSource::Path(values.as_string::<i32>().value(index)),
-        DataType::LargeUtf8 => ImageSource::Path(values.as_string::<i64>().value(index)),
-        DataType::Utf8View => ImageSource::Path(values.as_string_view().value(index)),
-        DataType::Binary => ImageSource::Bytes(values.as_binary::<i32>().value(index)),
-        DataType::LargeBinary => ImageSource::Bytes(values.as_binary::<i64>().value(index)),
-        DataType::BinaryView => ImageSource::Bytes(values.as_binary_view().value(index)),
+        DataType::Utf8 => Source::Path(values.as_string::<i32>().value(index)),
+        DataType::LargeUtf8 => Source::Path(values.as_string::<i64>().value(index)),
+        DataType::Utf8View => Source::Path(values.as_string_view().value(index)),
+        DataType::Binary => Source::Bytes(values.as_binary::<i32>().value(index)),
+        DataType::LargeBinary => Source::Bytes(values.as_binary::<i64>().value(index)),
+        DataType::BinaryView => Source::Bytes(values.as_binary_view().value(index)),
         DataType::Struct(_) => {
-            let field = |name| image(values.as_struct().column_by_name(name)?, index);
+            let field = |name| source(values.as_struct().column_by_name(name)?, index);
             match field("bytes") {
-                Some(ImageSource::Bytes(bytes)) => ImageSource::Embedded(bytes),
-                _ => field("path")?,
+                Some(Source::Bytes(bytes)) => Source::Embedded(bytes),
+                // A recipe pairs each path with Data-Juicer's column of bytes under this name.
+                _ => field("image_bytes").or_else(|| field("path"))?,
             }
         }
         _ => return None,
@@ -68,7 +86,7 @@ mod tests {
     use arrow_array::{ArrayRef, BinaryArray, NullArray, StringViewArray, StructArray};
 
     use super::*;
-    use crate::ImageSource::{Bytes, Embedded, Path};
+    use Source::{Bytes, Embedded, Path};
 
     #[test]
     fn a_list_keeps_its_order() {
@@ -78,26 +96,26 @@ mod tests {
         lists.append_value([None::<&str>; 0]);
         lists.append_value([Some("a"), None]);
         let lists = lists.finish().slice(1, 3);
-        assert_eq!(images_in_row(&lists, 0).unwrap(), [Path("b"), Path("a"), Path("b")]);
-        assert_eq!(images_in_row(&lists, 1).unwrap(), []);
-        assert!(images_in_row(&lists, 2).is_err());
-        assert_eq!(images_in_row(&NullArray::new(1), 0).unwrap(), []);
+        assert_eq!(sources(&lists, 0).unwrap(), [Path("b"), Path("a"), Path("b")]);
+        assert_eq!(sources(&lists, 1).unwrap(), []);
+        assert!(sources(&lists, 2).is_err());
+        assert_eq!(sources(&NullArray::new(1), 0).unwrap(), []);
 
         let mut pairs = FixedSizeListBuilder::new(StringBuilder::new(), 2);
         pairs.values().extend(["a", "b", "c", "d"].map(Some));
         pairs.append(true);
         pairs.append(true);
-        assert_eq!(images_in_row(&pairs.finish().slice(1, 1), 0).unwrap(), [Path("c"), Path("d")]);
+        assert_eq!(sources(&pairs.finish().slice(1, 1), 0).unwrap(), [Path("c"), Path("d")]);
     }
 
     #[test]
     fn a_struct_gives_its_bytes_or_else_its_path() {
         let bytes: ArrayRef = Arc::new(BinaryArray::from(vec![Some(&b"data"[..]), None, None]));
         let paths: ArrayRef = Arc::new(StringViewArray::from(vec![Some("a"), Some("b"), None]));
-        assert_eq!(images_in_row(&bytes, 0).unwrap(), [Bytes(b"data")]);
+        assert_eq!(sources(&bytes, 0).unwrap(), [Bytes(b"data")]);
         let structs = StructArray::try_from(vec![("bytes", bytes), ("path", paths)]).unwrap();
-        assert_eq!(images_in_row(&structs, 0).unwrap(), [Embedded(b"data")]);
-        assert_eq!(images_in_row(&structs, 1).unwrap(), [Path("b")]);
-        assert!(images_in_row(&structs, 2).is_err());
+        assert_eq!(sources(&structs, 0).unwrap(), [Embedded(b"data")]);
+        assert_eq!(sources(&structs, 1).unwrap(), [Path("b")]);
+        assert!(sources(&structs, 2).is_err());
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array, StringArray, StructArray};
 use arrow_schema::{DataType, Field, Fields};
 use dj_sql_assets::{CONFIG, Repository};
-use dj_sql_core::{Inference, OperatorError, Setup, did_you_mean};
+use dj_sql_core::{OperatorError, Setup, did_you_mean};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::checkpoint::Checkpoint;
 use crate::config::Config;
 use crate::images::Images;
 use crate::network::{Matrix, Network};
-use crate::pipeline::{lists, pipeline};
+use crate::pipeline::Compute;
 
 pub(crate) const TEXT_HEAD: &str = "ForSequenceClassification";
 
@@ -145,13 +145,12 @@ pub(crate) fn image_classifier(
 pub(crate) fn second_class_scorer(
     name: &str,
     setup: &Setup<'_>,
-) -> Result<Arc<dyn Inference>, OperatorError> {
+) -> Result<(Images, impl Compute + use<>), OperatorError> {
     let (images, network, _) = image_classifier(name, setup, |classes| match classes.count() {
         1 => Err(OperatorError::new(format!("model `{name}`: it has no second class to score"))),
         _ => Ok(classes),
     })?;
-    let scores = network.scoring(|logits| Activation::Softmax.score(logits, 1));
-    Ok(pipeline(images.each_path_once(), scores, lists))
+    Ok((images, network.scoring(|logits| Activation::Softmax.score(logits, 1))))
 }
 
 #[cfg(test)]

@@ -132,7 +132,7 @@ mod tests {
             let all = StructArray::try_from(vec![("content", contents)]).unwrap();
             let input = lists(Arc::new(all), &[1, 2, 0, 2]).slice(1, 3);
             let rows =
-                Rows { input: &input, second: None, folders: &[], fetch: &dj_sql_core::no_fetch };
+                Rows { input: &input, second: None, folders: &[], access: &Default::default() };
             assert_eq!(messages(&rows, 0), Ok(vec!["a", "b"]));
             assert!(messages(&rows, 1).unwrap_err().to_string().contains("empty"));
             assert!(messages(&rows, 2).unwrap_err().to_string().contains("no `content`"));

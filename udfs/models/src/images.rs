@@ -1,13 +1,14 @@
 //! Images as items.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, LargeBinaryArray};
 use dj_sql_assets::Repository;
 use dj_sql_core::{OperatorError, Rows};
-use dj_sql_media::{ImageSource, RgbImage, images_in_row};
+use dj_sql_media::{MediaFile, RgbImage, files, flip_horizontal, flip_vertical};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::config::Config;
 use crate::pipeline::{Feed, Item};
@@ -16,7 +17,7 @@ use crate::preprocessor::Preprocessor;
 /// An image in the size that the network takes.
 #[derive(Clone)]
 pub(crate) struct Image {
-    pixels: RgbImage,
+    pub pixels: RgbImage,
     tokens: usize,
 }
 
@@ -41,7 +42,16 @@ impl Item for Image {
 }
 
 /// Which of a row's images become items.
-pub(crate) type Choose = fn(&mut Vec<ImageSource<'_>>) -> Result<(), OperatorError>;
+pub(crate) type Choose = fn(&mut Vec<MediaFile<'_>>) -> Result<(), OperatorError>;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Flips {
+    /// Whether each picture is mirrored from left to right.
+    horizontal_flip: bool,
+    /// Whether each picture is turned from top to bottom.
+    vertical_flip: bool,
+}
 
 /// Makes one item of each image in a row.
 pub(crate) struct Images {
@@ -74,28 +84,25 @@ impl Images {
     /// As in Data-Juicer's scores, a path that a row repeats counts once.
     pub fn each_path_once(self) -> Self {
         self.choosing(|images| {
-            let mut paths = HashSet::new();
-            images.retain(|it| !matches!(it, ImageSource::Path(path) if !paths.insert(*path)));
+            MediaFile::each_path_once(images);
             Ok(())
         })
     }
 
-    /// The row's images, each with `change` made to it before it is resized.
-    pub fn load(
-        &self,
-        rows: &Rows<'_>,
-        row: usize,
-        change: impl Fn(&mut RgbImage),
-    ) -> Result<Vec<Image>, OperatorError> {
-        let folder: Option<&Path> = rows.folders.get(row).and_then(Option::as_deref);
-        let mut sources = images_in_row(rows.input, row)?;
-        (self.choose)(&mut sources)?;
-        let load = |source: ImageSource<'_>| {
-            let mut image = source.load(folder, rows.fetch)?;
-            change(&mut image);
-            Ok(self.item(self.preprocessor.fit(image)?))
-        };
-        sources.into_iter().map(load).collect()
+    pub fn load(&self, files: &[MediaFile<'_>], flips: Flips) -> Result<Vec<Image>, OperatorError> {
+        let spare = if flips == Flips::default() { 0 } else { 6 };
+        files.iter().map(|file| file.pixels(spare, |image| self.fit(image, flips))).collect()
+    }
+
+    pub fn fit(&self, image: &RgbImage, flips: Flips) -> Result<Image, OperatorError> {
+        let mut image = Cow::Borrowed(image);
+        if flips.horizontal_flip {
+            image = Cow::Owned(flip_horizontal(&*image));
+        }
+        if flips.vertical_flip {
+            image = Cow::Owned(flip_vertical(&*image));
+        }
+        Ok(self.item(self.preprocessor.fit(&image)?))
     }
 
     fn item(&self, pixels: RgbImage) -> Image {
@@ -108,7 +115,9 @@ impl Feed for Images {
     type Item = Image;
 
     fn items(&self, rows: &Rows<'_>, row: usize) -> Result<Vec<Image>, OperatorError> {
-        self.load(rows, row, |_| {})
+        let mut files = files(&rows.media(row))?;
+        (self.choose)(&mut files)?;
+        self.load(&files, Flips::default())
     }
 
     fn specimen(&self) -> Image {

@@ -1,23 +1,28 @@
-//! The rule of a filter that has several scores for a row.
+//! How a filter's several scores for a row become its verdict.
 
-use std::ops::RangeInclusive;
-
-use dj_sql_core::Bounds;
+pub(crate) use dj_sql_core::AnyOrAll;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The arguments of most such filters that decide only what is kept.
 pub(crate) const SCORE_BOUNDS: &[&str] = &["min_score", "max_score", "any_or_all"];
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum AnyOrAll {
-    Any,
-    All,
+pub(crate) enum Reduce {
+    #[default]
+    Avg,
+    Max,
+    Min,
 }
 
-impl AnyOrAll {
-    pub fn within(self, range: RangeInclusive<f64>) -> Option<Bounds> {
-        Some(Bounds::from(range).needing_all(self == Self::All))
+impl Reduce {
+    pub fn of(self, scores: &[f64]) -> f64 {
+        let each = scores.iter().copied();
+        match self {
+            Self::Avg => each.sum::<f64>() / scores.len() as f64,
+            Self::Max => each.fold(f64::NAN, f64::max),
+            Self::Min => each.fold(f64::NAN, f64::min),
+        }
     }
 }

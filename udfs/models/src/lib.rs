@@ -2,6 +2,7 @@
 //!
 //! This crate prepares items and reads results. The networks run in the worker, `dj-sql-torch`.
 
+mod aesthetics;
 mod checkpoint;
 mod chunks;
 mod classes;
@@ -9,6 +10,7 @@ mod clip;
 mod config;
 mod detection;
 mod dialogue;
+mod frames;
 mod images;
 mod keep;
 mod likelihood;
@@ -19,6 +21,7 @@ mod pipeline;
 mod preprocessor;
 mod script;
 mod sentence_config;
+mod stash;
 mod texts;
 
 pub use operators::operators;

@@ -48,7 +48,7 @@ pub(crate) trait Compute: Send + Sync + 'static {
 }
 
 /// Gives one value for each row, from the outputs and how many of them each row has.
-pub(crate) type Gather = fn(ArrayRef, &[usize]) -> ArrayRef;
+type Gather = Box<dyn Fn(ArrayRef, &[usize]) -> ArrayRef + Send + Sync>;
 
 /// For rows of one item each.
 pub(crate) fn each(outputs: ArrayRef, _: &[usize]) -> ArrayRef {
@@ -69,9 +69,9 @@ pub(crate) fn list_of(item: DataType) -> DataType {
 pub(crate) fn pipeline(
     feed: impl Feed,
     compute: impl Compute,
-    gather: Gather,
+    gather: impl Fn(ArrayRef, &[usize]) -> ArrayRef + Send + Sync + 'static,
 ) -> Arc<dyn Inference> {
-    Arc::new(Pipeline { feed, compute, gather })
+    Arc::new(Pipeline { feed, compute, gather: Box::new(gather) })
 }
 
 struct Pipeline<F, C> {

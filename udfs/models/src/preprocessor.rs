@@ -151,13 +151,13 @@ impl Preprocessor {
     }
 
     /// `image` in the size that the network takes.
-    pub fn fit(&self, image: RgbImage) -> Result<RgbImage, OperatorError> {
+    pub fn fit(&self, image: &RgbImage) -> Result<RgbImage, OperatorError> {
         let (side, (width, height)) = (self.pixels.side, image.dimensions());
         let own = (u64::from(width), u64::from(height));
         let (size, resample) = match self.resize {
             Some((size, resample)) => (size.of((width, height)), resample),
             None if self.crops && width.min(height) >= side => (own, Resample::Bilinear),
-            None if (width, height) == (side, side) => return Ok(image),
+            None if (width, height) == (side, side) => return Ok(image.clone()),
             None => {
                 return Err(OperatorError::new(format!(
                     "an image is {width}x{height}, but the model takes {side}x{side} and its \
@@ -166,9 +166,9 @@ impl Preprocessor {
             }
         };
         if size == own && (width, height) == (side, side) {
-            return Ok(image);
+            return Ok(image.clone());
         }
-        Ok(resize_and_crop(&image, size, (side, side), resample))
+        Ok(resize_and_crop(image, size, (side, side), resample))
     }
 }
 
@@ -194,8 +194,8 @@ mod tests {
 
         let bare = read(json!({"do_resize": false, "do_normalize": false}), false).unwrap();
         assert_eq!((bare.pixels.mean, bare.pixels.std), ([0.0; 3], [1.0; 3]));
-        assert!(bare.fit(RgbImage::new(224, 224)).is_ok());
-        assert!(bare.fit(RgbImage::new(224, 225)).unwrap_err().to_string().contains("224x225"));
+        assert!(bare.fit(&RgbImage::new(224, 224)).is_ok());
+        assert!(bare.fit(&RgbImage::new(224, 225)).unwrap_err().to_string().contains("224x225"));
     }
 
     #[test]
@@ -205,7 +205,7 @@ mod tests {
         let new = json!({"size": {"shortest_edge": 64}, "crop_size": {"height": 56, "width": 56}});
         let old = read(old, false).unwrap();
         assert_eq!(Ok(&old), read(new, true).as_ref());
-        assert_eq!(old.fit(RgbImage::new(1, 1 << 20)).unwrap().dimensions(), (56, 56));
+        assert_eq!(old.fit(&RgbImage::new(1, 1 << 20)).unwrap().dimensions(), (56, 56));
     }
 
     #[test]

@@ -17,6 +17,7 @@ mod ranges;
 mod reader;
 mod redaction;
 mod retry;
+mod sink;
 mod stores;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

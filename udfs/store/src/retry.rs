@@ -22,6 +22,10 @@ impl Retries {
         count.map(Self).map_err(|_| Failure::invalid(format!("{VARIABLE} must be a whole number")))
     }
 
+    pub fn at_most(self, count: u32) -> Self {
+        Self(self.0.min(count))
+    }
+
     pub async fn run<T, F>(self, mut attempt: impl FnMut() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
@@ -22,6 +23,7 @@ use crate::listing::{self, Entry, Tree};
 use crate::lock;
 use crate::object::{Object, Source};
 use crate::redaction::redact;
+use crate::sink::Sink;
 use crate::transport::Transport;
 use crate::upload::{Unfinished, Upload};
 use crate::web::Web;
@@ -103,6 +105,30 @@ impl Stores {
             Address::Web(url) => (Web::open(session.context.transport.clone()), url),
         };
         session.background.run(async move { web.get(&url, most_bytes).await })
+    }
+
+    /// [`Self::get`], into `file`. It gives up when `patience` has passed and less than 100 kB a
+    /// second have come.
+    pub fn download(
+        &self,
+        address: &str,
+        file: &Arc<File>,
+        most_bytes: u64,
+        patience: Duration,
+    ) -> io::Result<()> {
+        let (session, sink) = (self.session()?, Sink::new(file.clone(), most_bytes));
+        let (web, url) = match Address::parse(address)? {
+            Address::Cloud(site, key) => {
+                let (bucket, key) = (self.bucket(&session, site, key), file_key(key)?);
+                let work = async move { sink.within(patience, bucket.download(&key, &sink)).await };
+                return session.background.run(work);
+            }
+            Address::Hub(set, key) => session.hub(set)?.download(&file_key(key)?)?,
+            Address::Web(url) => (Web::open(session.context.transport.clone()), url),
+        };
+        session
+            .background
+            .run(async move { sink.within(patience, web.download(&url, &sink)).await })
     }
 
     /// Fails, without a request, if the address is malformed or of a kind that cannot be written.

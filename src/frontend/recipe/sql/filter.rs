@@ -1,6 +1,8 @@
 //! The CTEs for a filter: its statistics, and its predicate.
 
+use arrow::datatypes::DataType;
 use dj_sql_core::{Effect, Fields};
+use dj_sql_media::is_list;
 
 use super::Query;
 use crate::exec::export::RECORDED;
@@ -64,7 +66,7 @@ impl Query<'_> {
         let mut members = String::new();
         for name in names {
             let path = FieldPath::new(name, self.schema);
-            let is_made = RECORDED.contains(&path.column) || self.numbered.contains(name);
+            let is_made = RECORDED.contains(&path.column) || self.made.contains(name);
             if is_made || self.has(name) || !self.knows_columns() {
                 members += &format!(", {}, {}", string(name), path.sql());
             } else {
@@ -94,11 +96,19 @@ impl Query<'_> {
         }
         let values = step.call.statistics().into_iter().map(|key| {
             let value = quoting::call(key, inputs, &measuring);
-            // A row without images has no scores.
+            // A row without media has no values, and nothing has been detected in it.
+            let none = match step.value_type() {
+                Some(DataType::Struct(all))
+                    if all.find(key).is_some_and(|it| !is_list(it.1.data_type())) =>
+                {
+                    "false"
+                }
+                _ => "[]",
+            };
             (
                 key.to_owned(),
                 if definition.input.may_be_absent {
-                    format!("coalesce({value}, [])")
+                    format!("coalesce({value}, {none})")
                 } else {
                     value
                 },
@@ -110,8 +120,8 @@ impl Query<'_> {
 
 fn predicate(step: &Step, inputs: &str) -> String {
     let (definition, call) = (&step.call.function.definition, step.call.sql(inputs));
-    // A row without images is kept.
-    if definition.input.may_be_absent && definition.effect.is_none() {
+    // A row without media is kept.
+    if definition.input.may_be_absent && definition.input.kind.is_media() {
         format!("{call} IS NOT FALSE")
     } else {
         call

@@ -1,6 +1,7 @@
 //! Writes a recipe as SQL: one CTE a step.
 
 mod filter;
+mod media;
 mod step;
 
 use std::path::Path;
@@ -68,8 +69,10 @@ pub struct Query<'a> {
     given: Given,
     /// The fields that are known not to be null.
     present: IndexSet<String>,
-    /// The columns that steps have numbered rows in.
-    numbered: IndexSet<String>,
+    /// The columns that steps have added.
+    made: IndexSet<String>,
+    /// The fields of media in which a mapper has put paths.
+    remade: IndexSet<String>,
     pub notices: IndexSet<String>,
 }
 
@@ -91,7 +94,8 @@ impl<'a> Query<'a> {
                 HASHES.into_iter().filter(|it| schema.index_of(it).is_ok()).collect(),
             ),
             present: keys.text_keys.iter().cloned().collect(),
-            numbered: IndexSet::new(),
+            made: IndexSet::new(),
+            remade: IndexSet::new(),
             notices: IndexSet::new(),
         };
         for step in &recipe.steps {

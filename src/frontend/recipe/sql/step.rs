@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Query, require};
 use crate::exec::export::{META, RECORDED, STATS};
+use crate::frontend::clips::SOURCE_FILE;
 use crate::frontend::path::FieldPath;
 use crate::frontend::recipe::recorded::member;
 use crate::frontend::recipe::source::Source;
@@ -29,7 +30,7 @@ impl Query<'_> {
     pub(super) fn step(&mut self, step: &Step) {
         let (definition, sources) = (&step.call.function.definition, step.sources_in(self.schema));
         if let Some(name) = step.index_key.as_ref().filter(|it| self.schema.index_of(it).is_err())
-            && self.numbered.insert(name.clone())
+            && self.made.insert(name.clone())
         {
             let (name, last) = (identifier(name), self.last());
             self.ctes.push(format!(
@@ -49,12 +50,15 @@ impl Query<'_> {
                 from = format!("(SELECT * FROM {from} WHERE {})", require(name, self.schema));
             }
         }
-        let inputs = sources.iter().map(|it| it.sql(self.schema)).collect::<Vec<_>>().join(", ");
+        let input = |it: &Source| self.with_bytes(step, it).unwrap_or_else(|| it.sql(self.schema));
+        let inputs = sources.iter().map(input).collect::<Vec<_>>().join(", ");
         let column = sources.first().and_then(Source::as_column).unwrap_or("text");
         let cte = match (definition.kind, definition.effect, step.value_type()) {
             (Kind::Filter, ..) => self.filter(step, &sources, inputs, &from),
             (Kind::Deduplicator | Kind::Selector | Kind::Grouper, ..)
-            | (_, Some(Effect::Split), _) => self.table(step, column, &from),
+            | (_, Some(Effect::Split | Effect::Clips), _) => self.table(step, &sources, &from),
+            (_, Some(Effect::Files), _) => self.files(step, column, &inputs, &from),
+            (_, Some(Effect::Frames), _) => self.frames(step, &inputs, &from),
             (_, Some(Effect::Rewrite), _) => self.rewrite_each(step, &from),
             (.., Some(DataType::Struct(labels))) => {
                 let name = self.scratch_column(META);
@@ -67,15 +71,31 @@ impl Query<'_> {
         self.ctes.push(cte);
     }
 
-    fn table(&mut self, step: &Step, column: &str, from: &str) -> String {
+    fn table(&mut self, step: &Step, sources: &[Source], from: &str) -> String {
         let (definition, mut values) = (&step.call.function.definition, step.call.values.clone());
-        let mut from = from.to_owned();
-        if let Some(hash) = self.given.hash(step, column) {
+        let (mut from, column) =
+            (from.to_owned(), sources.last().and_then(Source::as_column).unwrap_or("text"));
+        if !definition.input.kind.is_media()
+            && let Some(hash) = self.given.hash(step, column)
+        {
             from = format!("(SELECT *, {hash} AS {} FROM {from})", self.scratch_column("hash"));
             values.insert("known".to_owned(), format!("hash#{}", self.ctes.len()).into());
         }
-        if column != "text" {
-            values.insert("text_key".to_owned(), column.into());
+        for source in sources {
+            let mut name = source.as_column().unwrap_or_default().to_owned();
+            if let Some(paired) = self.with_bytes(step, source) {
+                from =
+                    format!("(SELECT *, {paired} AS {} FROM {from})", self.scratch_column("media"));
+                name = format!("media#{}", self.ctes.len());
+            }
+            if name != source.operand.name {
+                values.insert(source.argument.to_owned(), name.into());
+            }
+        }
+        if definition.effect == Some(Effect::Clips) {
+            let clips = step.made_column().or(sources[0].as_column()).unwrap_or_default();
+            self.made.extend([clips, SOURCE_FILE].map(str::to_owned));
+            self.given.unchanged.insert(clips.to_owned(), "false".to_owned());
         }
         if self.keys.keep_hashes_in_res_ds && definition.output_key.is_some() {
             values.insert("keep_hashes".to_owned(), Value::Bool(true));
@@ -131,7 +151,7 @@ impl Query<'_> {
     }
 
     /// Gives each field its new value.
-    fn rewrite(&mut self, values: Vec<(&str, String)>, from: &str) -> String {
+    pub(super) fn rewrite(&mut self, values: Vec<(&str, String)>, from: &str) -> String {
         let (mut replacements, mut originals) = (Vec::new(), String::new());
         for (name, value) in values {
             let path = FieldPath::new(name, self.schema);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::classes::second_class_scorer;
 use crate::keep::{AnyOrAll, SCORE_BOUNDS};
-use crate::pipeline::list_of;
+use crate::pipeline::{list_of, lists, pipeline};
 
 /// Keeps rows whose images have an NSFW score in range. A row with no images is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -59,6 +59,7 @@ impl Model for ImageNsfw {
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
-        second_class_scorer(&self.hf_nsfw_model, setup)
+        let (images, scores) = second_class_scorer(&self.hf_nsfw_model, setup)?;
+        Ok(pipeline(images.each_path_once(), scores, lists))
     }
 }

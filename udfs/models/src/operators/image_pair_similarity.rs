@@ -3,7 +3,7 @@ use std::sync::Arc;
 use arrow_schema::DataType;
 use dj_sql_assets::Repository;
 use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
-use dj_sql_media::ImageSource;
+use dj_sql_media::{MediaFile, Source};
 use dj_sql_wire::Length;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -69,9 +69,11 @@ impl Model for ImagePairSimilarity {
     }
 }
 
-fn check_pair(images: &[ImageSource<'_>]) -> Result<(), OperatorError> {
+fn check_pair(images: &[MediaFile<'_>]) -> Result<(), OperatorError> {
     let found = match images {
-        [ImageSource::Path(first), ImageSource::Path(second)] if first == second => {
+        [first, second]
+            if first.source == second.source && matches!(first.source, Source::Path(_)) =>
+        {
             "one path twice".to_owned()
         }
         [_, _] => return Ok(()),

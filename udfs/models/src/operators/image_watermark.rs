@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::classes::second_class_scorer;
 use crate::keep::AnyOrAll;
-use crate::pipeline::list_of;
+use crate::pipeline::{list_of, lists, pipeline};
 
 /// Keeps rows whose images are unlikely to have a watermark. A row with no images is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -56,6 +56,7 @@ impl Model for ImageWatermark {
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
-        second_class_scorer(&self.hf_watermark_model, setup)
+        let (images, scores) = second_class_scorer(&self.hf_watermark_model, setup)?;
+        Ok(pipeline(images.each_path_once(), scores, lists))
     }
 }

@@ -18,6 +18,10 @@ mod text_embd_similarity;
 mod text_pair_similarity;
 mod torchscript;
 mod torchscript_image;
+mod video_aesthetics;
+mod video_frames_text_similarity;
+mod video_nsfw;
+mod video_watermark;
 
 use dj_sql_core::Definition;
 
@@ -45,6 +49,10 @@ pub fn operators() -> Vec<Definition> {
         Definition::model::<text_pair_similarity::TextPairSimilarity>(),
         Definition::model::<torchscript::Torchscript>(),
         Definition::model::<torchscript_image::TorchscriptImage>(),
+        Definition::model::<video_aesthetics::VideoAesthetics>(),
+        Definition::model::<video_frames_text_similarity::VideoFramesTextSimilarity>(),
+        Definition::model::<video_nsfw::VideoNsfw>(),
+        Definition::model::<video_watermark::VideoWatermark>(),
     ]
 }
 

@@ -101,7 +101,7 @@ impl Loaded {
             input,
             second,
             folders: &folders,
-            fetch: &dj_sql_core::no_fetch,
+            access: &Default::default(),
         });
         assert_eq!(prepared.rows.len(), input.len());
         assert_eq!(prepared.rows.iter().flatten().sum::<usize>(), prepared.items.len());

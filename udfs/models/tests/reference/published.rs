@@ -7,7 +7,7 @@ use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, BinaryArray, StringViewArray, StructArray};
-use dj_sql_media::{ImageSource, Resample, resize};
+use dj_sql_media::{Resample, files, resize};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -114,9 +114,15 @@ fn adler32(bytes: &[u8]) -> u32 {
 #[test]
 fn decoded_and_resized_pixels_equal_pillows() {
     for case in recording::<Picture>("images.json").cases {
-        let image = ImageSource::Path(&case.file)
-            .load(Some(&reference("images")), &dj_sql_core::no_fetch)
-            .unwrap();
+        let (column, folder) =
+            (&arrow_array::StringArray::from(vec![&*case.file]), reference("images"));
+        let media = dj_sql_core::Media {
+            column,
+            row: 0,
+            folder: Some(&folder),
+            access: &Default::default(),
+        };
+        let image = files(&media).unwrap()[0].pixels(3, |it| Ok(it.clone())).unwrap();
         for (width, height, name, expected) in case.adler32 {
             let resample = if name == "BICUBIC" { Resample::Bicubic } else { Resample::Bilinear };
             let found = adler32(&resize(&image, width, height, resample));

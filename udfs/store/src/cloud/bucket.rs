@@ -18,6 +18,7 @@ use super::keys::S3Keys;
 use crate::address::{Service, Site};
 use crate::failure::{Failure, Result, unless_absent};
 use crate::listing::{Entry, Tree};
+use crate::sink::Sink;
 use crate::web::bare_etag;
 
 pub(crate) struct Bucket {
@@ -84,6 +85,20 @@ impl Bucket {
                 return Err(Failure::too_large(most_bytes));
             }
             exactly(answer.meta.size, answer.bytes().await?)
+        })
+        .await
+    }
+
+    pub async fn download(&self, key: &str, sink: &Sink) -> Result<()> {
+        let path = &path(key)?;
+        self.call(|store| async move {
+            let answer = store.get(path).await?;
+            sink.start(answer.meta.size)?;
+            let mut chunks = answer.into_stream();
+            while let Some(chunk) = futures::TryStreamExt::try_next(&mut chunks).await? {
+                sink.write(&chunk)?;
+            }
+            Ok(())
         })
         .await
     }

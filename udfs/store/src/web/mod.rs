@@ -11,6 +11,7 @@ use url::{Origin, Url};
 
 use crate::failure::{Failure, Result, header, unless_absent};
 use crate::listing::Entry;
+use crate::sink::Sink;
 use crate::transport::{Reply, Transport};
 pub(crate) use file::WebFile;
 
@@ -45,6 +46,19 @@ impl Web {
     pub async fn get(&self, url: &Url, most_bytes: u64) -> Result<Bytes> {
         let attempt = || async { self.fetch(url, HeaderMap::new()).await?.bytes(most_bytes).await };
         self.transport.retries.run(attempt).await
+    }
+
+    pub async fn download(&self, url: &Url, sink: &Sink) -> Result<()> {
+        let attempt = || async {
+            let mut reply = self.fetch(url, HeaderMap::new()).await?;
+            sink.start(reply.length().unwrap_or_default())?;
+            while let Some(chunk) = reply.chunk().await? {
+                sink.write(&chunk)?;
+            }
+            Ok(())
+        };
+        // Among many links some are dead, and each would wait out all the retries.
+        self.transport.retries.at_most(2).run(attempt).await
     }
 
     pub async fn find(self, url: Url) -> Result<Option<(Entry, WebFile)>> {

@@ -63,7 +63,7 @@ fn prepare(inference: &dyn Inference, texts: &StringViewArray) -> Prepared {
         input: &input,
         second: None,
         folders: &vec![None; texts.len()],
-        fetch: &dj_sql_core::no_fetch,
+        access: &Default::default(),
     })
 }
 

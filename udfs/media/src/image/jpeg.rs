@@ -3,22 +3,20 @@
 use std::io::{self, BufRead, Read};
 
 use image::RgbImage;
-use image::metadata::Orientation;
-use mozjpeg::{ColorSpace, Decompress, Marker};
+use mozjpeg::{ColorSpace, Compress, Decompress};
 
-use crate::decode::{Failure, check_size};
-use crate::orientation;
+use crate::Failure;
 
 /// libjpeg reports an error by unwinding, with a `String`.
-pub(crate) fn decode(input: impl BufRead) -> Result<(RgbImage, Orientation), Failure> {
-    let builder = Decompress::builder().with_markers(&[Marker::APP(1)]);
-    let jpeg = builder.from_reader(MustNotEnd(input))?;
-    let (width, height) = (jpeg.width() as u32, jpeg.height() as u32);
-    check_size(width, height)?;
-
-    let segment = |name: &[u8]| jpeg.markers().find_map(|marker| marker.data.strip_prefix(name));
-    let orientation =
-        orientation::find(segment(b"Exif\0\0"), segment(b"http://ns.adobe.com/xap/1.0/\0"));
+pub(super) fn decode(
+    input: impl BufRead,
+    (width, height): (u32, u32),
+) -> Result<RgbImage, Failure> {
+    let jpeg = Decompress::builder().from_reader(MustNotEnd(input))?;
+    // The limits were checked against the header.
+    if jpeg.size() != (width as usize, height as usize) {
+        return Err("it is damaged".into());
+    }
     let samples = match jpeg.color_space() {
         ColorSpace::JCS_CMYK | ColorSpace::JCS_YCCK => {
             let inks = jpeg.to_colorspace(ColorSpace::JCS_CMYK)?.read_scanlines::<[u8; 4]>()?;
@@ -26,7 +24,17 @@ pub(crate) fn decode(input: impl BufRead) -> Result<(RgbImage, Orientation), Fai
         }
         _ => jpeg.rgb()?.read_scanlines()?,
     };
-    Ok((RgbImage::from_raw(width, height, samples).ok_or("it is cut short")?, orientation))
+    Ok(RgbImage::from_raw(width, height, samples).ok_or("it is cut short")?)
+}
+
+/// With Pillow's defaults: a quality of 75, and colour at half the resolution.
+pub(super) fn encode(image: &RgbImage) -> io::Result<Vec<u8>> {
+    let mut jpeg = Compress::new(ColorSpace::JCS_RGB);
+    jpeg.set_fastest_defaults();
+    jpeg.set_size(image.width() as usize, image.height() as usize);
+    let mut started = jpeg.start_compress(Vec::new())?;
+    started.write_scanlines(image)?;
+    started.finish()
 }
 
 /// Pillow takes every CMYK file to follow Adobe, where 255 means no ink.

@@ -1,78 +1,23 @@
 //! From the bytes of a file to RGB pixels.
 
 use std::io::{BufRead, Seek};
-use std::panic::{self, AssertUnwindSafe};
 
-use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, Pixel, Rgb, RgbImage};
+use image::{DynamicImage, ImageFormat, Pixel, Rgb, RgbImage};
 
-use crate::{jpeg, orientation};
+use super::header::{Header, decoder};
+use super::{guarded, jpeg};
+use crate::Failure;
 
-/// Why an image cannot be read, in words.
-pub(crate) type Failure = Box<dyn std::error::Error>;
-
-/// Pillow's limit. A small file can claim to be any size.
-const MAX_PIXELS: u64 = 178_956_970;
-
-/// Resizing takes memory for each row and column, however few the pixels.
-const MAX_SIDE: u32 = 1 << 20;
-
-/// Decodes the first frame, and turns it upright if `upright`.
-pub(crate) fn decode(input: impl BufRead + Seek, upright: bool) -> Result<RgbImage, Failure> {
-    let decode = || {
-        let reader = ImageReader::new(input).with_guessed_format()?;
-        let (image, orientation, upright) = match reader.format() {
-            Some(ImageFormat::Jpeg) => {
-                let (image, orientation) = jpeg::decode(reader.into_inner())?;
-                (image, orientation, upright)
-            }
-            Some(format) if format.reading_enabled() => {
-                let (image, orientation) = decode_other(reader)?;
-                // Pillow's TIFF decoder turns the image itself.
-                (image, orientation, upright || format == ImageFormat::Tiff)
-            }
-            _ => return Err("it is not a JPEG, PNG, GIF, BMP, TIFF or WebP file".into()),
-        };
-        let mut image = DynamicImage::from(image);
-        if upright {
-            image.apply_orientation(orientation);
-        }
+/// Decodes the first frame of the file that has this header.
+pub(super) fn decode(input: impl BufRead + Seek, header: &Header) -> Result<RgbImage, Failure> {
+    guarded(|| {
+        let mut image = DynamicImage::from(match header.format {
+            ImageFormat::Jpeg => jpeg::decode(input, header.stored)?,
+            format => to_rgb(DynamicImage::from_decoder(decoder(input, format)?)?),
+        });
+        image.apply_orientation(header.orientation);
         Ok(image.into_rgb8())
-    };
-    // libjpeg's errors unwind, and a bug in any decoder should cost one row too.
-    panic::catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|cause| {
-        Err(cause.downcast_ref::<String>().map_or("it is damaged", String::as_str).into())
     })
-}
-
-pub(crate) fn check_size(width: u32, height: u32) -> Result<(), Failure> {
-    let problem = match u64::from(width) * u64::from(height) {
-        0 => "which is empty".to_owned(),
-        pixels if pixels > MAX_PIXELS => format!("over the limit of {MAX_PIXELS} pixels"),
-        _ if width.max(height) > MAX_SIDE => format!("over the limit of {MAX_SIDE} a side"),
-        _ => return Ok(()),
-    };
-    Err(format!("it is {width}x{height}, {problem}").into())
-}
-
-fn decode_other(
-    mut reader: ImageReader<impl BufRead + Seek>,
-) -> Result<(RgbImage, Orientation), Failure> {
-    let mut limits = Limits::default();
-    // Room for four 16-bit channels.
-    limits.max_alloc = Some(MAX_PIXELS * 8);
-    reader.limits(limits);
-    let is_tiff = reader.format() == Some(ImageFormat::Tiff);
-    let mut decoder = reader.into_decoder()?;
-    let (width, height) = decoder.dimensions();
-    check_size(width, height)?;
-    let orientation = if is_tiff {
-        decoder.orientation().unwrap_or(Orientation::NoTransforms)
-    } else {
-        let exif = decoder.exif_metadata().unwrap_or_default();
-        orientation::find(exif.as_deref(), decoder.xmp_metadata().unwrap_or_default().as_deref())
-    };
-    Ok((to_rgb(DynamicImage::from_decoder(decoder)?), orientation))
 }
 
 /// Pillow drops alpha and keeps the high byte of 16 bits, but clips plain 16-bit grey.
@@ -105,11 +50,10 @@ mod tests {
 
     use proptest::prelude::*;
     use proptest::sample::Index;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
-    const TURNED_JPEG: &[u8] = include_bytes!("../../../tests/reference/images/turned.jpg");
+    const TURNED_JPEG: &[u8] = include_bytes!("../../../../tests/reference/images/turned.jpg");
     const LOSSLESS: [ImageFormat; 5] = [
         ImageFormat::Png,
         ImageFormat::Gif,
@@ -126,6 +70,14 @@ mod tests {
         let mut file = Cursor::new(Vec::new());
         picture().write_to(&mut file, format).unwrap();
         file.into_inner()
+    }
+
+    fn decode(mut file: Cursor<impl AsRef<[u8]>>, upright: bool) -> Result<RgbImage, Failure> {
+        let header = Header::read(&mut file, upright, dj_sql_core::Access::MAX_PIXELS)?;
+        file.rewind()?;
+        let image = super::decode(file, &header)?;
+        assert_eq!(image.dimensions(), header.size());
+        Ok(image)
     }
 
     fn error(bytes: &[u8]) -> String {
@@ -154,6 +106,16 @@ mod tests {
     }
 
     #[test]
+    fn the_header_of_a_cut_file_is_in_doubt() {
+        for file in LOSSLESS.map(encoded).into_iter().chain([TURNED_JPEG.to_vec()]) {
+            let read = |length| Header::read(&mut Cursor::new(&file[..length]), true, u64::MAX);
+            let whole = read(file.len()).unwrap();
+            assert_eq!(whole.is_whole, whole.format != ImageFormat::Tiff);
+            assert!((0..file.len()).all(|length| !read(length).is_ok_and(|it| it.is_whole)));
+        }
+    }
+
+    #[test]
     fn a_huge_size_is_refused_from_the_header() {
         let mut jpeg = TURNED_JPEG.to_vec();
         let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
@@ -166,7 +128,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn damage_gives_an_image_or_an_error(format in 0..6_usize, at: Index, byte: u8) {

@@ -16,6 +16,8 @@ pub fn parse(text: &str, unit: u64) -> Result<u64, String> {
         "m" | "mb" | "mib" => Some(1 << 20),
         "g" | "gb" | "gib" => Some(1 << 30),
         "t" | "tb" | "tib" => Some(1 << 40),
+        "p" | "pb" | "pib" => Some(1 << 50),
+        "eb" | "eib" => Some(1 << 60),
         _ => None,
     };
     match (number.trim().parse::<f64>(), unit) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::exec::job::Job;
 use crate::io::FileTable;
 use crate::io::row_id::RowId;
+use crate::io::storage::address;
 
 /// No file is found under this, and the error that says so shows it.
 const UNKNOWN: &str = "/<one of several folders; after a join or an aggregate, use absolute paths>";
@@ -17,6 +18,7 @@ pub struct Folders {
     files: HashSet<Arc<Path>>,
     /// If they are all in one.
     only: Option<Arc<Path>>,
+    are_remote: bool,
 }
 
 impl Folders {
@@ -25,7 +27,13 @@ impl Folders {
         let files: HashSet<Arc<Path>> = files.map(|file| file.path.as_path().into()).collect();
         let folders: HashSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
         let only = folders.iter().next().filter(|_| folders.len() == 1).map(|it| Arc::from(*it));
-        Self { files, only }
+        let are_remote = files.iter().any(|file| address(file).is_some());
+        Self { files, only, are_remote }
+    }
+
+    /// Whether a row's media may have to be fetched.
+    pub fn may_fetch(&self, job: &Job) -> bool {
+        job.settings.fetch_urls || self.are_remote
     }
 
     /// `None` is the working folder, for paths that come from no file.

@@ -1,6 +1,10 @@
 //! Pillow's resampling. It is written here because the result depends on Pillow's fixed-point
 //! rounding, and a model's score on the result.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+
+use std::f64::consts::PI;
 use std::ops::Range;
 
 use image::RgbImage;
@@ -16,6 +20,8 @@ pub enum Resample {
     Bilinear,
     /// Catmull-Rom.
     Bicubic,
+    /// Three lobes of a sinc.
+    Lanczos,
 }
 
 impl Resample {
@@ -23,6 +29,7 @@ impl Resample {
         match self {
             Self::Bilinear => 1.0,
             Self::Bicubic => 2.0,
+            Self::Lanczos => 3.0,
         }
     }
 
@@ -33,8 +40,13 @@ impl Resample {
             Self::Bilinear => 1.0 - x,
             Self::Bicubic if x < 1.0 => (1.5 * x - 2.5) * x * x + 1.0,
             Self::Bicubic => (((x - 5.0) * x + 8.0) * x - 4.0) * -0.5,
+            Self::Lanczos => sinc(x) * sinc(x / 3.0),
         }
     }
+}
+
+fn sinc(x: f64) -> f64 {
+    if x == 0.0 { 1.0 } else { (x * PI).sin() / (x * PI) }
 }
 
 /// `image` at another size, antialiased.
@@ -83,11 +95,12 @@ fn windows(from: u32, to: u64, kept: u32, resample: Resample) -> Vec<Window> {
         let centre = (position as f64 + 0.5) * step;
         let start = (centre - reach + 0.5) as usize;
         let end = ((centre + reach + 0.5) as usize).min(from as usize);
-        let shape = (start..end)
-            .map(|input| resample.weight((input as f64 - centre + 0.5) * stretch.recip()));
-        let unit = f64::from(1 << PRECISION);
-        let total: f64 = shape.clone().sum();
-        Window { start, weights: shape.map(|it| (it / total * unit).round() as i32).collect() }
+        let weight = |input| resample.weight((input as f64 - centre + 0.5) * stretch.recip());
+        let shape = Vec::from_iter((start..end).map(weight));
+        let (unit, total) = (f64::from(1 << PRECISION), shape.iter().sum::<f64>());
+        let fixed =
+            |weight: &f64| (weight / total * unit + 0.5_f64.copysign(weight / total)) as i32;
+        Window { start, weights: shape.iter().map(fixed).collect() }
     };
     (to.saturating_sub(kept.into()) / 2..to).take(kept as usize).map(window).collect()
 }
@@ -105,6 +118,24 @@ fn to_sample(sum: i32) -> u8 {
 }
 
 fn resize_rows(image: &RgbImage, rows: Range<usize>, windows: &[Window]) -> RgbImage {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2.
+        return unsafe { avx2::resize_rows(image, rows, windows) };
+    }
+    plain_rows(image, rows, windows)
+}
+
+fn resize_columns(image: &RgbImage, columns: Range<usize>, windows: &[Window]) -> RgbImage {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2.
+        return unsafe { avx2::resize_columns(image, columns, windows) };
+    }
+    plain_columns(image, columns, windows)
+}
+
+fn plain_rows(image: &RgbImage, rows: Range<usize>, windows: &[Window]) -> RgbImage {
     let mut resized = RgbImage::new(windows.len() as u32, rows.len() as u32);
     let inputs = image.as_chunks::<3>().0.chunks_exact(image.width() as usize).skip(rows.start);
     let outputs = resized.as_chunks_mut::<3>().0.chunks_exact_mut(windows.len());
@@ -122,7 +153,9 @@ fn resize_rows(image: &RgbImage, rows: Range<usize>, windows: &[Window]) -> RgbI
     resized
 }
 
-fn resize_columns(image: &RgbImage, columns: Range<usize>, windows: &[Window]) -> RgbImage {
+/// It is inlined so that it takes the vector instructions of its caller.
+#[inline(always)]
+fn plain_columns(image: &RgbImage, columns: Range<usize>, windows: &[Window]) -> RgbImage {
     let stride = image.width() as usize * 3;
     let mut resized = RgbImage::new(columns.len() as u32, windows.len() as u32);
     let mut sums = vec![0; columns.len() * 3];
@@ -144,12 +177,22 @@ fn resize_columns(image: &RgbImage, columns: Range<usize>, windows: &[Window]) -
 mod tests {
     use image::{Rgb, imageops};
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_fast_passes_equal_the_plain_ones(sides in prop::array::uniform3(1..70_u32), seed: u32) {
+            let [width, height, to] = sides;
+            let noise = |x: u32, y: u32| (seed ^ x << 8 ^ y).wrapping_mul(0x9e37_79b9).to_be_bytes();
+            let image = RgbImage::from_fn(width, height, |x, y| Rgb([0, 1, 2].map(|it| noise(x, y)[it])));
+            let (rows, across) = (height as usize / 3..height as usize, windows(width, to.into(), to, Resample::Lanczos));
+            prop_assert_eq!(resize_rows(&image, rows.clone(), &across), plain_rows(&image, rows, &across));
+            let (all, down) = (0..width as usize, windows(height, to.into(), to, Resample::Lanczos));
+            prop_assert_eq!(resize_columns(&image, all.clone(), &down), plain_columns(&image, all, &down));
+        }
 
         #[test]
         fn one_colour_stays(sides in [0..40_u32, 0..40, 1..40, 1..40], colour: [u8; 3]) {

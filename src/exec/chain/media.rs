@@ -1,0 +1,96 @@
+//! An operator that reads a row's media. What it decodes, the job keeps for those that follow.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::{Result, exec_datafusion_err};
+use dj_sql_core::{Access, AnalyzeKernel, Document, Media, OperatorError};
+
+use super::passage::Passage;
+use crate::exec::job::Job;
+use crate::exec::ledger::Cause;
+use crate::exec::media::Folders;
+use crate::exec::operands::{Operands, Physical};
+use crate::io::row_id::RowId;
+use crate::operators::Call;
+
+pub struct Reading {
+    pub call: Arc<Call>,
+    pub kernel: Arc<dyn AnalyzeKernel>,
+    pub operands: Operands<Physical>,
+    pub folders: Folders,
+    /// The input's columns, and the result.
+    pub schema: SchemaRef,
+    pub step: usize,
+}
+
+/// The result for one row, as JSON.
+fn analyze(
+    kernel: &dyn AnalyzeKernel,
+    operands: &Operands<ArrayRef>,
+    row: usize,
+    folder: Option<&Path>,
+    access: &Access,
+) -> Result<Option<String>, OperatorError> {
+    if operands.input.is_null(row) {
+        return Ok(None);
+    }
+    let text = operands
+        .second
+        .as_ref()
+        .filter(|it| it.is_valid(row))
+        .map(|it| it.as_string_view().value(row));
+    let media = Media { column: &operands.input, row, folder, access };
+    Ok(Some(kernel.run(&Document::of_media(&media, text.unwrap_or_default()))?.to_string()))
+}
+
+impl Reading {
+    pub fn run(
+        &self,
+        batch: &RecordBatch,
+        job: &Job,
+        passage: &mut Passage,
+    ) -> Result<RecordBatch> {
+        let (started, rows) = (Instant::now(), batch.num_rows());
+        if rows == 0 {
+            return Ok(RecordBatch::new_empty(self.schema.clone()));
+        }
+        let operands = self.operands.evaluate(&self.call, &DataType::Utf8View, batch)?;
+        let (mut results, mut kept) = (vec![None; rows], vec![true; rows]);
+        for row in 0..rows {
+            let reaches = operands.guards.first().is_none_or(|mask| mask.as_boolean().value(row));
+            passage.tally.steps[self.step].rows_in += u64::from(reaches);
+            if let Some(known) = operands.known.as_ref().filter(|known| known.is_valid(row)) {
+                results[row] = Some(known.as_string_view().value(row).to_owned());
+            } else if reaches {
+                let id = RowId::at(operands.row_id.as_ref(), row);
+                let folder = self.folders.of_row(id, job);
+                match analyze(&*self.kernel, &operands, row, folder.as_deref(), job.access()) {
+                    Ok(result) => results[row] = result,
+                    Err(why) => {
+                        kept[row] = false;
+                        passage.tally.rejected.push((id, Cause::Step(self.step), why.to_string()));
+                    }
+                }
+            }
+        }
+        passage.tally.steps[self.step].time += started.elapsed();
+        passage.extend(batch, &self.schema, Arc::new(StringViewArray::from(results)), kept)
+    }
+}
+
+/// The results outside any plan, where a path starts from the working folder. A failing row is an
+/// error.
+pub fn evaluate(
+    call: &Call,
+    kernel: &dyn AnalyzeKernel,
+    operands: &Operands<ArrayRef>,
+    access: &Access,
+) -> Result<ArrayRef> {
+    let results = (0..operands.input.len()).map(|row| analyze(kernel, operands, row, None, access));
+    let results = results.collect::<Result<StringViewArray, _>>();
+    Ok(Arc::new(results.map_err(|why| exec_datafusion_err!("{}: {why}", call.function.name))?))
+}

@@ -1,0 +1,114 @@
+//! What media operators get from the engine: their rules, their memory, and threads that can wait.
+
+mod folders;
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use datafusion::common::Result;
+use dj_sql_core::{Access, Cache, Destination, Fetch, Gate};
+use tokio::sync::Semaphore;
+
+pub use folders::Folders;
+
+use super::job::Job;
+use crate::limits::{FETCH_SIZE, MEDIA_TIMEOUT, PIXELS};
+use crate::pool::{self, Pending};
+use crate::resources::Resources;
+use crate::settings::Settings;
+
+/// The rows that may wait for their files at once.
+pub const FETCHES: usize = 64;
+/// The pixels that are kept for later operators: for each thread, and at least.
+const CACHE_BYTES_PER_THREAD: usize = 64 << 20;
+const LEAST_CACHE_BYTES: usize = 512 << 20;
+const CACHED_HEADERS: u64 = 1 << 14;
+/// The fetched files that are kept on the disk. Each holds a descriptor.
+const FETCHED_BYTES: u64 = 8 << 30;
+const FETCHED_FILES: u64 = 256;
+
+/// What all the jobs of an engine share of it.
+#[derive(Debug)]
+pub struct Means {
+    /// See [`Access::root`].
+    root: Option<std::path::PathBuf>,
+    memory: Arc<Gate>,
+    /// Many rows wait for the network, each on a thread of its own. So many compute at once.
+    turns: Arc<Gate>,
+    fetches: Semaphore,
+}
+
+thread_local! {
+    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+}
+
+impl Means {
+    pub fn new(
+        threads: usize,
+        memory_limit: Option<usize>,
+        root: Option<std::path::PathBuf>,
+    ) -> Self {
+        let memory = Arc::new(Gate::new(memory_limit.map_or(u64::MAX, |limit| limit as u64 / 2)));
+        let (turns, fetches) =
+            (Arc::new(Gate::new(threads as u64)), Semaphore::new(FETCHES + threads));
+        Self { root, memory, turns, fetches }
+    }
+}
+
+/// For operators that run outside a job, or else as the base of a job's own.
+pub fn access(resources: &Resources, settings: &Settings) -> Access {
+    let (means, stores) = (&resources.media, resources.storage.stores.clone());
+    let (turns, timeout) = (means.turns.clone(), Duration::from_secs(MEDIA_TIMEOUT.get() as u64));
+    let fetch: Fetch = Box::new(move |address, file| {
+        let download = || stores.download(address, file, FETCH_SIZE.get() as u64, timeout);
+        let result = if HAS_TURN.get() { turns.lend(1, download) } else { download() };
+        result.map_err(|error| match error.kind() {
+            std::io::ErrorKind::FileTooLarge => {
+                std::io::Error::other(format!("{error}. {}", FETCH_SIZE.advice()))
+            }
+            _ => error,
+        })
+    });
+    let cached = (resources.pool.threads() * CACHE_BYTES_PER_THREAD).max(LEAST_CACHE_BYTES);
+    Access {
+        root: means.root.clone(),
+        allows_urls: settings.fetch_urls,
+        fetch,
+        max_pixels: PIXELS.get() as u64,
+        timeout,
+        temp_dir: resources.storage.temp_dir.0.clone(),
+        destination: Destination::Beside(".".into()),
+        memory: means.memory.clone(),
+        memory_limit: resources.memory_limit.map(|limit| limit as u64),
+        shares_pixels: false,
+        decoded: Cache::new(resources.budget(cached, 8) as u64, CACHED_HEADERS),
+        fetched: Cache::new(FETCHED_BYTES, FETCHED_FILES),
+        cancelled: Arc::<AtomicBool>::default(),
+    }
+}
+
+/// Starts `work`, which reads media. If that `may_fetch`, it takes a core only while it computes.
+pub fn start<T: Send + 'static>(
+    job: &Job,
+    may_fetch: bool,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Pending<T> {
+    if !may_fetch {
+        return job.resources.pool.run(work);
+    }
+    let resources = job.resources.clone();
+    pool::spawn(async move {
+        let (_place, turns) =
+            (resources.media.fetches.acquire().await, resources.media.turns.clone());
+        pool::wait_on(move || {
+            let _turn = turns.take(1);
+            HAS_TURN.set(true);
+            let result = work();
+            HAS_TURN.set(false);
+            result
+        })
+        .await
+    })
+}
