@@ -7,7 +7,7 @@ use arrow::compute::{and, cast, is_null, nullif, prep_null_mask_filter};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::physical_expr::PhysicalExpr;
-use dj_sql_core::Input;
+use dj_sql_core::{Input, Operand};
 
 use crate::io::json;
 use crate::operators::Call;
@@ -65,13 +65,14 @@ impl Operands<Physical> {
             mask = Some(mask.map_or(Ok(holds.clone()), |mask| and(&mask, &holds))?);
         }
         let known = self.known.as_ref().map(|known| evaluate(known, &None)).transpose()?;
-        let second = self.second.as_ref().map(|second| evaluate(second, &mask)).transpose()?;
+        let read = |(expr, operand): (&Physical, Operand)| match operand.kind {
+            Input::Value => value_of(expr, batch, mask.as_ref()),
+            kind => as_input(kind, &evaluate(expr, &mask)?),
+        };
+        let definition = &call.function.definition;
         Ok(Operands {
-            input: match call.function.definition.input.kind {
-                Input::Value => value_of(&self.input, batch, mask.as_ref())?,
-                kind => as_input(kind, &evaluate(&self.input, &mask)?)?,
-            },
-            second: second.map(|second| as_input(Input::Text, &second)).transpose()?,
+            input: read((&self.input, definition.input))?,
+            second: self.second.as_ref().zip(definition.second).map(read).transpose()?,
             guards: mask.map(|mask| Arc::new(mask) as ArrayRef).into_iter().collect(),
             known: known.map(|known| as_known(&known, value_type)).transpose()?,
             row_id: self.row_id.as_ref().map(|row_id| evaluate(row_id, &None)).transpose()?,

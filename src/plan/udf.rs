@@ -237,13 +237,18 @@ impl ScalarUDFImpl for OperatorUdf {
             ColumnarValue::Scalar(constant) => Some(constant),
             ColumnarValue::Array(_) => None,
         }))?;
-        let column = |kind, arg: &ColumnarValue| as_input(kind, &arg.to_array(args.number_rows)?);
         let (field, original) = (&args.arg_fields[0], input.to_array(args.number_rows)?);
-        let input = match self.function.definition.input.kind {
-            Input::Value => Arc::new(as_json(field, &original)?),
-            kind => as_input(kind, &original)?,
+        let read = |(operand, index): (Operand, usize)| -> Result<ArrayRef> {
+            let column = args.args[index].to_array(args.number_rows)?;
+            match operand.kind {
+                Input::Value => Ok(Arc::new(as_json(&args.arg_fields[index], &column)?)),
+                kind => as_input(kind, &column),
+            }
         };
-        let second = second.map(|second| column(Input::Text, second)).transpose()?;
+        let definition = &self.function.definition;
+        let (input, second) =
+            (read((definition.input, 0))?, definition.second.zip(second.map(|_| 1)));
+        let second = second.map(read).transpose()?;
         let operands = Operands { input, second, guards: Vec::new(), known: None, row_id: None };
         let settings = || Settings::of(&args.config_options);
         let access = || media::access(&self.resources, &settings());

@@ -23,9 +23,9 @@ use spool::{Filling, Spool};
 use trail::Book;
 pub use trail::Trail;
 
+use super::StageExec;
 use super::job::Job;
 use super::stage::{Pace, Stage};
-use super::StageExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
 

@@ -30,6 +30,14 @@ fn guarded<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
     })
 }
 
+pub(crate) fn borrowed(image: &RgbImage) -> dj_sql_signal::Rgb<'_> {
+    dj_sql_signal::Rgb {
+        width: image.width() as usize,
+        height: image.height() as usize,
+        samples: image,
+    }
+}
+
 /// The bytes of a file, with the settings of Pillow where that matters.
 pub(crate) fn encode(image: &RgbImage, format: ImageFormat) -> Result<Vec<u8>, Failure> {
     guarded(|| {

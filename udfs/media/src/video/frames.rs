@@ -32,8 +32,8 @@ pub enum Pick {
     Uniform(u64),
     /// In each whole span of so many seconds, that many in the same way, or else the first.
     Spans(f64, Option<u64>),
-    /// The second frame and every so many, turned as a player shows them.
-    Strides(u64),
+    /// The second frame and every so many at this frame rate, turned as a player shows them.
+    Strides(u64, f64),
 }
 
 /// One run of the decoder.
@@ -70,7 +70,7 @@ impl Pick {
                     ..Pass::default()
                 }]
             }
-            Self::Strides(step) => {
+            Self::Strides(step, _) => {
                 vec![Pass {
                     filters: format!("select='eq(n,1)+not(mod(n,{step}))',"),
                     ..Pass::default()
@@ -123,7 +123,7 @@ impl MediaFile<'_> {
             let mut passes = pick.passes(&video);
             let mut count = 0;
             for pass in &passes {
-                count += self.decode(&file, pass, matches!(pick, Pick::Strides(_)), &mut each)?;
+                count += self.decode(&file, pass, matches!(pick, Pick::Strides(..)), &mut each)?;
             }
             if count == 0 && pick == Pick::KeyFrames {
                 passes = vec![Pass { count: Some(1), ..Pass::default() }];

@@ -2,6 +2,7 @@
 
 mod clip;
 mod edit;
+mod flow;
 mod frames;
 
 use std::fs::File;
@@ -11,6 +12,7 @@ use dj_sql_core::OperatorError;
 
 pub use clip::{Clip, FrameSampling, clips};
 pub(crate) use edit::{Cut, Editor, resized};
+pub(crate) use flow::Flow;
 pub use frames::Pick;
 
 use crate::container::{self, Found, Video};
