@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use serde::Deserialize;
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use crate::backend::Backend;
 use crate::checkpoint::Checkpoint;
@@ -66,6 +66,8 @@ impl Activation {
 pub enum Bias {
     With,
     Without,
+    /// Of joined layers, all have one but the layer whose name ends so.
+    Except(&'static str),
 }
 
 impl From<bool> for Bias {
@@ -108,6 +110,12 @@ impl Linear {
     ) -> Result<Self> {
         let join = |suffix: &str, rank: usize| -> Result<Tensor> {
             let tensors = parts.iter().map(|(name, outputs)| {
+                if rank == 1 && matches!(bias, Bias::Except(part) if name.ends_with(part)) {
+                    return Ok(Tensor::f_zeros(
+                        [*outputs],
+                        (checkpoint.backend.kind, Device::Cpu),
+                    )?);
+                }
                 checkpoint.tensor(&format!("{name}.{suffix}"), &[*outputs, inputs][..rank])
             });
             match &tensors.collect::<Result<Vec<_>>>()?[..] {
@@ -116,7 +124,7 @@ impl Linear {
             }
         };
         let weight = join("weight", 2)?;
-        let bias = (bias == Bias::With).then(|| join("bias", 1)).transpose()?;
+        let bias = (bias != Bias::Without).then(|| join("bias", 1)).transpose()?;
         Self::new(weight, bias, checkpoint.backend)
     }
 

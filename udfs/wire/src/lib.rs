@@ -16,5 +16,8 @@ mod server;
 
 pub use client::Worker;
 pub use install::{check_driver, find_worker};
-pub use message::{Dtype, Length, ModelSpec, Pixels, Pooling, RunError, Task, Weights};
+pub use message::{
+    Decoding, Dtype, Length, ModelSpec, Pixels, Pooling, RunError, SAMPLE_RATE, Task,
+    WINDOW_SAMPLES, Weights,
+};
 pub use server::{Service, pulse, serve};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 /// Raise this with any change to the frames, the messages or the meaning of a [`Task`].
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// Starts the line that gives the version. Every version must keep it.
 pub(crate) const GREETING: &str = "dj-sql worker protocol ";
@@ -30,7 +30,7 @@ pub struct Weights {
     pub dtype: Dtype,
 }
 
-/// The precision of a network's arithmetic. Its outputs are always `Float32`.
+/// The precision of a network's arithmetic. The numbers that it gives are always `Float32`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Dtype {
@@ -50,7 +50,8 @@ impl Dtype {
     }
 }
 
-/// What a network computes. Each task gives one `FixedSizeList<Float32>` for each item.
+/// What a network computes. Each task but `Transcribe` gives one `FixedSizeList<Float32>` for each
+/// item.
 ///
 /// A text is its token ids, as `LargeList<UInt32>` without padding. An image is its rows of 8-bit
 /// RGB pixels, as `LargeBinary`.
@@ -80,6 +81,36 @@ pub enum Task {
     /// TorchScript module is called with `[image, channel, row, column]`, and gives a row of numbers
     /// for each image.
     ClassifyImage(Pixels),
+    /// From at most [`WINDOW_SAMPLES`] of mono sound at [`SAMPLE_RATE`], as `LargeList<Float32>`,
+    /// to a text: the likeliest token at each step, without the prompt and the end.
+    Transcribe(Decoding),
+}
+
+/// The samples in a second of the sound that Whisper hears.
+pub const SAMPLE_RATE: u32 = 16_000;
+
+/// The most samples that Whisper hears at once.
+pub const WINDOW_SAMPLES: usize = 30 * SAMPLE_RATE as usize;
+
+/// How Whisper is prompted, and what it may write. The prompt is `start`, a language and `task`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decoding {
+    /// The first token.
+    pub start: u32,
+    /// The likeliest of these comes second. An English-only model has none.
+    pub languages: Vec<u32>,
+    /// The rest of the prompt, which is at least one token.
+    pub task: Vec<u32>,
+    /// The token that ends a text.
+    pub end: u32,
+    /// Tokens that are never written.
+    pub suppressed: Vec<u32>,
+    /// Further tokens that a text does not start with.
+    pub suppressed_first: Vec<u32>,
+    /// The most tokens in a text. It also ends at the network's last position.
+    pub max_tokens: u32,
+    /// A token, and a probability. If it is likelier than that to follow `start`, the text is empty.
+    pub no_speech: Option<(u32, f32)>,
 }
 
 /// The length of a vector.

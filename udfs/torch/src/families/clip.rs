@@ -49,6 +49,7 @@ pub fn load(config: &Config, checkpoint: Checkpoint) -> Result<Network> {
         text: Some(Box::new(TextTower::load(config, &tower("text_config")?, checkpoint)?)),
         image: Some(Box::new(VisionTower::load(config, &tower("vision_config")?, checkpoint)?)),
         logit_scale: Some(checkpoint.number("logit_scale")?),
+        speech: None,
     })
 }
 

@@ -8,6 +8,7 @@ mod patches;
 mod rotary;
 mod script;
 mod vit;
+pub mod whisper;
 
 use std::path::Path;
 
@@ -35,6 +36,7 @@ const FAMILIES: &[(&str, Load)] = &[
     ("qwen2", llama::load_qwen2),
     ("roberta", bert::load_roberta),
     ("vit", vit::load),
+    ("whisper", whisper::load),
     ("xlm-roberta", bert::load_roberta),
 ];
 
@@ -42,6 +44,7 @@ const FAMILIES: &[(&str, Load)] = &[
 pub struct Network {
     pub text: Option<Box<dyn TextModel>>,
     pub image: Option<Box<dyn ImageModel>>,
+    pub speech: Option<whisper::Whisper>,
     /// CLIP's: the logarithm of what turns a cosine into a logit.
     pub logit_scale: Option<f64>,
 }
@@ -53,6 +56,17 @@ impl Network {
 
     fn of_images(model: impl ImageModel + 'static) -> Self {
         Self { image: Some(Box::new(model)), ..Self::default() }
+    }
+
+    /// The error for a `task` on another kind of item than it takes.
+    pub fn cannot(&self, task: &str) -> Error {
+        let own = match (&self.text, &self.image) {
+            (Some(_), Some(_)) => "text and images",
+            (Some(_), None) => "text",
+            (None, Some(_)) => "images",
+            (None, None) => "speech",
+        };
+        cannot(&format!("{task}, only {own}"))
     }
 }
 

@@ -1,7 +1,9 @@
 //! From a request's items to its outputs.
 
+mod greedy;
 mod images;
 mod loss;
+mod speech;
 mod texts;
 
 use std::sync::Arc;
@@ -17,8 +19,8 @@ use crate::families::{Network, cannot};
 use crate::layers::normalize;
 
 pub fn run(network: &Network, task: &Task, items: &ArrayRef, backend: Backend) -> Result<ArrayRef> {
-    let text = || network.text.as_deref().ok_or_else(|| cannot("read text, only images"));
-    let image = || network.image.as_deref().ok_or_else(|| cannot("read images, only text"));
+    let text = || network.text.as_deref().ok_or_else(|| network.cannot("read text"));
+    let image = || network.image.as_deref().ok_or_else(|| network.cannot("read images"));
     if items.is_empty() {
         return Err(Error::Items("there are no items".to_owned()));
     }
@@ -43,17 +45,25 @@ pub fn run(network: &Network, task: &Task, items: &ArrayRef, backend: Backend) -
             let model = image()?;
             images::run(model, pixels, items, backend, |it| model.classify(it))?
         }
+        Task::Transcribe(decoding) => {
+            let model = network.speech.as_ref().ok_or_else(|| network.cannot("read speech"))?;
+            return speech::run(model, decoding, items, backend);
+        }
     };
     let (_, width) = outputs.size2()?;
     let field = Arc::new(Field::new_list_field(DataType::Float32, true));
     let values = backend.download(&outputs)?;
     // A filter would drop such a row as out of range, without a word.
     if backend.kind == Kind::Half && values.iter().any(|value| !value.is_finite()) {
-        return Err(Error::Items("the result overflows in float16; try bfloat16".to_owned()));
+        return Err(overflow());
     }
     let values = Arc::new(Float32Array::from(values));
     let lists = FixedSizeListArray::try_new(field, width as i32, values, None);
     Ok(Arc::new(lists.map_err(|error| Error::Model(error.to_string()))?))
+}
+
+fn overflow() -> Error {
+    Error::Items("the result overflows in float16; try bfloat16".to_owned())
 }
 
 fn rescale(vectors: Tensor, length: Length, network: &Network) -> Result<Tensor> {

@@ -3,6 +3,7 @@
 mod agreement;
 mod files;
 mod refusals;
+mod speech;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,8 +30,13 @@ static CHECKPOINTS: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 fn run_reference(folder: &Path, options: &[&str]) {
+    run_script("reference.py", folder, options);
+}
+
+fn run_script(name: &str, folder: &Path, options: &[&str]) {
     let status = Command::new(Path::new(env!("LIBTORCH")).with_file_name("venv/bin/python"))
-        .args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference.py")])
+        .arg("-B")
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name))
         .arg(folder)
         .args(options)
         .status();
