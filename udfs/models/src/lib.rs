@@ -21,6 +21,7 @@ mod pipeline;
 mod preprocessor;
 mod script;
 mod sentence_config;
+mod speech;
 mod stash;
 mod texts;
 

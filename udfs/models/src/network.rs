@@ -16,6 +16,15 @@ use crate::pipeline::Compute;
 /// For the libraries' workspaces, and the allocator's rounding.
 const MARGIN: u64 = 128 << 20;
 
+/// Of a pass through `tower`.
+pub(crate) fn footprint(Checkpoint { weights, bytes }: &Checkpoint, tower: Tower) -> Footprint {
+    let (width, inner_width) = (u64::from(tower.width), u64::from(tower.inner_width));
+    // One layer is live at a time: its input, norm, query, key, value, attention and output,
+    // and a gated block's three products. Norms and pooling also hold two copies in float32.
+    let per_token = (7 * width + 3 * inner_width) * weights.dtype.bytes() + 2 * width * 4;
+    Footprint { weights: Some((weights.clone(), *bytes)), per_batch: MARGIN, per_token }
+}
+
 pub(crate) struct Network {
     model: ModelSpec,
     pub footprint: Footprint,
@@ -25,14 +34,8 @@ pub(crate) struct Network {
 
 impl Network {
     pub fn new(checkpoint: Checkpoint, task: Task, tower: Tower, outputs: Option<usize>) -> Self {
-        let Checkpoint { weights, bytes } = checkpoint;
-        let (width, inner_width) = (u64::from(tower.width), u64::from(tower.inner_width));
-        // One layer is live at a time: its input, norm, query, key, value, attention and output,
-        // and a gated block's three products. Norms and pooling also hold two copies in float32.
-        let per_token = (7 * width + 3 * inner_width) * weights.dtype.bytes() + 2 * width * 4;
-        let footprint =
-            Footprint { weights: Some((weights.clone(), bytes)), per_batch: MARGIN, per_token };
-        Self { model: ModelSpec { weights, task }, footprint, outputs }
+        let footprint = footprint(&checkpoint, tower);
+        Self { model: ModelSpec { weights: checkpoint.weights, task }, footprint, outputs }
     }
 
     pub fn infer(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<Matrix, RunError> {

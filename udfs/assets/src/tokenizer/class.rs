@@ -24,7 +24,7 @@ impl Class {
             "roberta" => Self::Roberta,
             "xlmroberta" | "xlm-roberta" => Self::XlmRoberta,
             "clip" | "clip_text_model" => Self::Clip,
-            "gpt2" => Self::Gpt2,
+            "gpt2" | "whisper" => Self::Gpt2,
             "qwen2" => Self::Qwen2,
             "llama" | "codellama" => Self::Llama,
             _ => Self::Other,

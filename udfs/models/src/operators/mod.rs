@@ -18,6 +18,7 @@ mod text_embd_similarity;
 mod text_pair_similarity;
 mod torchscript;
 mod torchscript_image;
+mod transcribe;
 mod video_aesthetics;
 mod video_frames_text_similarity;
 mod video_nsfw;
@@ -49,6 +50,7 @@ pub fn operators() -> Vec<Definition> {
         Definition::model::<text_pair_similarity::TextPairSimilarity>(),
         Definition::model::<torchscript::Torchscript>(),
         Definition::model::<torchscript_image::TorchscriptImage>(),
+        Definition::model::<transcribe::Transcribe>(),
         Definition::model::<video_aesthetics::VideoAesthetics>(),
         Definition::model::<video_frames_text_similarity::VideoFramesTextSimilarity>(),
         Definition::model::<video_nsfw::VideoNsfw>(),

@@ -26,11 +26,16 @@ pub fn read<T: DeserializeOwned>(name: &str) -> T {
     serde_json::from_slice(&fs::read(reference(name)).unwrap()).unwrap()
 }
 
-/// The folder of the seeded random checkpoints, which arguments call `$CHECKPOINTS`.
-static CHECKPOINTS: LazyLock<String> = LazyLock::new(|| {
+/// A path under `$DJ_SQL_HOME`.
+pub fn installed(name: &str) -> PathBuf {
     let path = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
     let cache = path("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
-    let python = path("DJ_SQL_HOME").unwrap_or(cache.join("dj-sql")).join("venv/bin/python");
+    path("DJ_SQL_HOME").unwrap_or(cache.join("dj-sql")).join(name)
+}
+
+/// The folder of the seeded random checkpoints, which arguments call `$CHECKPOINTS`.
+static CHECKPOINTS: LazyLock<String> = LazyLock::new(|| {
+    let python = installed("venv/bin/python");
     let folder = format!("{}/checkpoints", env!("CARGO_TARGET_TMPDIR"));
     let script = reference("../../scripts/checkpoints.py");
     let status = Command::new(python).arg("-B").arg(script).arg(&folder).status();

@@ -9,4 +9,5 @@ mod published;
 mod recipe;
 mod recorded;
 mod refusals;
+mod speech;
 mod tokenizers;
