@@ -95,7 +95,9 @@ fn text_functions_and_overlong_texts_agree_with_transformers() {
 fn every_operator_has_recorded_cases() {
     let cases = ["operators.json", "functions.json"].map(|file| read::<Recording>(file).cases);
     for operator in dj_sql_models::operators() {
-        assert!(cases.iter().flatten().any(|it| it.operator == operator.name), "{}", operator.name);
+        let is_recorded = cases.iter().flatten().any(|it| it.operator == operator.name);
+        // That one runs beside transformers instead, in `speech.rs`.
+        assert!(is_recorded || operator.name == "transcribe", "{}", operator.name);
         assert!(!operator.help.is_empty(), "{}", operator.name);
         assert!(operator.arguments.iter().all(|it| !it.help.is_empty()), "{}", operator.name);
     }
