@@ -13,7 +13,7 @@ use super::messages::say;
 use super::output::{Printer, View, print, print_jsonl};
 use super::{reference, screen, table};
 use crate::device::{self, DeviceInfo, Survey};
-use crate::operators::Registry;
+use crate::operators::{Foreign, Registry};
 use crate::size;
 
 fn first_sentence(definition: &Definition) -> &str {
@@ -41,7 +41,17 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
     if let Some(function) = table_function.filter(|_| for_people) {
         return print(reference::wrapped(function.help));
     }
-    let chosen = name.map(|name| {
+    let foreign =
+        Vec::from_iter(registry.foreign().filter(|it| name.is_none_or(|name| it.name == name)));
+    if let (Some(name), [Foreign { kind, accelerator, .. }], true) =
+        (name, &foreign[..], for_people)
+    {
+        return print(format!(
+            "{name} ({kind}, {accelerator}, not native)\n\n{}\n",
+            Foreign::DESCRIPTION
+        ));
+    }
+    let chosen = name.filter(|_| foreign.is_empty()).map(|name| {
         registry.function(name).ok_or_else(|| {
             let advice =
                 did_you_mean(name, registry.functions().iter().map(|function| function.name));
@@ -53,20 +63,33 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
             return print(reference::help(&function.definition, registry));
         }
         Some(function) => std::slice::from_ref(&function.definition),
+        None if name.is_some() => &[],
         None => registry.definitions(),
     };
     if let Some(room) = screen::Stream::Out.width().filter(|_| format == Format::Table) {
-        return print(overview(definitions, room));
+        let names = Vec::from_iter(foreign.iter().map(|it| it.name)).join(", ");
+        let rest =
+            reference::wrapped(&format!("Data-Juicer's operators that do not run here\n  {names}"));
+        return print(format!("{}\n{rest}", overview(definitions, room)));
     }
     if format == Format::Table {
         let row = |definition: &Arc<Definition>| {
             let Definition { name, kind, accelerator, .. } = &**definition;
             let sentence = first_sentence(definition).to_owned();
-            vec![name.to_string(), kind.to_string(), accelerator.to_string(), sentence]
+            vec![
+                name.to_string(),
+                kind.to_string(),
+                accelerator.to_string(),
+                "yes".into(),
+                sentence,
+            ]
+        };
+        let other = |it: &Foreign| {
+            [it.name, it.kind, it.accelerator, "no", Foreign::DESCRIPTION].map(String::from).into()
         };
         return print(table::render(
-            &["name", "kind", "accelerator", "description"],
-            definitions.iter().map(row).collect(),
+            &["name", "kind", "accelerator", "native", "description"],
+            definitions.iter().map(row).chain(foreign.iter().map(other)).collect(),
         ));
     }
     let row = |definition: &Arc<Definition>| {
@@ -82,7 +105,8 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
             "arguments": defaults.collect::<Values>(),
         })
     };
-    records(definitions.iter().map(row).collect(), format)
+    let other = |Foreign { name, kind, accelerator }: &Foreign| json!({"name": name, "kind": kind, "accelerator": accelerator, "native": false, "arguments": {}});
+    records(definitions.iter().map(row).chain(foreign.iter().map(other)).collect(), format)
 }
 
 pub fn devices(format: Format) -> Result<(), Failure> {

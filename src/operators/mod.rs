@@ -3,6 +3,7 @@
 mod analysis;
 mod assets;
 mod call;
+mod foreign;
 mod tuning;
 mod turns;
 
@@ -14,6 +15,7 @@ use dj_sql_core::{BatchOperator, Definition, Effect, Filter, Kind, Mapper};
 pub use analysis::{Analysis, keeps};
 pub use assets::{assets, load_assets};
 pub use call::{Call, FIELD, Function, Role};
+pub use foreign::Foreign;
 pub use tuning::Tuning;
 
 /// An operator of your own, ready for [`EngineBuilder::operator`](crate::EngineBuilder::operator).

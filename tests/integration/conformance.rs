@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use crate::scratch::{Outcome, Scratch, column, parse_lines, repository};
 
@@ -22,6 +23,16 @@ fn agree(expected: &Value, found: &Value) -> bool {
         }
         _ => expected == found,
     }
+}
+
+/// An input's image as it is written there, and a new one as the size and the hash of its pixels.
+fn as_recorded(path: &str) -> String {
+    if let Some((_, relative)) = path.split_once("/conformance/inputs/") {
+        return relative.to_owned();
+    }
+    let image = image::open(path).unwrap().into_rgb8();
+    let hash = String::from_iter(Sha256::digest(&*image).iter().map(|byte| format!("{byte:02x}")));
+    format!("rgb:{}x{}:{hash}", image.width(), image.height())
 }
 
 fn overlay(mut base: Value, changes: &Value) -> Value {
@@ -44,8 +55,13 @@ fn check(name: &str, case: &Value) {
     let outcome = Outcome::of(command.env("DATA_JUICER_EXTERNAL_MODELS_HOME", "inputs/assets"));
     assert_eq!(outcome.code, Some(0), "{name}: {}", outcome.stderr);
 
-    let (sources, found) =
+    let (sources, mut found) =
         (parse_lines(&fs::read_to_string(input).unwrap()), scratch.rows("out.jsonl"));
+    for (row, key) in (0..found.len()).flat_map(|it| [(it, "images"), (it, "__dj__source_file__")])
+    {
+        let paths = found[row].get_mut(key).and_then(Value::as_array_mut).into_iter().flatten();
+        paths.for_each(|path| *path = as_recorded(path.as_str().unwrap()).into());
+    }
     let changes = case["expected"].as_array().unwrap();
     assert_eq!(column(&found, "id"), column(changes, "id"), "{name}");
     for (changes, found) in changes.iter().zip(&found) {
@@ -65,5 +81,5 @@ fn every_recorded_case_holds() {
             count += 1;
         }
     }
-    assert_eq!(count, 213);
+    assert_eq!(count, 234);
 }

@@ -156,7 +156,12 @@ fn ops_lists_each_operator_with_its_defaults() {
     let arguments = json!({"min_len": 10, "max_len": i64::MAX});
     let expected = json!({"name": "text_length_filter", "kind": "filter", "accelerator": "cpu", "native": true, "arguments": arguments});
     assert!(rows.contains(&expected));
-    let tagged: Vec<_> = rows.into_iter().filter(|row| row["accelerator"] == "cuda").collect();
+    let (native, others): (Vec<_>, Vec<_>) = rows.into_iter().partition(|it| it["native"] == true);
+    assert!(others.iter().any(|it| it["name"] == "image_text_matching_filter"));
+    assert!(others.iter().all(|other| native.iter().all(|it| it["name"] != other["name"])));
+    let blip = "process: [image_text_matching_filter]";
+    scratch.recipe(blip, &[]).fails(2, &["image_text_matching_filter", "dj-sql does not run it"]);
+    let tagged = Vec::from_iter(native.into_iter().filter(|row| row["accelerator"] == "cuda"));
     let mut models: Vec<&str> = dj_sql_models::operators().iter().map(|it| it.name).collect();
     models.sort_unstable();
     assert_eq!(column(&tagged, "name"), json!(models));

@@ -1,9 +1,13 @@
-"""The videos and sounds that the comparison runs on, and what is compared of a file."""
+"""The videos and sounds that the comparison runs on, and what is compared of a file.
+
+clips.py FOLDER      makes those that FOLDER does not have yet
+"""
 
 import json
 import math
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 # Waves that drift, and a corner whose brightness tells each frame from its neighbours.
@@ -62,6 +66,7 @@ def ffmpeg(*arguments, folder=None):
 
 
 def make(folder):
+    folder.mkdir(parents=True, exist_ok=True)
     for name, arguments in (VIDEOS | SOUNDS).items():
         if not (folder / name).exists():
             ffmpeg(*arguments, "-threads", "1", f"new-{name}", folder=folder)
@@ -98,3 +103,7 @@ def describe(path):
     size = [stream["width"], stream["height"]]
     found = {"size": size, "frames": int(stream["nb_read_frames"]), "look": look(path)}
     return found | ({"corner": look(path, "crop=24:16:0:0,")} if "logo" in name else {})
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1]))

@@ -1,6 +1,6 @@
 """Holds the video and audio operators to what Data-Juicer has made of the same clips.
 
-compare.py PROGRAM FOLDER      FOLDER keeps the clips between runs
+compare.py PROGRAM FOLDER [PART]      FOLDER has the clips. Only operators with PART in their names run.
 """
 
 import json
@@ -72,8 +72,6 @@ def run(program, operator, arguments, given):
 
 
 def main(program, folder, only=""):
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    clips.make(Path(folder))
     recorded, problems, compared = json.loads(RECORDING.read_text())["cases"], [], 0
     for (operator, arguments, entries), case in zip(CASES, recorded, strict=True):
         assert [operator, arguments, entries] == case["case"], "record the cases again"

@@ -58,7 +58,6 @@ def record(name, arguments, entries, folder):
 
 
 def main(folder):
-    folder.mkdir(parents=True, exist_ok=True)
     clips.make(folder)
     cases = (json.dumps(record(*case, folder), separators=(",", ":"), default=float) for case in CASES)
     versions, lines = json.dumps({name: version(name) for name in PACKAGES}), ",\n".join(cases)

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::keys::{Keys, is_unset};
 use super::source::{MESSAGES, Source};
 use super::{as_boolean, as_number};
-use crate::operators::{Call, Registry, Tuning};
+use crate::operators::{Call, Foreign, Registry, Tuning};
 
 /// Arguments that Data-Juicer gives every operator, and that change nothing here.
 #[rustfmt::skip]
@@ -84,6 +84,12 @@ impl Step {
         let Some(function) =
             registry.function(name).filter(|function| function.definition.name == name)
         else {
+            if registry.foreign().any(|it| it.name == name) {
+                return plan_err!(
+                    "`{name}`: {} `dj-sql ops` lists those that run.",
+                    Foreign::DESCRIPTION
+                );
+            }
             let names = registry.definitions().iter().map(|definition| definition.name);
             let advice = did_you_mean(name, names);
             return plan_err!(

@@ -10,16 +10,19 @@ use serde_json::json;
 
 use crate::harness::{Cpu, Loaded, read};
 use crate::recipe::{Case, to_json};
-use crate::recorded::{Recording, error};
+use crate::recorded::{Recording, error, needs_ffmpeg};
 
-/// For each operator, a case on a random checkpoint. `transcribe` has its own, on real speech.
+/// For each operator, a case on a random checkpoint.
 fn small_cases() -> Vec<Case> {
     let files = ["operators.json", "functions.json"].map(|file| read::<Recording>(file).cases);
     let mut cases = Vec::from_iter(files.into_iter().flatten());
     cases.retain(|case| case.arguments.to_string().contains("$CHECKPOINTS"));
     cases.sort_by(|left, right| left.operator.cmp(&right.operator));
     cases.dedup_by(|left, right| left.operator == right.operator);
-    assert_eq!(cases.len() + 1, dj_sql_models::operators().len());
+    assert_eq!(
+        cases.len(),
+        dj_sql_models::operators().iter().filter(|it| !needs_ffmpeg(it)).count()
+    );
     cases
 }
 

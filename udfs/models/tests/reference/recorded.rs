@@ -91,13 +91,17 @@ fn text_functions_and_overlong_texts_agree_with_transformers() {
     check_all("functions.json", |name| !name.contains("image"));
 }
 
+/// Such an operator is tested on files that the tests make: in `speech.rs`, and with the engine.
+pub fn needs_ffmpeg(operator: &dj_sql_core::Definition) -> bool {
+    matches!(operator.input.kind, dj_sql_core::Input::Videos | dj_sql_core::Input::Audios)
+}
+
 #[test]
 fn every_operator_has_recorded_cases() {
     let cases = ["operators.json", "functions.json"].map(|file| read::<Recording>(file).cases);
     for operator in dj_sql_models::operators() {
         let is_recorded = cases.iter().flatten().any(|it| it.operator == operator.name);
-        // That one runs beside transformers instead, in `speech.rs`.
-        assert!(is_recorded || operator.name == "transcribe", "{}", operator.name);
+        assert_eq!(is_recorded, !needs_ffmpeg(&operator), "{}", operator.name);
         assert!(!operator.help.is_empty(), "{}", operator.name);
         assert!(operator.arguments.iter().all(|it| !it.help.is_empty()), "{}", operator.name);
     }
@@ -110,7 +114,8 @@ fn each_operator_has_data_juicers_arguments_defaults_and_key() {
     for (name, expected) in defaults {
         let arguments = definition(&name).arguments.into_iter().map(|it| (it.name, it.default));
         assert_eq!(
-            Vec::from_iter(arguments),
+            // These are keys of the recipe in Data-Juicer.
+            Vec::from_iter(arguments.filter(|(name, _)| !name.ends_with("_special_token"))),
             Vec::from_iter(expected.as_object().unwrap().clone())
         );
     }
