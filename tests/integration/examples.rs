@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
+use crate::model_recipes::CHECKPOINTS;
 use crate::scratch::{Scratch, column, parse_lines, repository};
 
 #[path = "../../examples/own_operator.rs"]
@@ -30,6 +31,19 @@ fn the_pipelines_run_and_the_recipe_agrees_with_the_sql() {
         "cache/models/lid.176.bin",
         fs::read(repository("tests/reference/lm/lid.176.bin")).unwrap(),
     );
+    // More stand-ins, with random weights: a folder comes before a name on the Hub.
+    for (name, checkpoint) in [
+        ("openai/clip-vit-base-patch32", "clip"),
+        ("Falconsai/nsfw_image_detection", "vit"),
+        (
+            "shunk031/aesthetics-predictor-v2-sac-logos-ava1-l14-linearMSE",
+            "aesthetics-predictor-v2-linear",
+        ),
+    ] {
+        fs::create_dir_all(scratch.path(name).parent().unwrap()).unwrap();
+        symlink(format!("{}/{checkpoint}", *CHECKPOINTS), scratch.path(name)).unwrap();
+    }
+    let mut steps = Vec::new();
     for file in glob::glob("sql/*").unwrap().flatten() {
         let path = file.canonicalize().unwrap().into_os_string().into_string().unwrap();
         let args: &[&str] =
@@ -40,6 +54,15 @@ fn the_pipelines_run_and_the_recipe_agrees_with_the_sql() {
             &[]
         };
         scratch.run(&[args, lenient].concat()).ok();
+        steps.extend(scratch.steps());
+    }
+    for step in [
+        "image_shape_filter 6>4",
+        "image_deduplicator 3>2",
+        "video_split_by_scene_mapper 2>2",
+        "video_motion_score_filter 3>2",
+    ] {
+        assert!(steps.iter().any(|it| it == step), "{step}: {steps:#?}");
     }
     for (name, kept) in [
         ("c4", json!([1, 2, 4])),

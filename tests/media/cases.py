@@ -18,7 +18,11 @@ CASES = [
     ("video_extract_frames_mapper", {"frame_sampling_method": "uniform", "frame_num": 4}, ALL),
     ("video_extract_frames_mapper", {"frame_sampling_method": "uniform", "frame_num": 1}, SOME),
     ("video_extract_frames_mapper", {"frame_sampling_method": "all_frames"}, ["mjpeg.mov"]),
-    ("video_extract_frames_mapper", {"duration": 1}, ["h264.mp4", "mpeg4.avi"]),
+    (
+        "video_extract_frames_mapper",
+        {"frame_sampling_method": "uniform", "frame_num": 2, "duration": 1},
+        ["h264.mp4"],
+    ),
     ("video_split_by_duration_mapper", {"split_duration": 1.2}, [*SOME, "one.mp4", *PAIR]),
     (
         "video_split_by_duration_mapper",
@@ -74,6 +78,16 @@ CASES = [
         list(SOUNDS),
     ),
 ]
+
+# Where the pictures differ on purpose, and only the rest is compared.
+OTHER_PICTURES = {
+    # Data-Juicer turns it upright, and then squeezes it into the size that it was stored in.
+    ("video_resize_resolution_mapper", "rotated.mp4"),
+    # Its decoder is left giving key frames only.
+    ("video_extract_frames_mapper uniform", "av1.mp4"),
+    # It rounds 2.4 s down to the frame before.
+    ("video_split_by_key_frame_mapper", "mpeg4.avi"),
+}
 
 
 def rows(operator, entries, folder):

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::Ffmpeg;
 use crate::produce::Product;
 use crate::results::{each_file, list_of};
-use crate::video::Editor;
+use crate::video::{Editor, Options};
 
 /// What the two mappers differ in.
 pub trait Kind: Send + Sync + 'static {
@@ -90,11 +90,11 @@ impl<K: Kind> Analyzer for Wrapped<K> {
             let product = &Product::new(file, Self::NAME, (&graph, global), &self.save_dir)?;
             let editor = Editor { file, product };
             let Some(graph) = &graph else { return editor.unchanged() };
+            let before_output =
+                ["-filter_complex", graph, "-map", "[out]"].map(String::from).into();
             editor.convert(
                 "",
-                0,
-                global,
-                &["-filter_complex", graph, "-map", "[out]"].map(String::from),
+                &Options { before_input: global.into(), before_output, ..Options::default() },
             )
         })
     }

@@ -46,7 +46,8 @@ impl Analyzer for VideoSplitByKeyFrame {
     fn analyze(&self, document: &Document<'_>) -> Result<Value, OperatorError> {
         self.chunked.splitter(Self::NAME, self.video_backend).rows(document, |file| {
             file.video()?;
-            let starts = file.frame_times(true)?;
+            let keys = file.timeline()?.into_iter().filter(|(_, is_key)| *is_key);
+            let starts = Vec::from_iter(keys.map(|(time, _)| time));
             Ok((!starts.is_empty()).then(|| splitting::between(&starts)))
         })
     }

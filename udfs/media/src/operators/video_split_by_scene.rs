@@ -149,9 +149,9 @@ impl VideoSplitByScene {
         if cuts.is_empty() {
             return Ok(None);
         }
-        let times = file.frame_times(false)?;
+        let frames = file.timeline()?;
         let starts =
-            [0.0].into_iter().chain(cuts.into_iter().filter_map(|it| times.get(it).copied()));
+            [0.0].into_iter().chain(cuts.into_iter().filter_map(|it| Some(frames.get(it)?.0)));
         Ok(Some(splitting::between(&Vec::from_iter(starts))))
     }
 }

@@ -27,6 +27,17 @@ pub(crate) enum Cut {
     Encode,
 }
 
+/// What FFmpeg is told, beside its files.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub before_input: Vec<String>,
+    pub before_output: Vec<String>,
+    /// The pixels in a new frame, if that may be larger than the old.
+    pub pixels: u64,
+    /// Whether it is to be MP4 if its codecs allow. Only that can hide the frames before a cut.
+    pub prefers_mp4: bool,
+}
+
 pub(crate) struct Editor<'a> {
     pub file: &'a MediaFile<'a>,
     pub product: &'a Product<'a>,
@@ -56,41 +67,34 @@ impl Editor<'_> {
             .unchanged(|| Ok(self.file.reading("file", || self.file.probe())?.container().1))
     }
 
-    /// Saves what `make` writes with a muxer, given the open file, in a container of the same kind.
-    fn save(
-        &self,
-        suffix: &str,
-        make: impl FnOnce(&Arc<File>, &Probe, &str) -> Result<Arc<File>, Failure>,
-    ) -> Result<Value, OperatorError> {
-        let (made, extension) = self.file.reading("file", || {
-            let (probe, input) = (self.file.probe()?, self.file.for_ffmpeg()?);
-            let (muxer, extension) = probe.container();
-            Ok((make(&input, &probe, muxer)?, extension))
-        })?;
-        self.keep(&format!("{suffix}.{extension}"), made)
-    }
-
     /// Saves a file that FFmpeg has written, under a name that has this ending.
     pub fn keep(&self, ending: &str, made: Arc<File>) -> Result<Value, OperatorError> {
         self.product.save(ending, Content::File(made, u64::MAX).reader(GULP))
     }
 
-    /// Runs FFmpeg with options for the input and for the output, whose frames may be `pixels` large.
-    pub fn convert(
-        &self,
-        suffix: &str,
-        pixels: u64,
-        before: &[String],
-        after: &[String],
-    ) -> Result<Value, OperatorError> {
-        let access = self.file.access;
-        self.save(suffix, |input, probe, muxer| {
-            let pixels = pixels.max(u64::from(probe.width) * u64::from(probe.height));
+    /// Saves what FFmpeg makes of the file, in a container of the same kind.
+    pub fn convert(&self, suffix: &str, options: &Options) -> Result<Value, OperatorError> {
+        let (made, extension) = self.file.reading("file", || {
+            let (probe, input, access) =
+                (self.file.probe()?, self.file.for_ffmpeg()?, self.file.access);
+            let pixels = options.pixels.max(u64::from(probe.width) * u64::from(probe.height));
             let _share =
                 access.memory.take(PROCESS_BYTES + pixels * (DECODER_BYTES + ENCODER_BYTES));
-            let call = Call::ffmpeg(access)?.with(before).input(input);
-            call.with(codecs(probe, muxer)).with(after).write(muxer)
-        })
+            let write = |(muxer, extension)| -> Result<_, Failure> {
+                let call = Call::ffmpeg(access)?.with(&options.before_input).input(&input);
+                Ok((
+                    call.with(codecs(&probe, muxer)).with(&options.before_output).write(muxer)?,
+                    extension,
+                ))
+            };
+            match probe.container() {
+                own if options.prefers_mp4 && own.0 != "mp4" => {
+                    write(("mp4", "mp4")).or_else(|_| write(own))
+                }
+                own => write(own),
+            }
+        })?;
+        self.keep(&format!("{suffix}.{extension}"), made)
     }
 
     /// The video at another stored size, with its sound and its rotation.
@@ -98,8 +102,11 @@ impl Editor<'_> {
         let allowed = crate::image::check_size(width, height, self.file.access.max_pixels);
         allowed.map_err(|why| OperatorError::new(format!("cannot make the new video: {why}")))?;
         let filter = format!("scale={width}:{height}");
-        let after = ["-map", "0:V:0", "-map", "0:a?", "-vf", &filter].map(String::from);
-        self.convert("", u64::from(width) * u64::from(height), &["-noautorotate".into()], &after)
+        let before_output =
+            ["-map", "0:V:0", "-map", "0:a?", "-vf", &filter].map(String::from).into();
+        let (before_input, pixels) =
+            (vec!["-noautorotate".into()], u64::from(width) * u64::from(height));
+        self.convert("", &Options { before_input, before_output, pixels, prefers_mp4: false })
     }
 
     /// The `index`th part, from `start` to `end` or else to the last frame. Both are seconds.
@@ -121,14 +128,22 @@ impl Editor<'_> {
         let codecs: &[&str] =
             if cut == Cut::Copy { &["-c:v", "copy", "-c:a", "copy"] } else { &[] };
         after.extend(codecs.iter().map(|it| it.to_string()).chain(extra.iter().cloned()));
-        self.convert(&format!("_{index}"), 0, &before, &after)
+        let options = Options {
+            before_input: before.into(),
+            before_output: after,
+            pixels: 0,
+            prefers_mp4: cut == Cut::Copy,
+        };
+        self.convert(&format!("_{index}"), &options)
     }
 
     /// The video with `change` made to each frame as it is stored. It comes out upright, at a
     /// constant frame rate.
     pub fn repaint(&self, change: impl Fn(&mut RgbImage)) -> Result<Value, OperatorError> {
-        self.save("", |input, probe, muxer| {
-            let Probe { width, height, frame_rate, .. } = *probe;
+        let (made, extension) = self.file.reading("video", || {
+            let (probe, input) = (&self.file.probe()?, &self.file.for_ffmpeg()?);
+            let (Probe { width, height, frame_rate, .. }, (muxer, extension)) =
+                (probe, probe.container());
             let (size, rate) = (format!("{width}x{height}"), frame_rate.max(0.001).to_string());
             let turn = match probe.rotation {
                 90 => "transpose=cclock",
@@ -155,9 +170,13 @@ impl Editor<'_> {
             // If the encoder has stopped reading, it knows why.
             match (fed, broken) {
                 (Err(why), None) => Err(why.into()),
-                (fed, _) => Ok(encoder.finish().and(fed.map_err(Failure::from)).map(|()| made)?),
+                (fed, _) => Ok(encoder
+                    .finish()
+                    .and(fed.map_err(Failure::from))
+                    .map(|()| (made, extension))?),
             }
-        })
+        })?;
+        self.keep(&format!(".{extension}"), made)
     }
 }
 

@@ -8,7 +8,7 @@ use image::RgbImage;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Clip, Pick};
+use super::{Clip, Pick, strides};
 use crate::MediaFile;
 use crate::arguments::expect;
 use crate::image::borrowed;
@@ -168,18 +168,28 @@ impl Flow {
         Ok(if scores.is_empty() { -1.0 } else { scores.iter().sum::<f64>() / scores.len() as f64 })
     }
 
-    /// Data-Juicer reads the first two frames before it starts to step, from the first.
     fn follow(&self, file: &MediaFile<'_>, tally: &mut Tally<'_>) -> Result<(), OperatorError> {
-        let (video, probe) = (file.video()?, file.reading("video", || file.probe())?);
-        let frames = probe.frames.unwrap_or((video.seconds * probe.frame_rate).round() as u64);
-        let (step, mut index) =
-            (self.step(probe.frame_rate).min(frames.saturating_sub(1)).max(1), 0);
+        let (video, probe, frames) =
+            (file.video()?, file.reading("video", || file.probe())?, file.timeline()?);
+        let total = probe.frames.unwrap_or((video.seconds * probe.frame_rate).round() as u64);
+        let step = self.step(probe.frame_rate).min(total.saturating_sub(1)).max(1);
+        let places = strides::places(&frames, probe.frame_rate, total, step);
+        // Where FFmpeg can leave the other frames out, they need not be converted.
+        let stride = if places.iter().all(|it| *it == 1 || it % step as usize == 0) {
+            step as usize
+        } else {
+            1
+        };
+        let (mut places, mut place) = (places.into_iter().peekable(), 0);
         file.frames(
-            Pick::Strides(step, probe.frame_rate),
+            Pick::Strides(stride as u64),
             self.spare_bytes((video.width, video.height))?,
             |frame| {
-                index += 1;
-                (0..if (step, index) == (1, 2) { 2 } else { 1 }).try_for_each(|_| tally.push(frame))
+                while places.next_if(|wanted| *wanted <= place).is_some() {
+                    tally.push(frame)?;
+                }
+                place = if place == 0 { 1 } else { (place + 1).next_multiple_of(stride) };
+                Ok(())
             },
         )
     }

@@ -32,8 +32,8 @@ pub enum Pick {
     Uniform(u64),
     /// In each whole span of so many seconds, that many in the same way, or else the first.
     Spans(f64, Option<u64>),
-    /// The second frame and every so many at this frame rate, turned as a player shows them.
-    Strides(u64, f64),
+    /// The second frame and every so many, turned as a player shows them.
+    Strides(u64),
 }
 
 /// One run of the decoder.
@@ -56,6 +56,14 @@ impl Pass {
 }
 
 impl Pick {
+    /// How often the frame with this index is given. One that ends a span also starts the next.
+    fn copies(self, index: u64, pass: &Pass) -> usize {
+        let is_inner = index > 0 && Some(index + 1) != pass.count;
+        let is_shared =
+            matches!(self, Self::Spans(_, Some(count @ 2..)) if index.is_multiple_of(count - 1));
+        if is_inner && is_shared { 2 } else { 1 }
+    }
+
     fn passes(self, video: &Video) -> Vec<Pass> {
         // The time of the first of `count` frames in so many seconds, and the step to the next.
         let spread = |count: u64, seconds: f64| match count {
@@ -70,21 +78,28 @@ impl Pick {
                     ..Pass::default()
                 }]
             }
-            Self::Strides(step, _) => {
+            Self::Strides(step) => {
                 vec![Pass {
                     filters: format!("select='eq(n,1)+not(mod(n,{step}))',"),
                     ..Pass::default()
                 }]
             }
             Self::Spans(seconds, count) => {
-                let (first, step) = count.map_or((0.0, 0.0), |count| spread(count, seconds));
-                let (count, spans) = (count.unwrap_or(1), (video.seconds / seconds).ceil() - 1.0);
-                let time = format!(
-                    "floor(selected_n/{count})*{seconds}+{first}+mod(selected_n,{count})*{step}"
-                );
-                let total =
-                    count.saturating_mul(spans as u64).min(video.frames.unwrap_or(u64::MAX));
-                Vec::from_iter((total > 0).then(|| Pass::at(&time, total, video)))
+                let spans = ((video.seconds / seconds).ceil() - 1.0) as u64;
+                let (first, step, total) = match count {
+                    None => (0.0, seconds, spans),
+                    Some(..=1) => (seconds / 2.0, seconds, spans),
+                    Some(count) => (
+                        0.0,
+                        spread(count, seconds).1,
+                        spans.saturating_mul(count - 1).saturating_add(1),
+                    ),
+                };
+                let total = total.min(video.frames.unwrap_or(u64::MAX));
+                Vec::from_iter(
+                    (spans > 0)
+                        .then(|| Pass::at(&format!("{first}+selected_n*{step}"), total, video)),
+                )
             }
             Self::Uniform(count) => {
                 let count = count.min(video.frames.unwrap_or(u64::MAX)).max(1);
@@ -123,11 +138,11 @@ impl MediaFile<'_> {
             let mut passes = pick.passes(&video);
             let mut count = 0;
             for pass in &passes {
-                count += self.decode(&file, pass, matches!(pick, Pick::Strides(..)), &mut each)?;
+                count += self.decode(&file, pass, pick, &mut each)?;
             }
             if count == 0 && pick == Pick::KeyFrames {
                 passes = vec![Pass { count: Some(1), ..Pass::default() }];
-                count = self.decode(&file, &passes[0], false, &mut each)?;
+                count = self.decode(&file, &passes[0], pick, &mut each)?;
             }
             if count == 0 && !passes.is_empty() {
                 Err("it has no frame that can be decoded".into())
@@ -141,11 +156,12 @@ impl MediaFile<'_> {
         &self,
         file: &Arc<File>,
         pass: &Pass,
-        turns: bool,
+        pick: Pick,
         each: &mut impl FnMut(&mut RgbImage) -> Result<(), OperatorError>,
     ) -> Result<u64, Failure> {
         let call =
             Call::ffmpeg(self.access)?.with(["-copyts", "-start_at_zero"]).with(&pass.before_input);
+        let turns = matches!(pick, Pick::Strides(_));
         let call = call.with((!turns).then_some("-noautorotate")).input(file);
         let call = call.with([
             "-map",
@@ -168,7 +184,7 @@ impl MediaFile<'_> {
                 Err(why) if why.kind() == std::io::ErrorKind::UnexpectedEof => break,
                 result => result?,
             }
-            each(&mut frame)?;
+            (0..pick.copies(count, pass)).try_for_each(|_| each(&mut frame))?;
             count += 1;
         }
         output.into_inner().finish().map(|()| count)

@@ -4,6 +4,7 @@ mod clip;
 mod edit;
 mod flow;
 mod frames;
+mod strides;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use dj_sql_core::OperatorError;
 
 pub use clip::{Clip, FrameSampling, clips};
-pub(crate) use edit::{Cut, Editor, resized};
+pub(crate) use edit::{Cut, Editor, Options, resized};
 pub(crate) use flow::Flow;
 pub use frames::Pick;
 
@@ -63,15 +64,16 @@ impl MediaFile<'_> {
         Ok(if count > 1.0 { ((last - start) * count / (count - 1.0)).max(0.0) } else { 0.0 })
     }
 
-    /// The seconds from the start at which frames are shown, in order: all, or the key frames.
-    pub(crate) fn frame_times(&self, only_keys: bool) -> Result<Vec<f64>, OperatorError> {
+    /// For each frame in order: the seconds from the start at which it is shown, and whether it is a
+    /// key frame.
+    pub(crate) fn timeline(&self) -> Result<Vec<(f64, bool)>, OperatorError> {
         self.reading("video", || {
-            let mut times = Vec::new();
+            let mut frames = Vec::new();
             let start = Probe::packets(&self.for_ffmpeg()?, self.access, |time, is_key| {
-                times.extend((is_key || !only_keys).then_some(time))
+                frames.push((time, is_key))
             })?;
-            times.sort_by(f64::total_cmp);
-            Ok(times.into_iter().map(|time| (time - start).max(0.0)).collect())
+            frames.sort_by(|left, right| left.0.total_cmp(&right.0));
+            Ok(frames.into_iter().map(|(time, is_key)| ((time - start).max(0.0), is_key)).collect())
         })
     }
 }

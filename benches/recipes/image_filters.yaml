@@ -1,0 +1,10 @@
+project_name: bench-dedup_exact
+dataset_path: corpus.jsonl
+export_path: out/dedup_exact.jsonl
+np: 2
+use_cache: false
+
+process:
+  - image_aspect_ratio_filter: {min_ratio: 0.5, max_ratio: 2.0}
+  - image_shape_filter: {min_width: 256, min_height: 256}
+  - image_size_filter: {max_size: 124KB}

@@ -1,0 +1,10 @@
+project_name: bench-dedup_exact
+dataset_path: corpus.jsonl
+export_path: out/dedup_exact.jsonl
+np: 2
+use_cache: false
+
+process:
+  - video_duration_filter: {min_duration: 2}
+  - video_resolution_filter: {min_height: 240}
+  - video_aspect_ratio_filter: {min_ratio: 9/16, max_ratio: 16/9}
