@@ -1,23 +1,28 @@
 //! Turns text files, as people really save them, into JSON lines.
 //!
 //! [`Layout::survey`] finds out how a file is written, and [`Layout::convert`] then streams its
-//! records, in memory bounded by the longest one.
+//! records, in memory bounded by the longest one. [`webdataset`] reads and writes tar shards.
 
+mod braces;
 mod encoding;
 mod input;
 mod json;
 mod legacy;
+mod media;
 mod output;
 mod signature;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod webdataset;
 
 use std::io::{self, Read};
 
+pub use braces::expand_braces;
 use encoding::Encoding;
 use input::{Head, Input};
+pub use media::Medium;
 use output::Converted;
 pub use text::TEXT_SUFFIXES;
 

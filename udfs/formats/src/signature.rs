@@ -23,12 +23,18 @@ pub fn check(kind: Kind, head: &Head) -> io::Result<()> {
     binary(&head.bytes).or_else(|| textual(kind, &head.text)).map_or(Ok(()), |is| Err(invalid(is)))
 }
 
+/// What a file that starts so is, if it should have been a tar archive.
+pub fn instead_of_tar(start: &[u8]) -> Option<&'static str> {
+    let is_tar = start.get(257..262) == Some(b"ustar");
+    binary(start).or_else(|| textual(Kind::Csv, start)).filter(|_| !is_tar)
+}
+
 fn binary(bytes: &[u8]) -> Option<&'static str> {
     let has = |at, part: &[u8]| bytes.get(at..).is_some_and(|rest: &[u8]| rest.starts_with(part));
     if has(0, b"BZh") && has(4, b"1AY&SY") {
         Some("it is compressed with bzip2. Add .bz2 to its name.")
     } else if has(257, b"ustar\0") || has(257, b"ustar  \0") {
-        Some("it is a tar archive. Unpack it.")
+        Some("it is a tar archive. Unpack it or, if it is a WebDataset, end its name in .tar.")
     } else {
         BINARY.iter().find(|(start, _)| has(0, start)).map(|(_, problem)| *problem)
     }
