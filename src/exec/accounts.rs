@@ -286,7 +286,7 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     }
     match exec.stage.name() {
         shared::NAME => totals.relation = totals.relation.max(Relation::Joined),
-        export::NAME => totals.written = Some(rows_in),
+        export::NAME => totals.written = Some(rows_in - rejected),
         _ => {}
     }
     totals

@@ -18,7 +18,7 @@ use crate::io::format::Format;
 use crate::io::json::holds_json;
 use crate::io::picks::Picks;
 use crate::io::row_id::{HIDDEN, RowId};
-use crate::io::{FileTable, Place, ScanColumn, Scanned, Source, Wanted, jsonl};
+use crate::io::{FileTable, Place, ScanColumn, Scanned, Source, Wanted, jsonl, media, webdataset};
 use crate::pool::{Flow, Pool};
 
 /// Which columns of which files to read.
@@ -70,6 +70,8 @@ impl Reading {
         match table.source {
             Source::Jsonl(shapes) => jsonl::scan(wanted, shapes, start, pool),
             Source::Columns => columnar::scan(wanted, pruning, start, pool),
+            Source::Samples(shapes) => webdataset::scan(wanted, shapes, start, pool),
+            Source::Media => media::scan(wanted, start, pool),
         }
     }
 }
@@ -88,7 +90,7 @@ impl Scan {
         pruning: Pruning,
     ) -> Self {
         let is_json =
-            |field: &&FieldRef| holds_json(field) && matches!(table.source, Source::Jsonl(_));
+            |field: &&FieldRef| holds_json(field) && !matches!(table.source, Source::Columns);
         for field in schema.fields().iter().filter(is_json).filter(|_| job.probe.is_none()) {
             let (name, location) = (field.name(), &table.location);
             let notice = format!(
@@ -124,6 +126,8 @@ impl Stage for Scan {
                 "ArrowScanExec"
             }
             Source::Columns => "ParquetScanExec",
+            Source::Samples(_) => "TarScanExec",
+            Source::Media => "MediaScanExec",
         }
     }
 

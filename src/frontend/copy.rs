@@ -218,14 +218,14 @@ fn output(target: &str, format: Option<&str>, keys: &[String]) -> Result<Output>
         {
             "it needs a name of its own, below that folder"
         }
-        Some(output) if output.compression.is_some() && !output.format.is_text() => {
-            "only JSON and CSV can be compressed as a whole"
+        Some(output) if output.compression.is_some() && !output.format.is_stream() => {
+            "only JSON, CSV and tar can be compressed as a whole"
         }
         Some(output) => {
             return Ok(Output { partitioned_by: keys.iter().map(unquoted).collect(), ..output });
         }
         None => {
-            "the output must be .jsonl, .json, .csv, .tsv, .parquet or .arrow, or STORED AS one of them"
+            "the output must be .jsonl, .json, .csv, .tsv, .parquet, .arrow or .tar, or STORED AS one of them"
         }
     };
     Err(write_error(&path, why))

@@ -9,10 +9,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::read;
 use crate::exec::scan::Reading;
-use crate::io::FileTable;
 use crate::io::input_file::InputFile;
 use crate::io::picks::Picks;
 use crate::io::row_id::RowId;
+use crate::io::{FileTable, Source};
 use crate::resources::Resources;
 
 /// The rows whose hashes are lowest. So it depends on neither threads nor batches, and a smaller
@@ -82,6 +82,10 @@ impl Sample {
 
 /// `tables` with only some of their files, which are chosen at random until they have `bytes`.
 pub fn some_files(tables: &[FileTable], bytes: u64, seed: u64) -> Vec<FileTable> {
+    // Media files are not opened to draw from them.
+    if tables.iter().all(|table| matches!(table.source, Source::Media)) {
+        return tables.to_vec();
+    }
     let files = tables.iter().zip(0..).flat_map(|(table, index)| {
         table
             .files

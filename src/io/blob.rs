@@ -65,6 +65,12 @@ impl Blob {
         }
     }
 
+    /// The fewest bytes that it pays to leave out with a new [reader](Self::reader). That of a store
+    /// has fetched far ahead.
+    pub fn least_jump(&self) -> u64 {
+        if matches!(self.origin, Origin::Remote(_)) { 32 << 20 } else { 32 << 10 }
+    }
+
     /// All that follows `offset`.
     pub fn reader(&self, offset: u64) -> io::Result<Content> {
         Ok(match &self.origin {

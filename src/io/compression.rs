@@ -1,4 +1,4 @@
-//! The compression of a whole file of text.
+//! The compression of a whole file of text, or of an archive.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -23,6 +23,7 @@ impl Compression {
     pub fn split(path: &Path) -> (PathBuf, Option<Self>) {
         let suffix = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let compression = match suffix.as_str() {
+            "tgz" => return (path.with_extension("tar"), Some(Self::Gzip)),
             "gz" => Self::Gzip,
             "zst" | "zstd" => Self::Zstd,
             "bz2" => Self::Bzip2,

@@ -3,12 +3,12 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use dj_sql_formats::{Content, Kind, TEXT_SUFFIXES};
+use dj_sql_formats::{Content, Kind, Medium, TEXT_SUFFIXES};
 
 use super::compression::Compression;
 
-pub const KNOWN: &str = "Parquet, Arrow, JSON, JSON Lines, CSV, TSV and plain text, \
-                         each known by its suffix, after which can come .gz, .zst, .bz2 or .xz";
+pub const KNOWN: &str = "Parquet, Arrow, JSON, JSON Lines, CSV, TSV, plain text, WebDataset and \
+                         media, each known by its suffix, after which can come .gz, .zst, .bz2 or .xz";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -17,6 +17,20 @@ pub enum Format {
     Parquet,
     /// Arrow IPC, as a file or as a stream.
     Arrow,
+    /// A shard of a WebDataset.
+    Tar,
+    /// The file is one row, and is not opened.
+    Media(Medium),
+}
+
+/// The formats that can make one table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Lines,
+    /// Those that store columns, with their types.
+    Columns,
+    Samples,
+    Media,
 }
 
 /// A format, and the compression around it.
@@ -30,6 +44,8 @@ impl Format {
             "jsonl" | "ndjson" | "json" => Self::Lines(Kind::Json),
             "csv" => Self::Lines(Kind::Csv),
             "tsv" => Self::Lines(Kind::Tsv),
+            "tar" => Self::Tar,
+            _ if let Some(medium) = Medium::of_suffix(suffix) => Self::Media(medium),
             _ => TEXT_SUFFIXES.contains(&suffix).then_some(Self::Lines(Kind::Text))?,
         })
     }
@@ -39,7 +55,8 @@ impl Format {
         let (path, compression) = Compression::split(path);
         let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
         let format = Self::of_suffix(name.rsplit_once('.')?.1)?;
-        (!format.has_columns() || compression.is_none()).then_some((format, compression))
+        let is_streamed = matches!(format.family(), Family::Lines | Family::Samples);
+        (is_streamed || compression.is_none()).then_some((format, compression))
     }
 
     /// What a suffix such as `csv` or `jsonl.gz` stands for.
@@ -63,19 +80,29 @@ impl Format {
             }
             None => stored,
         };
+        if start.get(257..263).is_some_and(|it| it == b"ustar\0" || it == b"ustar ")
+            && start.contains(&0)
+        {
+            return Ok((Self::Tar, compression));
+        }
         // Past a byte-order mark, and the zeros of UTF-16.
         let is_json =
             matches!(start.iter().find(|it| it.is_ascii_graphic()), None | Some(b'{' | b'['));
         Ok((Self::Lines(if is_json { Kind::Json } else { Kind::Csv }), compression))
     }
 
-    /// Whether it is stored by columns, with their types.
-    pub fn has_columns(self) -> bool {
-        !matches!(self, Self::Lines(_))
+    pub fn family(self) -> Family {
+        match self {
+            Self::Lines(_) => Family::Lines,
+            Self::Parquet | Self::Arrow => Family::Columns,
+            Self::Tar => Family::Samples,
+            Self::Media(_) => Family::Media,
+        }
     }
 
     /// Whether `path` is named like a file of rows.
     pub fn is_table(path: &Path) -> bool {
-        Self::of(path).is_some_and(|(format, _)| format != Self::Lines(Kind::Text))
+        Self::of(path)
+            .is_some_and(|(format, _)| !matches!(format, Self::Lines(Kind::Text) | Self::Media(_)))
     }
 }

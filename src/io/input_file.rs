@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use datafusion::common::DataFusionError;
+use dj_sql_formats::webdataset::{Archive, Jump, Samples};
 use dj_sql_formats::{Content, Layout};
 
 use super::blob::Blob;
@@ -12,8 +14,11 @@ use super::compression::Compression;
 use super::format::{Format, Packing};
 use super::hive::Keys;
 use super::picks::Picks;
+use super::read_error;
 use super::scale::Scale;
+use crate::limits::RECORD_SIZE;
 use crate::report::Listener;
+use crate::size;
 
 /// How often a table says what it has assumed of a file.
 const MOST_NOTICES: usize = 10;
@@ -63,6 +68,10 @@ pub struct InputFile {
     pub source: usize,
     /// What the names of its folders say of its rows.
     pub keys: Keys,
+    /// How many of the first parts of its path the user has named.
+    pub named: usize,
+    /// The text beside a media file.
+    pub caption: Option<Blob>,
     pub format: Format,
     pub compression: Option<Compression>,
     pub scale: Arc<Scale>,
@@ -73,20 +82,49 @@ pub struct InputFile {
 
 impl InputFile {
     pub fn new(path: PathBuf, blob: Blob, (format, compression): Packing) -> Self {
-        let (keys, scale, surveyor, layout) = Default::default();
-        Self { path, blob, source: 0, keys, format, compression, scale, surveyor, layout }
+        let (source, keys, named, caption, scale, surveyor, layout) = Default::default();
+        Self {
+            path,
+            blob,
+            source,
+            keys,
+            named,
+            caption,
+            format,
+            compression,
+            scale,
+            surveyor,
+            layout,
+        }
     }
 
     /// As Data-Juicer has it: in lower case, and with that of the compression.
     pub fn suffix(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let dot = name.rmatch_indices('.').nth(self.compression.is_some().into());
+        let dot = name
+            .rmatch_indices('.')
+            .nth((self.compression.is_some() && !name.ends_with(".tgz")).into());
         name[dot.map_or(0, |(at, _)| at)..].to_owned()
+    }
+
+    /// It changes when its rows do.
+    pub fn stamp(&self) -> String {
+        let blobs = [&self.blob].into_iter().chain(&self.caption);
+        blobs.map(Blob::stamp).collect::<Vec<_>>().join(" ")
     }
 
     /// The most bytes that one of its records may have.
     pub fn record_size(&self) -> usize {
         self.surveyor.record_size
+    }
+
+    /// What is said of an `error` in reading it.
+    pub fn error(&self, error: io::Error) -> DataFusionError {
+        if error.kind() != io::ErrorKind::FileTooLarge {
+            return read_error(&self.path, error);
+        }
+        let (most, advice) = (size::display(self.record_size() as u64), RECORD_SIZE.advice());
+        read_error(&self.path, format!("{error} A record can have {most}. {advice}"))
     }
 
     fn unpacked(&self, stored: Content) -> io::Result<Content> {
@@ -129,6 +167,25 @@ impl InputFile {
         });
         io::copy(&mut (&mut lines).take(offset), &mut io::sink())?;
         Ok((lines, !layout.is_lines()))
+    }
+
+    /// The samples of a shard, from the one at this byte of the archive on.
+    pub fn samples(&self, offset: u64) -> io::Result<Samples> {
+        let archive = if self.compression.is_some() {
+            let mut content =
+                self.scale.given(self.unpacked(self.scale.stored(self.blob.reader(0)?))?);
+            io::copy(&mut (&mut content).take(offset), &mut io::sink())?;
+            Archive::new(content, offset, None)
+        } else {
+            let blob = self.blob.clone();
+            let open = Box::new(move |offset: u64| blob.reader(offset.min(blob.bytes)));
+            Archive::new(
+                self.blob.reader(offset)?,
+                offset,
+                Some(Jump { least: self.blob.least_jump(), open }),
+            )
+        };
+        Ok(Samples::new(archive, self.record_size() as u64))
     }
 }
 

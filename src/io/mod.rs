@@ -11,12 +11,14 @@ pub mod input_file;
 pub mod json;
 pub mod jsonl;
 pub mod listing;
+pub mod media;
 pub mod output;
 pub mod picks;
 pub mod row_id;
 mod scale;
 pub mod storage;
 mod table;
+pub mod webdataset;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -47,7 +49,7 @@ pub struct Wanted {
 pub struct Place {
     /// The file's index in its table.
     pub file: usize,
-    /// The bytes of lines before it, or the rows in a file of columns.
+    /// The bytes of lines or samples before it, or the rows in a file of columns.
     pub offset: u64,
     /// The lines before it.
     pub lines: u64,
@@ -75,7 +77,7 @@ pub enum ScanColumn {
     /// The table's field with this index.
     Field(usize),
     RowId,
-    /// The line of JSONL, as it is in the file.
+    /// The line of JSONL as it is in the file, or the like of a sample.
     Record,
     Tag(files::Tag),
     /// What a Hive partition gives under the column's name.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::{Column, Result, plan_err};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableSource};
 
@@ -12,20 +12,21 @@ use dj_sql_core::Input;
 use dj_sql_formats::Kind;
 
 use super::files::{Files, Tag};
-use super::format::Format;
+use super::format::{Family, Format};
 use super::input_file::{InputFile, Surveyor};
 use super::json::Shape;
 use super::jsonl::JsonlSchema;
 use super::listing;
 use super::row_id::RowId;
-use super::{Place, ScanColumn, columnar, hive};
+use super::webdataset::SampleSchema;
+use super::{Place, ScanColumn, columnar, hive, media};
 use crate::board::Standing;
 use crate::limits;
 use crate::pool;
 use crate::report::Listener;
 use crate::resources::Resources;
 
-/// How the columns of JSONL are found.
+/// How the columns of JSONL and of shards are found.
 #[derive(Debug, Clone, Default)]
 pub struct Sampling {
     /// How many bytes to read. `None` is all of them.
@@ -41,6 +42,9 @@ pub enum Source {
     Jsonl(Arc<JsonlSchema>),
     /// Parquet or Arrow.
     Columns,
+    /// The shards of a WebDataset.
+    Samples(Arc<SampleSchema>),
+    Media,
 }
 
 /// The files of one `FROM 'location'`, fixed when the query is planned.
@@ -59,23 +63,40 @@ pub struct FileTable {
     schema: SchemaRef,
 }
 
-/// Finds the columns of JSONL, and says how far it is: it may have to read all of a data set.
+/// Says how far the search for columns is, until it is dropped: that may read all of a data set.
+fn show_progress(
+    files: &Arc<[InputFile]>,
+    sampling: &Sampling,
+    resources: &Resources,
+) -> impl Send + use<> {
+    let read = |files: &[InputFile]| files.iter().map(|file| file.scale.bytes_read()).sum::<u64>();
+    let all = files.iter().map(|file| file.blob.bytes).sum::<u64>();
+    let (watched, before, total) =
+        (files.clone(), read(files), sampling.bytes.map_or(all, |most| most.min(all)));
+    resources.board.post(move || Standing {
+        activity: "finding columns".to_owned(),
+        done: Some(read(&watched).saturating_sub(before)),
+        total: Some(total),
+        ..Standing::default()
+    })
+}
+
 async fn infer(
     files: &Arc<[InputFile]>,
     sampling: &Sampling,
     resources: &Resources,
 ) -> Result<JsonlSchema> {
-    let read = |files: &[InputFile]| files.iter().map(|file| file.scale.bytes_read()).sum::<u64>();
-    let all = files.iter().map(|file| file.blob.bytes).sum::<u64>();
-    let (watched, before, total) =
-        (files.clone(), read(files), sampling.bytes.map_or(all, |most| most.min(all)));
-    let _progress = resources.board.post(move || Standing {
-        activity: "finding columns".to_owned(),
-        done: Some(read(&watched).saturating_sub(before)),
-        total: Some(total),
-        ..Standing::default()
-    });
+    let _progress = show_progress(files, sampling, resources);
     JsonlSchema::infer(files.clone(), sampling, &resources.pool).await
+}
+
+async fn infer_samples(
+    files: &Arc<[InputFile]>,
+    sampling: &Sampling,
+    resources: &Resources,
+) -> Result<Arc<SampleSchema>> {
+    let _progress = show_progress(files, sampling, resources);
+    SampleSchema::infer(files.clone(), sampling, &resources.pool).await.map(Arc::new)
 }
 
 impl FileTable {
@@ -88,7 +109,7 @@ impl FileTable {
         let (pool, record_size) = (&resources.pool, limits::record_size(resources.memory_limit));
         let (owned, storage, notified) =
             (wanted.clone(), resources.storage.clone(), listener.clone());
-        let (has_columns, files) =
+        let (family, files) =
             pool::wait_on(move || listing::list(&owned, &storage, &notified)).await?;
         let texts = sampling.inputs.iter().filter(|(_, input)| **input != Input::Value);
         let mut texts: Vec<_> =
@@ -107,8 +128,8 @@ impl FileTable {
             surveyed = Surveyor::new(texts, record_size, Listener::default()).assign(&files);
         }
         let files = surveyed;
-        let (source, fields) = match has_columns {
-            false => {
+        let (source, fields) = match family {
+            Family::Lines => {
                 let schema = infer(&files, sampling, resources).await?;
                 if schema.is_empty {
                     listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
@@ -124,7 +145,18 @@ impl FileTable {
                 let fields = schema.to_arrow();
                 (Source::Jsonl(Arc::new(schema)), fields)
             }
-            true => (Source::Columns, columnar::merged_schema(files.clone(), pool).await?),
+            Family::Columns => {
+                (Source::Columns, columnar::merged_schema(files.clone(), pool).await?)
+            }
+            Family::Samples => {
+                let schema = infer_samples(&files, sampling, resources).await?;
+                if schema.is_empty {
+                    listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
+                }
+                schema.notices.iter().for_each(|notice| listener.notice(notice));
+                (Source::Samples(schema.clone()), schema.to_arrow())
+            }
+            Family::Media => (Source::Media, media::schema(&files)),
         };
         if wanted.tags.contains(&Tag::Source) && fields.index_of(Tag::Source.column()).is_ok() {
             return plan_err!("{wanted}: the rows already have a column {}", Tag::Source.column());
@@ -138,6 +170,13 @@ impl FileTable {
             return Ok(self);
         }
         let sampling = Sampling { bytes: None, ..sampling.clone() };
+        if let Source::Samples(sampled) = &self.source {
+            let schema = infer_samples(&self.files, &sampling, resources).await?;
+            let new = schema.notices.iter().filter(|notice| !sampled.notices.contains(notice));
+            new.for_each(|notice| resources.listener.notice(notice));
+            let fields = schema.to_arrow();
+            return Ok(Self::new(self.wanted, self.files, Source::Samples(schema), fields));
+        }
         let schema = infer(&self.files, &sampling, resources).await?;
         let fields = schema.to_arrow();
         Ok(Self::new(self.wanted, self.files, Source::Jsonl(Arc::new(schema)), fields))
@@ -205,13 +244,24 @@ impl FileTable {
     /// Whether there are rows that were not looked at to find the columns.
     pub fn is_sampled(&self) -> bool {
         matches!(&self.source, Source::Jsonl(schema) if schema.is_sampled)
+            || matches!(&self.source, Source::Samples(schema) if schema.is_sampled)
     }
 
-    /// The table with two more columns of these names: the row id and, for JSONL, the record.
+    /// The fields that its rows' records are known to have, if they have records.
+    pub fn record_fields(&self) -> Option<Vec<FieldRef>> {
+        let fields = self.fields.fields().iter().cloned();
+        match self.source {
+            Source::Jsonl(_) => Some(fields.collect()),
+            Source::Samples(_) => Some(fields.chain([SampleSchema::hidden_field()]).collect()),
+            Source::Columns | Source::Media => None,
+        }
+    }
+
+    /// The table with two more columns of these names: the row id and any record.
     pub fn with_origin(&self, row_id: &str, record: &str) -> Self {
         let mut fields = self.schema.fields().to_vec();
         fields.push(Arc::new(Field::new(row_id, RowId::data_type(), true)));
-        if matches!(self.source, Source::Jsonl(_)) {
+        if self.record_fields().is_some() {
             fields.push(Arc::new(Field::new(record, DataType::BinaryView, true)));
         }
         let schema = Schema::new_with_metadata(fields, self.fields.metadata().clone());
@@ -240,10 +290,9 @@ impl TableSource for FileTable {
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         // A predicate only rules out files and row groups. Rows are filtered, and counted, in the chain.
         let support = |filter: &&Expr| match self.source {
-            Source::Jsonl(_) if !self.is_on_keys(filter) => {
-                TableProviderFilterPushDown::Unsupported
-            }
-            _ => TableProviderFilterPushDown::Inexact,
+            Source::Columns => TableProviderFilterPushDown::Inexact,
+            _ if self.is_on_keys(filter) => TableProviderFilterPushDown::Inexact,
+            _ => TableProviderFilterPushDown::Unsupported,
         };
         Ok(filters.iter().map(support).collect())
     }

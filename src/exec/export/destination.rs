@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use crate::io::jsonl::Layout;
-use crate::io::output::Output;
+use crate::io::output::{Output, OutputFormat};
+use crate::io::webdataset::is_media;
 
 /// The one column of a [`Destination::Lines`].
 pub const LINES: &str = "__dj_lines";
@@ -28,11 +29,21 @@ impl Destination {
         matches!(self, Self::File { run_folder: None, .. })
     }
 
-    pub fn is_json(&self) -> bool {
+    /// Whether untouched fields can be copied into it from the records that were read.
+    pub fn copies_records(&self) -> bool {
         match self {
-            Self::File { output, .. } => output.format.is_json(),
+            Self::File { output, .. } => output.format.is_json() || self.is_webdataset(),
             Self::Lines => true,
         }
+    }
+
+    pub fn is_webdataset(&self) -> bool {
+        matches!(self, Self::File { output, .. } if output.format == OutputFormat::Tar)
+    }
+
+    /// Whether it reads the files that the column of this name leads to.
+    pub fn packs(&self, column: &str) -> bool {
+        self.is_webdataset() && is_media(column)
     }
 
     /// What the stage yields: the lines, or the number of rows written.

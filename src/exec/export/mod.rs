@@ -2,6 +2,7 @@
 
 mod destination;
 mod partitions;
+mod samples;
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,14 +18,16 @@ pub use destination::{Contents, Destination, LINES};
 use partitions::Partitions;
 
 use super::checkpoint::Checkpoint;
+use super::device::Folders;
 use super::dropped::Kind;
 use super::job::Job;
 use super::ledger::{Ledger, Tally};
 use super::resume::Trail;
 use super::stage::{Input, Pace, Stage};
 use crate::io::jsonl::{Layout, Value};
-use crate::io::output::text::Writers;
+use crate::io::output::text::{Step, Writers};
 use crate::io::output::{Output, OutputFormat, Parts, Shelf, Staged};
+use crate::io::row_id::RowId;
 use crate::io::{batch, columnar};
 use crate::lock::lock;
 use crate::pool::{Flow, Pool};
@@ -42,6 +45,8 @@ pub struct Export {
     contents: Contents,
     /// The input's columns that `contents` counts in.
     columns: Vec<usize>,
+    /// Where the paths start whose files it packs.
+    folders: Folders,
     ledger: Ledger,
 }
 
@@ -51,6 +56,7 @@ impl Export {
         mut destination: Destination,
         mut contents: Contents,
         columns: Vec<usize>,
+        folders: Folders,
     ) -> Self {
         if let (Some(probe), Destination::File { output, run_folder }) =
             (&job.probe, &mut destination)
@@ -68,26 +74,50 @@ impl Export {
         } else if let Destination::File { output, .. } = &destination {
             lock(&job.awaited).push(output.clone());
         }
-        Self { destination, contents, columns, ledger: Ledger::new(job, Vec::new()) }
+        Self { destination, contents, columns, folders, ledger: Ledger::new(job, Vec::new()) }
     }
 
     fn pool(&self) -> &Arc<Pool> {
         &self.ledger.job.resources.pool
     }
 
+    /// Whether it notes each row that reaches it.
+    fn settles_rows(&self) -> bool {
+        self.ledger.job.follows_every_row() && !self.destination.passes_rows()
+    }
+
     /// Counts `batches`, and leaves them the columns that are needed.
     fn select(self: &Arc<Self>, batches: Flow<RecordBatch>) -> Flow<RecordBatch> {
         let stage = self.clone();
-        let is_noted = self.ledger.job.follows_every_row() && !self.destination.passes_rows();
         let select = move |batch: Result<RecordBatch>| {
             let batch = batch?;
             let mut tally = Tally::new(batch.num_rows(), 0);
-            if is_noted {
+            if stage.settles_rows() {
                 tally.note_all(Kind::Settled, &batch);
             }
             stage.ledger.record((batch.project(&stage.columns)?, tally))
         };
         batches.map(select).boxed()
+    }
+
+    /// The `input`'s columns that samples are made of, and then any ids: their rows can still be
+    /// rejected, and are counted only when they are packed.
+    fn packed_columns(&self, input: &Schema) -> Vec<usize> {
+        self.columns.iter().copied().chain(RowId::find(input)).collect()
+    }
+
+    fn steps(
+        self: &Arc<Self>,
+        writers: &Writers,
+        batches: Flow<RecordBatch>,
+        input: &Schema,
+        output: &Output,
+    ) -> Result<Flow<Step>> {
+        if !self.destination.is_webdataset() {
+            return Ok(writers.write(batches, false, self.pool()));
+        }
+        let schema = input.project(&self.packed_columns(input))?;
+        Ok(writers.write_samples(self.pack(batches, &schema, output), self.pool()))
     }
 
     async fn write(
@@ -97,9 +127,13 @@ impl Export {
         output: &Output,
     ) -> Result<()> {
         let (job, mut staged) = (&self.ledger.job, Vec::new());
-        let start = || start().map(|batches| self.select(batches));
+        let columns = self.packed_columns(input);
+        let start = || match self.destination.is_webdataset() {
+            true => Ok(start()?.map(move |batch| Ok(batch?.project(&columns)?)).boxed()),
+            false => start().map(|batches| self.select(batches)),
+        };
         if let Some(trail) = job.trail.get().filter(|_| self.pace() == Pace::Sink) {
-            staged = self.write_resumably(start, output, trail).await?;
+            staged = self.write_resumably(start, input, output, trail).await?;
         } else if output.is_partitioned() {
             let partitions =
                 Partitions::split(start()?, &self.contents.keys, output, &job.resources).await?;
@@ -124,8 +158,9 @@ impl Export {
     }
 
     async fn write_resumably(
-        &self,
+        self: &Arc<Self>,
         start: impl FnOnce() -> Result<Flow<RecordBatch>>,
+        input: &Schema,
         output: &Output,
         trail: &Trail,
     ) -> Result<Vec<Staged>> {
@@ -133,7 +168,7 @@ impl Export {
         let outputs = [rows].into_iter().chain(self.stats(trail.shelf(1))?).collect();
         let writers = Writers::open(outputs, &trail.restore()?.unwrap_or_default())?;
         let mut follower = trail.follow()?;
-        let mut steps = writers.write(start()?, false, self.pool());
+        let mut steps = self.steps(&writers, start()?, input, output)?;
         while let Some(step) = steps.try_next().await? {
             follower.advance(step.rows, step.written)?;
         }
@@ -141,17 +176,20 @@ impl Export {
     }
 
     async fn write_parts(
-        &self,
+        self: &Arc<Self>,
         mut batches: Flow<RecordBatch>,
         input: &Schema,
         parts: Parts,
         stats: Option<(Layout, Parts)>,
     ) -> Result<Vec<Staged>> {
         let layout = &self.contents.layout;
-        if parts.output.format.is_text() {
+        if parts.output.format.is_stream() {
+            let output = parts.output.clone();
             let writers =
                 Writers::open([(layout.clone(), parts)].into_iter().chain(stats).collect(), &[])?;
-            writers.write(batches, false, self.pool()).try_for_each(|_| async { Ok(()) }).await?;
+            self.steps(&writers, batches, input, &output)?
+                .try_for_each(|_| async { Ok(()) })
+                .await?;
             return writers.finish();
         }
         let has_stats = stats.is_some();
@@ -188,7 +226,7 @@ impl Stage for Export {
     fn pace(&self) -> Pace {
         match &self.destination {
             Destination::File { output, run_folder: Some(_) }
-                if output.format.is_text() && !output.is_partitioned() =>
+                if output.format.is_stream() && !output.is_partitioned() =>
             {
                 Pace::Sink
             }

@@ -41,7 +41,7 @@ impl Manifest {
 
     /// Gives the first of `files` that has no stamp, so that a change would not show.
     pub fn add_inputs<'a>(&mut self, files: &'a [InputFile]) -> Option<&'a Path> {
-        self.inputs.extend(files.iter().map(|it| (it.path.display().to_string(), it.blob.stamp())));
+        self.inputs.extend(files.iter().map(|it| (it.path.display().to_string(), it.stamp())));
         files.iter().find(|file| file.blob.modified.is_empty()).map(|file| &*file.path)
     }
 

@@ -144,7 +144,7 @@ impl Dataset {
         let files = |locations: &[String]| Files { locations: locations.to_vec(), ..like.clone() };
         let format = |location: &String| {
             (MAY_LOOK && self.locations.len() > 1)
-                .then(|| listing::has_columns(location, &like.suffixes))?
+                .then(|| listing::family(location, &like.suffixes))?
         };
         let (formats, mut start): (Vec<_>, _) = (self.locations.iter().map(format).collect(), 0);
         let parts = formats.chunk_by(PartialEq::eq).map(|run| {

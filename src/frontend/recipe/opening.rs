@@ -17,7 +17,7 @@ use crate::io::json::holds_json;
 use crate::io::listing;
 use crate::io::output::OutputFormat;
 use crate::io::storage::{expand_home, folder_of, is_pipe};
-use crate::io::{FileTable, Place, Sampling, json};
+use crate::io::{FileTable, Place, Sampling, Source, json};
 use crate::operators::load_assets;
 use crate::report::Listener;
 use crate::resources::Resources;
@@ -71,7 +71,7 @@ impl Recipe {
         let schema = columns(&tables);
         let is_enough = goal == Goal::Export { may_sample: true }
             && self.keys.export_format().is_none_or(OutputFormat::is_json)
-            && tables.len() == 1
+            && matches!(&tables[..], [table] if matches!(table.source, Source::Jsonl(_)))
             && sampling
                 .inputs
                 .iter()
@@ -129,8 +129,12 @@ impl Recipe {
     /// `table`, with each row's folder if it has media paths that the output's folder would break.
     fn tagged(&self, table: FileTable, goal: Goal) -> FileTable {
         let output = folder_of(expand_home(&self.keys.export_path).as_ref());
+        let has_paths = |key: &String| {
+            table.fields.field_with_name(key).is_ok_and(|it| !it.data_type().is_binary())
+        };
         let moves = goal != Goal::Rows
-            && self.keys.media_keys.iter().any(|key| table.fields.index_of(key).is_ok())
+            && !matches!(table.source, Source::Media)
+            && self.keys.media_keys.iter().any(has_paths)
             && table.files.iter().any(|file| folder_of(&file.path) != output);
         if moves { table.with_tag(Tag::Folder) } else { table }
     }

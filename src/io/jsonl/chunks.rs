@@ -7,13 +7,11 @@ use datafusion::common::Result;
 use dj_sql_formats::Content;
 use futures::{StreamExt, stream};
 
+use crate::io::Place;
 use crate::io::input_file::{InputFile, in_turn};
 use crate::io::json::{Member, Scanner};
 use crate::io::picks::{Picks, next_pick};
-use crate::io::{Place, read_error};
-use crate::limits::RECORD_SIZE;
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
-use crate::size;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -170,15 +168,7 @@ impl Iterator for Chunker {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let failed = |error: io::Error, file: &InputFile| match error.kind() {
-            io::ErrorKind::FileTooLarge => {
-                let (most, advice) =
-                    (size::display(file.record_size() as u64), RECORD_SIZE.advice());
-                read_error(&file.path, format!("{error} A record can have {most}. {advice}"))
-            }
-            _ => read_error(&file.path, error),
-        };
-        self.read().map_err(|error| failed(error, &self.file)).transpose()
+        self.read().map_err(|error| self.file.error(error)).transpose()
     }
 }
 

@@ -1,16 +1,21 @@
 //! Tells the data in a folder from what only comes with it.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use dj_sql_formats::Kind;
 
-use crate::io::format::Format;
+use super::captions::is_caption;
+use crate::io::compression::Compression;
+use crate::io::format::{Family, Format};
 use crate::io::input_file::InputFile;
 use crate::io::output::STATS_SUFFIX;
 
 const PAPERWORK: [&str; 3] = ["README", "LICEN", "CHANGELOG"];
 /// Files in which Hugging Face describes the data set around them.
 const DESCRIPTIONS: [&str; 3] = ["dataset_info.json", "dataset_infos.json", "dataset_dict.json"];
+/// Files that list the shards of a WebDataset.
+const SHARD_LISTS: [&str; 2] = ["sizes.json", "shardindex.json"];
 
 /// Says whether there is a file or a folder at a path.
 pub type Exists<'a> = &'a dyn Fn(&Path) -> bool;
@@ -43,20 +48,73 @@ pub fn is_own(path: &Path) -> bool {
         || (name.starts_with(".dj-sql-") && name.ends_with(".tmp"))
 }
 
-/// Takes out the files that only come with the data, such as a README or an index in CSV. Plain text
-/// is the data, and so is CSV, only if it clearly outweighs what ranks above it.
+fn is_paperwork(file: &InputFile) -> bool {
+    let name = file.path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+    file.format == Format::Lines(Kind::Text) && PAPERWORK.iter().any(|it| name.starts_with(it))
+}
+
+/// Takes out the files that only come with the data, such as a README or an index in CSV, and gives
+/// those that go unread.
 pub fn take_extras(files: &mut Vec<InputFile>) -> Vec<InputFile> {
+    let of = |family| files.iter().filter(move |file| file.format.family() == family);
+    let mut families = [Family::Media, Family::Samples];
+    families.sort_by_key(|family| of(*family).map(|file| file.blob.bytes).sum::<u64>());
+    let Some((family, stems)) = families.into_iter().rev().find_map(|family| {
+        let stems: HashSet<PathBuf> = of(family).map(|file| stem(&file.path)).collect();
+        is_the_data(family, &stems, files).then_some((family, stems))
+    }) else {
+        let mut extras =
+            Vec::from_iter(files.extract_if(.., |it| families.contains(&it.format.family())));
+        extras.extend(take_outranked(files));
+        return extras;
+    };
+    let is_read = |file: &InputFile| {
+        family == Family::Media && is_caption(&file.path) && stems.contains(&stem(&file.path))
+    };
+    files.extract_if(.., |file| file.format.family() != family).filter(|it| !is_read(it)).collect()
+}
+
+fn stem(path: &Path) -> PathBuf {
+    Compression::split(path).0.with_extension("")
+}
+
+/// Shards or media are the data if no table lies among them, and fewer texts than they are. What
+/// img2dataset writes under the name of one of them counts as neither.
+fn is_the_data(family: Family, stems: &HashSet<PathBuf>, files: &[InputFile]) -> bool {
+    let belongs = |file: &InputFile| {
+        let own = stem(&file.path);
+        if family == Family::Media {
+            let is_json = file.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+            return stems.contains(&own) && (is_json || is_caption(&file.path));
+        }
+        // `data.jsonl` beside `data.tar.gz` is more likely to have come out of it.
+        let shard = own.to_str().map(|it| it.trim_end_matches("_stats"));
+        SHARD_LISTS.iter().any(|name| file.path.ends_with(name))
+            || shard
+                .is_some_and(|it| it.ends_with(char::is_numeric) && stems.contains(Path::new(it)))
+    };
+    let is_rival = |file: &&InputFile| {
+        matches!(file.format.family(), Family::Lines | Family::Columns)
+            && !is_paperwork(file)
+            && !belongs(file)
+    };
+    let (texts, tables): (Vec<_>, Vec<_>) =
+        files.iter().filter(is_rival).partition(|file| file.format == Format::Lines(Kind::Text));
+    tables.is_empty() && texts.len() < stems.len()
+}
+
+/// Plain text is the data, and so is CSV, only if it clearly outweighs what ranks above it.
+fn take_outranked(files: &mut Vec<InputFile>) -> Vec<InputFile> {
     let rank = |file: &InputFile| match file.format {
-        Format::Parquet | Format::Arrow | Format::Lines(Kind::Json) => 0,
-        Format::Lines(Kind::Csv | Kind::Tsv) => 1,
         Format::Lines(Kind::Text) => 2,
+        Format::Lines(Kind::Csv | Kind::Tsv) => 1,
+        _ => 0,
     };
     let mut sizes = [(0, 0); 3];
     for file in files.iter() {
-        let name = file.path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
-        let is_paperwork = rank(file) == 2 && PAPERWORK.iter().any(|it| name.starts_with(it));
         let (count, bytes) = &mut sizes[rank(file)];
-        (*count, *bytes) = (*count + 1, *bytes + if is_paperwork { 0 } else { file.blob.bytes });
+        (*count, *bytes) =
+            (*count + 1, *bytes + if is_paperwork(file) { 0 } else { file.blob.bytes });
     }
     let outweighs = |it: usize, best: usize| {
         let ((count, bytes), (other_count, other_bytes)) = (sizes[it], sizes[best]);

@@ -1,5 +1,6 @@
 //! Turns a path, a folder or a glob into the files to read, in a fixed order.
 
+mod captions;
 mod extras;
 mod local;
 mod remote;
@@ -8,15 +9,16 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use dj_sql_formats::Kind;
+use dj_sql_formats::{Kind, expand_braces};
 use dj_sql_store::{is_remote, redact};
 
+use captions::Captions;
 use extras::Exists;
 
 use super::blob::Blob;
 use super::compression::Compression;
 use super::files::Files;
-use super::format::{Format, KNOWN, Packing};
+use super::format::{Family, Format, KNOWN, Packing};
 use super::input_file::InputFile;
 use super::output::STATS_SUFFIX;
 use super::storage::{Storage, is_pipe};
@@ -25,56 +27,75 @@ use crate::report::Listener;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
-/// Whether `location` names anything on this machine.
-pub fn exists(location: &str) -> bool {
-    Path::new(location).exists()
-        || glob::glob(location).is_ok_and(|mut paths| paths.next().is_some())
+/// The locations that the braces in `location` stand for, unless they are part of a name.
+fn expanded(location: &str) -> Result<Vec<String>> {
+    if Path::new(location).exists() {
+        return Ok(vec![location.to_owned()]);
+    }
+    // A link's query is not ours to read.
+    let is_link =
+        location.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("http")) && is_remote(location);
+    let (path, query) =
+        location.split_at(location.find('?').filter(|_| is_link).unwrap_or(location.len()));
+    let paths = expand_braces(path).map_err(|why| read_error(location.as_ref(), why))?;
+    Ok(paths.into_iter().map(|path| path + query).collect())
 }
 
-/// Whether the files at `location` are stored by columns, if that shows without a pipe or a store.
-pub fn has_columns(location: &str, suffixes: &[String]) -> Option<bool> {
+/// Whether `location` names anything on this machine.
+pub fn exists(location: &str) -> bool {
+    expanded(location).into_iter().flatten().any(|location| {
+        Path::new(&location).exists()
+            || glob::glob(&location).is_ok_and(|mut paths| paths.next().is_some())
+    })
+}
+
+/// What the files at `location` are, if that shows without a pipe or a store.
+pub fn family(location: &str, suffixes: &[String]) -> Option<Family> {
+    let location = &*expanded(location).ok()?.into_iter().next()?;
     if is_remote(location) || is_pipe(location.as_ref()) {
-        return Format::of(location.as_ref()).map(|(format, _)| format.has_columns());
+        return Format::of(location.as_ref()).map(|(format, _)| format.family());
     }
     let mut found = Found::default();
     local::find(location, &mut found).ok()?;
     let files = found.choose(location, suffixes).ok()?;
-    files.first().map(|file| file.format.has_columns())
+    files.first().map(|file| file.format.family())
 }
 
-/// The files of a table, and whether they are stored by columns.
+/// The files of a table, and what they are.
 pub fn list(
     wanted: &Files,
     storage: &Storage,
     listener: &Listener,
-) -> Result<(bool, Vec<InputFile>)> {
+) -> Result<(Family, Vec<InputFile>)> {
     let mut all: Vec<InputFile> = Vec::new();
-    for (source, location) in wanted.locations.iter().enumerate() {
-        let format = wanted.format.as_deref().and_then(Format::named);
-        let mut found = Found { format, listener: listener.clone(), ..Found::default() };
-        let path = Path::new(location);
-        if is_remote(location) {
-            remote::find(location, &storage.stores, &mut found)?;
-        } else if is_pipe(path) {
-            found.add_pipe(path, storage.piped(path)?)?;
-        } else {
-            local::find(location, &mut found)?;
+    let format = wanted.format.as_deref().and_then(Format::named);
+    for (source, pattern) in wanted.locations.iter().enumerate() {
+        for location in &expanded(pattern)? {
+            let mut found = Found { format, listener: listener.clone(), ..Found::default() };
+            let path = Path::new(location);
+            if is_remote(location) {
+                remote::find(location, &storage.stores, &mut found)?;
+            } else if is_pipe(path) {
+                found.add_pipe(path, storage.piped(path)?)?;
+            } else {
+                local::find(location, &mut found)?;
+            }
+            let files = found.choose(&redact(location), &wanted.suffixes)?;
+            all.extend(files.into_iter().map(|mut file| {
+                file.source = source;
+                file
+            }));
         }
-        let files = found.choose(&redact(location), &wanted.suffixes)?;
-        all.extend(files.into_iter().map(|mut file| {
-            file.source = source;
-            file
-        }));
     }
     let first = all.first().ok_or_else(|| plan_datafusion_err!("{wanted} names no files"))?;
-    let has_columns = first.format.has_columns();
-    if let Some(odd) = all.iter().find(|file| file.format.has_columns() != has_columns) {
+    let family = first.format.family();
+    if let Some(odd) = all.iter().find(|file| file.format.family() != family) {
         let (first, odd) = (first.path.display(), odd.path.display());
         return plan_err!(
             "{wanted} holds two formats ({first} and {odd}). Choose one with a glob or `suffixes`."
         );
     }
-    Ok((has_columns, all))
+    Ok((family, all))
 }
 
 /// What is at one location.
@@ -84,6 +105,7 @@ struct Found {
     format: Option<Packing>,
     listener: Listener,
     files: Vec<InputFile>,
+    captions: Captions,
     /// Those that are not read.
     others: Vec<PathBuf>,
 }
@@ -131,8 +153,11 @@ impl Found {
 
     /// The files to read, sorted by path.
     fn choose(self, location: &str, suffixes: &[String]) -> Result<Vec<InputFile>> {
-        let Self { mut files, mut others, listener, .. } = self;
+        let Self { mut files, mut captions, mut others, listener, .. } = self;
         files.sort_by(|a, b| a.path.cmp(&b.path));
+        if files.iter().any(|file| file.format.family() == Family::Media) {
+            files.iter().for_each(|file| captions.add(&file.path, &file.blob));
+        }
         if !suffixes.is_empty() {
             let wanted: Vec<String> = suffixes
                 .iter()
@@ -146,6 +171,7 @@ impl Found {
             others.extend(extras::take_extras(&mut files).into_iter().map(|file| file.path));
             others.sort();
         }
+        captions.attach(&mut files);
         if files.is_empty() {
             return match (others.first(), suffixes.join(" or ")) {
                 (Some(other), _) => {
@@ -173,6 +199,7 @@ impl Found {
         let named = location.iter().take_while(is_fixed).count();
         for file in &mut files {
             let folders = file.path.parent().into_iter().flat_map(Path::iter).skip(named);
+            file.named = named.min(file.path.iter().count().saturating_sub(1));
             file.keys = folders.filter_map(|folder| hive::parse(folder.to_str()?)).collect();
         }
         Ok(files)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use datafusion::common::{Result, plan_err};
 use dj_sql_store::{Stores, redact};
 
-use super::{Found, WILDCARDS};
+use super::{Found, WILDCARDS, captions};
 use crate::io::blob::Blob;
 use crate::io::input_file::InputFile;
 use crate::io::read_error;
@@ -42,6 +42,11 @@ pub fn find(location: &str, stores: &Stores, found: &mut Found) -> Result<()> {
             // A link often has no suffix.
             None if is_link => found.sniff(path, blob)?,
             None => found.others.push(path),
+        }
+    }
+    if let Some(pattern) = captions::beside(location).filter(|_| !is_link) {
+        for object in list(&pattern)? {
+            found.captions.add(object.address().as_ref(), &Blob::remote(object.clone()));
         }
     }
     found.others.dedup();

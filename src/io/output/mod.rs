@@ -37,6 +37,8 @@ pub enum OutputFormat {
     Tsv,
     Parquet,
     Arrow,
+    /// A WebDataset.
+    Tar,
 }
 
 impl OutputFormat {
@@ -44,10 +46,10 @@ impl OutputFormat {
     pub fn of(path: &Path, asked: Option<&str>) -> Option<Self> {
         let plain = Compression::split(path).0;
         let suffix = asked.or_else(|| plain.extension()?.to_str())?.to_ascii_lowercase();
-        match Format::named(&suffix)? {
+        match Format::named(if suffix == "webdataset" { "tar" } else { &suffix })? {
             // `.arrows` promises a stream, and what is written is a file.
             _ if suffix == "arrows" => None,
-            (_, Some(_)) | (Format::Lines(Kind::Text), _) => None,
+            (_, Some(_)) | (Format::Lines(Kind::Text) | Format::Media(_), _) => None,
             (Format::Lines(Kind::Json), _) => {
                 Some(if suffix == "json" { Self::Json } else { Self::Jsonl })
             }
@@ -55,19 +57,20 @@ impl OutputFormat {
             (Format::Lines(Kind::Tsv), _) => Some(Self::Tsv),
             (Format::Parquet, _) => Some(Self::Parquet),
             (Format::Arrow, _) => Some(Self::Arrow),
+            (Format::Tar, _) => Some(Self::Tar),
         }
     }
 
     pub fn suffix(self) -> &'static str {
-        ["jsonl", "json", "csv", "tsv", "parquet", "arrow"][self as usize]
+        ["jsonl", "json", "csv", "tsv", "parquet", "arrow", "tar"][self as usize]
     }
 
-    /// Whether untouched fields can be copied into it from the lines that were read.
     pub fn is_json(self) -> bool {
         matches!(self, Self::Jsonl | Self::Json)
     }
 
-    pub fn is_text(self) -> bool {
+    /// Whether its rows follow one another, so that it can be compressed, and continued after any.
+    pub fn is_stream(self) -> bool {
         !matches!(self, Self::Parquet | Self::Arrow)
     }
 }

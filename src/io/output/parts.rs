@@ -29,6 +29,9 @@ pub struct Written {
     pub bytes: u64,
     /// Its size before compression.
     pub filled: u64,
+    /// In a WebDataset, the count and the last keys of its [`Naming`](dj_sql_formats::webdataset::Naming).
+    #[serde(default)]
+    pub named: (u64, [String; 2]),
 }
 
 impl Shelf {

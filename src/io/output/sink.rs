@@ -1,4 +1,4 @@
-//! One output of text: how its rows are encoded, and how they fill its files.
+//! One output of text, or of samples: how its rows are encoded, and how they fill its files.
 
 use std::fs::File;
 use std::io::Write;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
+use dj_sql_formats::webdataset::{Draft, END, Naming};
 
 use super::csv::Csv;
 use super::{Output, OutputFormat, Parts, Staged, Written};
@@ -31,13 +32,16 @@ pub struct Encoded {
     /// Where each ends, unless each is a line.
     ends: Vec<usize>,
     compressed: Option<Vec<u8>>,
+    /// What the keys of the samples after these depend on.
+    naming: Naming,
 }
 
 impl Encoder {
     pub fn new(layout: Layout, output: &Output) -> Self {
         let Output { format, compression, escapes_formulas, .. } = *output;
         let separator = if format == OutputFormat::Tsv { b'\t' } else { b',' };
-        let csv = (!format.is_json()).then_some(Csv { separator, escapes_formulas });
+        let csv = matches!(format, OutputFormat::Csv | OutputFormat::Tsv)
+            .then_some(Csv { separator, escapes_formulas });
         Self { layout, format, csv, compression }
     }
 
@@ -67,6 +71,26 @@ impl Encoder {
                 all.plain.extend_from_slice(&bytes);
             }
         }
+        self.compress(all)
+    }
+
+    /// `drafts` under these `keys`, which have left `naming` as it is.
+    pub fn encode_samples(
+        &self,
+        drafts: Vec<Draft>,
+        keys: &[String],
+        naming: Naming,
+    ) -> Result<Encoded> {
+        let plain = Vec::with_capacity(drafts.iter().map(Draft::bytes).sum());
+        let mut all = Encoded { plain, naming, ..Encoded::default() };
+        for (draft, key) in drafts.into_iter().zip(keys) {
+            draft.write(key, &mut all.plain);
+            all.ends.push(all.plain.len());
+        }
+        self.compress(all)
+    }
+
+    fn compress(&self, mut all: Encoded) -> Result<Encoded> {
         let compression = self.compression.filter(|_| !all.plain.is_empty());
         all.compressed = compression.map(|it| it.member(&all.plain)).transpose()?;
         Ok(all)
@@ -96,9 +120,26 @@ impl Sink {
         self.parts.output.format == OutputFormat::Json
     }
 
-    pub fn append(&mut self, Encoded { plain, ends, compressed }: &Encoded) -> Result<Written> {
-        let closing = if self.is_array() { END_OF_ARRAY.len() } else { 0 };
-        let room = self.parts.output.room().saturating_sub(closing as u64);
+    /// What each file with rows ends with.
+    fn ending(&self) -> &'static [u8] {
+        match self.parts.output.format {
+            OutputFormat::Json => END_OF_ARRAY,
+            OutputFormat::Tar => END,
+            _ => &[],
+        }
+    }
+
+    pub fn naming(&self) -> Naming {
+        let (count, last) = self.written.named.clone();
+        Naming { count, last }
+    }
+
+    pub fn append(
+        &mut self,
+        Encoded { plain, ends, compressed, naming }: &Encoded,
+    ) -> Result<Written> {
+        self.written.named = (naming.count, naming.last.clone());
+        let room = self.parts.output.room().saturating_sub(self.ending().len() as u64);
         let has_start = self.written.filled > 0 || (self.header.is_empty() && !self.is_array());
         if plain.is_empty() || (has_start && self.written.filled + plain.len() as u64 <= room) {
             self.put(compressed.as_ref().unwrap_or(plain), plain.len())?;
@@ -144,9 +185,9 @@ impl Sink {
     fn close(&mut self) -> Result<()> {
         match (self.is_array(), self.written.filled) {
             (true, 0) => self.write(b"[]\n"),
-            (true, _) => self.write(END_OF_ARRAY),
-            (false, 0) => self.write(&self.header.clone()),
-            (false, _) => Ok(()),
+            _ if !self.ending().is_empty() => self.write(self.ending()),
+            (_, 0) => self.write(&self.header.clone()),
+            _ => Ok(()),
         }
     }
 

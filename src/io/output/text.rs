@@ -1,15 +1,17 @@
-//! Writes batches to outputs of text that go row for row with one another.
+//! Writes batches to outputs of text, or of samples, that go row for row with one another.
 
 use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
+use dj_sql_formats::webdataset::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::sink::{Encoder, Sink};
+use super::sink::{Encoded, Encoder, Sink};
 use super::{Parts, Staged, Written};
 use crate::io::batch;
 use crate::io::jsonl::Layout;
+use crate::io::webdataset::Packed;
 use crate::lock::lock;
 use crate::pool::{Flow, Pool};
 
@@ -48,8 +50,8 @@ impl Writers {
 
     /// Gives each batch to all outputs. Unless it `keeps` them, each is let go of once it is encoded.
     pub fn write(&self, batches: Flow<RecordBatch>, keeps: bool, pool: &Arc<Pool>) -> Flow<Step> {
-        let (targets, writers) = (self.0.clone(), self.0.clone());
-        let is_compressed = writers.iter().any(|writer| writer.encoder.is_compressed());
+        let targets = self.0.clone();
+        let is_compressed = targets.iter().any(|writer| writer.encoder.is_compressed());
         let encode = move |batches: Vec<RecordBatch>| {
             let encoded = targets.iter().map(|target| target.encoder.encode(&batches));
             let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
@@ -65,6 +67,35 @@ impl Writers {
         };
         let gathered = batch::gather(batches, if is_compressed { MEMBER_BYTES } else { 0 });
         let encoded = pool.map(gathered, |it| it.iter().map(batch::bytes).sum(), encode);
+        self.append(encoded, pool)
+    }
+
+    /// Gives the samples to the first output, and their rows to the others.
+    pub fn write_samples(&self, packed: Flow<Packed>, pool: &Arc<Pool>) -> Flow<Step> {
+        let targets = self.0.clone();
+        let mut naming = lock(&targets[0].sink).as_ref().map(Sink::naming).unwrap_or_default();
+        let named = packed.map_ok(move |packed| {
+            let keys: Vec<_> =
+                packed.drafts.iter().map(|it| naming.next(it.key.as_deref())).collect();
+            (packed, keys, naming.clone())
+        });
+        let encoded = pool.map(
+            named.boxed(),
+            |(packed, ..)| packed.drafts.iter().map(Draft::bytes).sum(),
+            move |(Packed { batch, drafts }, keys, naming)| {
+                let step =
+                    Step { rows: keys.len() as u64, batches: Vec::new(), written: Vec::new() };
+                let samples = targets[0].encoder.encode_samples(drafts, &keys, naming);
+                let others =
+                    targets[1..].iter().map(|it| it.encoder.encode(std::slice::from_ref(&batch)));
+                Ok(([samples].into_iter().chain(others).collect::<Result<_>>()?, step))
+            },
+        );
+        self.append(encoded, pool)
+    }
+
+    fn append(&self, encoded: Flow<(Vec<Encoded>, Step)>, pool: &Arc<Pool>) -> Flow<Step> {
+        let writers = self.0.clone();
         // A write waits its turn in the pool, so it takes all that is ready by then.
         let (encoded, pool) = (encoded.ready_chunks(pool.threads()), pool.clone());
         let steps = encoded.then(move |ready| {

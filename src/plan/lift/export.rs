@@ -9,7 +9,7 @@ use crate::plan::{Export, Node, Op};
 
 pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Result<LogicalPlan> {
     let mut export = export.clone();
-    let can_copy = export.destination.is_json() && export.contents.layout.record.is_none();
+    let can_copy = export.destination.copies_records() && export.contents.layout.record.is_none();
     if let Some(lineage) = input.hidden.lineage.as_ref().filter(|_| can_copy) {
         let all = std::mem::take(&mut export.columns);
         let mut need = |expr| {
@@ -27,6 +27,7 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
             for column in &mut layout.columns {
                 let Value::Column(index) = column.value else { continue };
                 let field = lineage.untouched.get(&input.identify(&all[index], names)?);
+                let field = field.filter(|_| !export.destination.packs(&column.name));
                 needs_record |= field.is_some() || record.nested(&column.name).is_some();
                 column.value = field
                     .cloned()

@@ -31,7 +31,7 @@ use expression::{Rewriter, needs_join};
 use relation::{Lineage, Names, Relation, project};
 
 use super::{Node, Op, edits_a_table};
-use crate::io::{FileTable, Source};
+use crate::io::FileTable;
 use crate::settings::Settings;
 
 #[derive(Debug)]
@@ -135,7 +135,9 @@ impl Lifter {
             (_, Some(Op::Export(export))) => {
                 let input = self.lift_input(&plan)?;
                 let mut export = export.clone();
-                if self.has_ledger && Node::writes_a_file(&plan) {
+                if self.has_ledger && Node::writes_a_file(&plan)
+                    || export.destination.is_webdataset()
+                {
                     export.row_id = input.row_id()?;
                 }
                 let plan = export::copy_untouched(&export, input.clone(), &mut self.names)?;
@@ -197,10 +199,10 @@ impl Lifter {
         relation.plan = LogicalPlanBuilder::scan(scan.table_name.clone(), source, None)?.build()?;
         relation.hidden.row_id = Some(row_id);
         relation.hidden.file_bytes = table.bytes();
-        if matches!(table.source, Source::Jsonl(_)) {
-            let fields = table.fields.fields().to_vec();
-            let names = fields.iter().map(|field| field.name().clone());
-            let untouched = relation.ids.iter().copied().zip(names).collect();
+        if let Some(fields) = table.record_fields() {
+            let columns = relation.ids.iter().zip(table.fields.fields());
+            let copied = columns.filter(|(_, field)| !field.data_type().is_binary());
+            let untouched = copied.map(|(id, field)| (*id, field.name().clone())).collect();
             relation.hidden.lineage =
                 Some(Lineage { record, fields, untouched, is_complete: !table.is_sampled() });
         }

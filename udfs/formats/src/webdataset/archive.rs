@@ -112,7 +112,8 @@ impl Archive {
             let (header, at) = (Header::from_byte_slice(&block), self.offset - BLOCK as u64);
             let damaged = || invalid(format!("it is damaged: the header at byte {at} is wrong"));
             let (kind, offset) = (header.entry_type(), *said.offset.get_or_insert(at));
-            let mut has_map = kind.is_gnu_sparse() && header.as_gnu().is_some_and(|it| it.is_extended());
+            let mut has_map =
+                kind.is_gnu_sparse() && header.as_gnu().is_some_and(|it| it.is_extended());
             while has_map {
                 has_map = self.read(BLOCK as u64)?[MAP_GOES_ON] != 0;
             }
@@ -156,9 +157,11 @@ impl Archive {
 }
 
 fn is_header(block: &[u8]) -> bool {
-    let summed = |(at, byte): (usize, &u8)| u32::from(if CHECKSUM.contains(&at) { b' ' } else { *byte });
+    let summed =
+        |(at, byte): (usize, &u8)| u32::from(if CHECKSUM.contains(&at) { b' ' } else { *byte });
     block.len() == BLOCK
-        && Header::from_byte_slice(block).cksum().ok() == Some(block.iter().enumerate().map(summed).sum())
+        && Header::from_byte_slice(block).cksum().ok()
+            == Some(block.iter().enumerate().map(summed).sum())
 }
 
 /// What the headers before an entry's own say of it.

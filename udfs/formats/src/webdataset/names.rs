@@ -76,7 +76,8 @@ fn safe_key(text: &str) -> Option<String> {
 
 /// The suffix for a file with this `path`, if it has one, and this `content`.
 pub fn file_suffix(path: Option<&str>, content: &[u8]) -> String {
-    let path = path.map(|it| if it.contains("://") { it.split(['?', '#']).next().unwrap_or(it) } else { it });
+    let path = path
+        .map(|it| if it.contains("://") { it.split(['?', '#']).next().unwrap_or(it) } else { it });
     let own = path.and_then(|it| it.rsplit_once('.')).map(|(_, suffix)| suffix.to_lowercase());
     let is_plain = |it: &String| {
         (1..=8).contains(&it.len())

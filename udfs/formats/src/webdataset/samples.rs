@@ -106,8 +106,9 @@ impl Samples {
             }
             let mut content = Vec::new();
             if needs(&column) {
-                let too_large =
-                    || io::Error::new(io::ErrorKind::FileTooLarge, format!("`{name}` is too large."));
+                let too_large = || {
+                    io::Error::new(io::ErrorKind::FileTooLarge, format!("`{name}` is too large."))
+                };
                 room = room.checked_sub(size).ok_or_else(too_large)?;
                 content = self.archive.read(size)?;
             }
