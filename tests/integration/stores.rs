@@ -10,6 +10,7 @@ use serde_json::json;
 
 use crate::output::signal;
 use crate::scratch::{Outcome, RECORDS, Scratch, column, corpus, parse_lines, until};
+use crate::webdataset::{samples, shard};
 
 static SERVER: LazyLock<S3Server> = LazyLock::new(S3Server::start);
 
@@ -273,4 +274,20 @@ open_tracer: true\nprocess: [text_length_filter: {min_len: 20}]";
     let told = Outcome::of(&mut bucket.command(&why)).ok();
     assert!(told.stdout.contains("text_len is 9") && told.stdout.contains("text_len = 9"));
     assert_eq!(told.stderr, "");
+}
+
+#[test]
+fn shards_and_media_are_read_and_written_as_on_a_disk() {
+    let bucket = Bucket::new("shards", "{}");
+    for (index, numbers) in [0..30, 30..50].into_iter().enumerate() {
+        SERVER.put(&format!("s3://shards/wds/0{index}.tar"), shard(&samples(numbers)));
+    }
+    SERVER.put("s3://shards/photos/a.jpg", "x");
+    SERVER.put("s3://shards/photos/a.txt", "a cat");
+    let sql = "COPY (FROM '@/wds/{00..01}.tar') TO '@/out/o.tar' OPTIONS (shard_size 1000000);
+               SELECT count(jpg) AS n FROM '@/out';
+               SELECT path, name, text FROM '@/photos'; SELECT path, name, text FROM '@/photos/*.jpg'";
+    let photo = json!({"path": "s3://shards/photos/a.jpg", "name": "a.jpg", "text": "a cat"});
+    assert_eq!(parse_lines(&bucket.sql(sql).ok().stdout), [json!({"n": 50}), photo.clone(), photo]);
+    assert!(bucket.keys("out").contains(&"o-02-of-03.tar".to_owned()));
 }
