@@ -15,6 +15,7 @@ use serde_json::Value;
 use super::constants::literal;
 use super::{select_all, table};
 use crate::exec::export::{Contents, Destination, RECORDED};
+use crate::io::compression::Compression;
 use crate::io::json::holds_json;
 use crate::io::jsonl::Layout;
 use crate::io::output::{Output, OutputFormat};
@@ -221,6 +222,12 @@ fn output(target: &str, format: Option<&str>, keys: &[String]) -> Result<Output>
         Some(output) if output.compression.is_some() && !output.format.is_stream() => {
             "only JSON, CSV and tar can be compressed as a whole"
         }
+        // Pieces that are compressed in parallel make several streams.
+        Some(Output {
+            format: OutputFormat::Tar,
+            compression: Some(Compression::Bzip2 | Compression::Xz),
+            ..
+        }) => "WebDataset's readers would stop after its first piece. Use .tar.gz or .tar.zst.",
         Some(output) => {
             return Ok(Output { partitioned_by: keys.iter().map(unquoted).collect(), ..output });
         }

@@ -51,7 +51,7 @@ pub struct Place {
     pub file: usize,
     /// The bytes of lines or samples before it, or the rows in a file of columns.
     pub offset: u64,
-    /// The lines before it.
+    /// The lines or the samples before it.
     pub lines: u64,
     /// The rows of that batch that have already left its stage. Readers take no notice of it.
     pub taken: usize,

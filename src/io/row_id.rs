@@ -12,7 +12,7 @@ pub const HIDDEN: &str = "__dj_";
 pub struct RowId {
     /// The file's ordinal in the job.
     pub file: u32,
-    /// The byte offset of a JSONL line or a sample, or the index of a Parquet row.
+    /// The byte offset of a JSONL line, or else the row's index in its file.
     pub position: u64,
     /// The number of a JSONL line, from 1; 0 in Parquet. It is carried only to be shown to people.
     pub line: u64,

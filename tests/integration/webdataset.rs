@@ -88,12 +88,13 @@ fn a_sample_is_a_row_whose_json_keeps_its_spelling() {
 #[test]
 fn shards_come_back_member_for_member() {
     let scratch = Scratch::with("in.tar", shard(&odd_members()));
-    for packed in ["tgz", "tar.gz", "tar.zst", "tar.bz2", "tar.xz"] {
+    for packed in ["tgz", "tar.gz", "tar.zst"] {
         scratch.query(&format!(
             "COPY (FROM 'in.tar') TO 'o.{packed}'; COPY (FROM 'o.{packed}') TO 'o.tar'"
         ));
         assert_eq!(members(&scratch, "o.tar"), odd_members(), "{packed}");
     }
+    scratch.sql("COPY (FROM 'in.tar') TO 'o.tar.xz'").fails(1, &[".tar.gz"]);
     scratch.query("COPY (SELECT * FROM 'in.tar' WHERE false) TO 'none' STORED AS webdataset");
     assert_eq!(scratch.query("FROM files('none', format => 'tar')"), [] as [Value; 0]);
 }
@@ -131,7 +132,7 @@ fn a_bad_sample_costs_one_row_and_a_bad_shard_the_job() {
     scratch.query("COPY (SELECT __key__ FROM 'in.tar') TO 'o.jsonl'");
     assert_eq!(scratch.totals(), [5, 1, 0, 4]);
     let rejected = scratch.rows("_o.run/rejected.jsonl");
-    assert_eq!(column(&rejected, "position"), json!([0, 1024, 2048, 3072]));
+    assert_eq!(column(&rejected, "position"), json!([0, 1, 2, 3]));
     for (row, words) in rejected.iter().zip(["UTF-8", "`b.json`: invalid JSON", "twice", "integer"])
     {
         assert!(row["reason"].as_str().unwrap().contains(words), "{row}");
@@ -185,8 +186,13 @@ fn a_job_gives_the_same_shards_wherever_it_is_killed() {
     let scratch = Scratch::with("in/0.tar", shard(&samples(0..600)));
     scratch.write("in/1.tar.zst", zstd::encode_all(&shard(&samples(600..900))[..], 1).unwrap());
     let sql = "COPY (SELECT * REPLACE (CASE WHEN json.n % 300 < 200 THEN 'same' END AS __key__) FROM 'in'
-               WHERE text_length_filter(txt, min_len => 6)) TO 'out/o.tar.zst' OPTIONS (shard_size 9000000)";
+               WHERE text_length_filter(txt, min_len => 6)) TO 'out/o.tar.gz' OPTIONS (shard_size 9000000)";
     kill_until(&scratch, &["-c", sql], 4, &mut false);
+    // As Python does, this reads only the first member.
+    let mut first = flate2::read::GzDecoder::new(
+        fs::File::open(scratch.path("out/o-00-of-04.tar.gz")).unwrap(),
+    );
+    assert!(std::io::copy(&mut first, &mut std::io::sink()).unwrap() > 8_900_000);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod claim;
 pub mod csv;
+mod gzip;
 mod parts;
 pub mod shards;
 mod sink;
@@ -125,6 +126,11 @@ impl Output {
             partitioned_by,
             escapes_formulas: false,
         }
+    }
+
+    /// Whether its compressed pieces are [parts of one member](gzip), and not members themselves.
+    fn is_one_member(&self) -> bool {
+        self.format == OutputFormat::Tar && self.compression == Some(Compression::Gzip)
     }
 
     pub fn is_partitioned(&self) -> bool {

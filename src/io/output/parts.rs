@@ -29,6 +29,9 @@ pub struct Written {
     pub bytes: u64,
     /// Its size before compression.
     pub filled: u64,
+    /// The checksum of those bytes, if it is one member of gzip.
+    #[serde(default)]
+    pub checksum: u32,
     /// In a WebDataset, the count and the last keys of its [`Naming`](dj_sql_formats::webdataset::Naming).
     #[serde(default)]
     pub named: (u64, [String; 2]),

@@ -1,7 +1,7 @@
 //! One output of text, or of samples: how its rows are encoded, and how they fill its files.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -9,7 +9,7 @@ use datafusion::common::Result;
 use dj_sql_formats::webdataset::{Draft, END, Naming};
 
 use super::csv::Csv;
-use super::{Output, OutputFormat, Parts, Staged, Written};
+use super::{Output, OutputFormat, Parts, Staged, Written, gzip};
 use crate::io::compression::Compression;
 use crate::io::jsonl::Layout;
 use crate::io::write_error;
@@ -23,6 +23,7 @@ pub struct Encoder {
     format: OutputFormat,
     csv: Option<Csv>,
     compression: Option<Compression>,
+    is_one_member: bool,
 }
 
 /// Rows as they are written in the middle of a file.
@@ -42,7 +43,7 @@ impl Encoder {
         let separator = if format == OutputFormat::Tsv { b'\t' } else { b',' };
         let csv = matches!(format, OutputFormat::Csv | OutputFormat::Tsv)
             .then_some(Csv { separator, escapes_formulas });
-        Self { layout, format, csv, compression }
+        Self { layout, format, csv, compression, is_one_member: output.is_one_member() }
     }
 
     pub fn is_compressed(&self) -> bool {
@@ -92,9 +93,14 @@ impl Encoder {
 
     fn compress(&self, mut all: Encoded) -> Result<Encoded> {
         let compression = self.compression.filter(|_| !all.plain.is_empty());
-        all.compressed = compression.map(|it| it.member(&all.plain)).transpose()?;
+        all.compressed =
+            compression.map(|it| compressed(&all.plain, it, self.is_one_member)).transpose()?;
         Ok(all)
     }
+}
+
+fn compressed(plain: &[u8], compression: Compression, is_one_member: bool) -> io::Result<Vec<u8>> {
+    if is_one_member { gzip::piece(plain) } else { compression.member(plain) }
 }
 
 pub struct Sink {
@@ -142,7 +148,7 @@ impl Sink {
         let room = self.parts.output.room().saturating_sub(self.ending().len() as u64);
         let has_start = self.written.filled > 0 || (self.header.is_empty() && !self.is_array());
         if plain.is_empty() || (has_start && self.written.filled + plain.len() as u64 <= room) {
-            self.put(compressed.as_ref().unwrap_or(plain), plain.len())?;
+            self.put(compressed.as_ref().unwrap_or(plain), plain)?;
             return Ok(self.written.clone());
         }
         let lines = ends.is_empty().then(|| memchr::memchr_iter(b'\n', plain).map(|at| at + 1));
@@ -155,7 +161,7 @@ impl Sink {
                 self.close()?;
                 self.file = self.parts.open_next()?;
                 Arc::make_mut(&mut self.written.closed).push(self.written.bytes);
-                (self.written.bytes, self.written.filled) = (0, 0);
+                (self.written.bytes, self.written.filled, self.written.checksum) = (0, 0, 0);
             }
             if self.written.filled == 0 && pending.is_empty() {
                 pending.extend_from_slice(if self.is_array() { b"[" } else { &self.header });
@@ -170,21 +176,31 @@ impl Sink {
         match self.parts.output.compression {
             // An empty file is no valid compressed one.
             Some(compression) if !plain.is_empty() || self.written.bytes == 0 => {
-                self.put(&compression.member(plain)?, plain.len())
+                self.put(&compressed(plain, compression, self.parts.output.is_one_member())?, plain)
             }
-            _ => self.put(plain, plain.len()),
+            _ => self.put(plain, plain),
         }
     }
 
-    fn put(&mut self, bytes: &[u8], plain_bytes: usize) -> Result<()> {
+    fn put(&mut self, bytes: &[u8], plain: &[u8]) -> Result<()> {
+        if self.parts.output.is_one_member() && !plain.is_empty() {
+            if self.written.bytes == 0 {
+                self.put(gzip::HEADER, &[])?;
+            }
+            self.written.checksum = gzip::checksum(self.written.checksum, plain);
+        }
         self.written.bytes += bytes.len() as u64;
-        self.written.filled += plain_bytes as u64;
+        self.written.filled += plain.len() as u64;
         self.file.write_all(bytes).map_err(|error| write_error(&self.parts.output.path, error))
     }
 
     fn close(&mut self) -> Result<()> {
         match (self.is_array(), self.written.filled) {
             (true, 0) => self.write(b"[]\n"),
+            _ if self.parts.output.is_one_member() => {
+                self.write(self.ending())?;
+                self.put(&gzip::trailer(self.written.checksum, self.written.filled), &[])
+            }
             _ if !self.ending().is_empty() => self.write(self.ending()),
             (_, 0) => self.write(&self.header.clone()),
             _ => Ok(()),

@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 
 use crate::io::Place;
 use crate::io::input_file::{InputFile, in_turn};
-use crate::io::picks::{Picks, next_pick};
+use crate::io::picks::{Picks, is_picked, next_pick};
 use crate::pool::{BATCH_BYTES, Flow, Piece, Pool};
 
 /// What a member counts for beside its content.
@@ -20,7 +20,8 @@ const SKIPPED_PER_BYTE: u64 = 64;
 pub struct Chunk {
     /// The file's index in its table.
     pub file: usize,
-    pub samples: Vec<Sample>,
+    /// Each with its index in the file.
+    pub samples: Vec<(u64, Sample)>,
     /// How many files belong to no sample, and the first of them.
     pub strays: Option<(u64, String)>,
     pub bytes: usize,
@@ -38,12 +39,14 @@ pub fn chunks(
     pool: &Arc<Pool>,
 ) -> Flow<Chunk> {
     let pieces = in_turn(files.clone(), picks.clone(), start.file).map(move |index| {
+        let place = if index == start.file { start } else { Place::start_of(index) };
         let chunker = Chunker {
             file: files[index].clone(),
             index,
             binaries: binaries.clone(),
             picks: picks.clone(),
-            offset: Some(if index == start.file { start.offset } else { 0 }),
+            offset: Some(place.offset),
+            position: place.lines,
             samples: None,
         };
         Ok(Box::new(chunker) as Piece<Chunk>)
@@ -58,6 +61,8 @@ struct Chunker {
     picks: Option<Arc<Picks>>,
     /// Where the next sample starts, if there is one.
     offset: Option<u64>,
+    /// Its index.
+    position: u64,
     samples: Option<Samples>,
 }
 
@@ -73,29 +78,28 @@ impl Chunker {
             Holds::of(column) != Holds::Bytes || self.binaries.iter().any(|it| it == column)
         };
         let (mut taken, mut bytes, mut skipped) = (Vec::new(), 0, 0);
-        while let Some(offset) = self.offset
-            && (bytes as u64).saturating_add(skipped) < BATCH_BYTES as u64
-        {
-            if let Some(picks) = &self.picks {
-                self.offset = next_pick(picks.of(&self.file.path), offset).map(|it| it.0);
-                let Some(picked) = self.offset else { break };
-                samples.skip_to(picked);
-            }
-            let sample = samples.read(needs)?;
-            self.offset = samples.next_offset();
-            for member in sample.iter().flat_map(|sample| &sample.members) {
+        let picked = self.picks.as_ref().map(|picks| picks.of(&self.file.path));
+        while self.offset.is_some() && (bytes as u64).saturating_add(skipped) < BATCH_BYTES as u64 {
+            let position = self.position;
+            let is_taken = picked.is_none_or(|it| is_picked(it, position));
+            let sample = samples.read(|column| is_taken && needs(column))?;
+            self.position += 1;
+            let goes_on = picked.is_none_or(|it| next_pick(it, self.position).is_some());
+            self.offset = samples.next_offset().filter(|_| goes_on);
+            let Some(sample) = sample else { break };
+            bytes += sample.key.len() + MEMBER_BYTES;
+            for member in &sample.members {
                 bytes += member.content.len() + member.suffix.len() + MEMBER_BYTES;
                 skipped += (member.size - member.content.len() as u64) / SKIPPED_PER_BYTE;
             }
-            bytes += sample.as_ref().map_or(0, |sample| sample.key.len() + MEMBER_BYTES);
-            taken.extend(sample);
+            taken.extend(is_taken.then_some((position, sample)));
         }
         if self.file.compression.is_none() {
             let passed = self.offset.unwrap_or(self.file.blob.bytes).saturating_sub(start);
             self.file.scale.note(passed, passed);
         }
         let next = match self.offset {
-            Some(offset) => Place { offset, ..Place::start_of(self.index) },
+            Some(offset) => Place { offset, lines: self.position, ..Place::start_of(self.index) },
             None => Place::start_of(self.index + 1),
         };
         let strays = samples.strays.take();

@@ -44,7 +44,7 @@ impl Reader {
         let (file, ordinal) = (&files[chunk.file], first_file + chunk.file as u32);
         let shapes = &self.table.shapes;
         let mut records = Vec::with_capacity(chunk.samples.len());
-        for sample in &chunk.samples {
+        for (_, sample) in &chunk.samples {
             if let Some(late) = sample.members.iter().find(|it| !shapes.contains_key(&it.column)) {
                 let problem = format!("no sample before it has a `.{}`", late.column);
                 return Err(self.unforeseen(file, sample, &problem));
@@ -53,18 +53,20 @@ impl Reader {
             records.push(record::of(sample, is_integer, columns.contains(&ScanColumn::Record)));
         }
         let (mut samples, mut rows, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
-        for (sample, record) in chunk.samples.into_iter().zip(&records) {
+        let mut positions = Vec::new();
+        for ((position, sample), record) in chunk.samples.into_iter().zip(&records) {
             let record = record.as_deref().map_err(String::clone);
             match record.and_then(|it| Ok((it, record::fields(it)?))) {
                 Ok(row) => {
+                    positions.push(position);
                     samples.push(sample);
                     rows.push(row);
                 }
-                Err(reason) => unreadable
-                    .push((RowId { file: ordinal, position: sample.offset, line: 0 }, reason)),
+                Err(reason) => {
+                    unreadable.push((RowId { file: ordinal, position, line: 0 }, reason))
+                }
             }
         }
-        let positions: Vec<u64> = samples.iter().map(|sample| sample.offset).collect();
         let (lines, mut arrays) = (vec![0; rows.len()], Vec::with_capacity(columns.len()));
         for (column, field) in columns.iter().zip(schema.fields()) {
             arrays.push(match *column {

@@ -95,7 +95,7 @@ mod tests {
             content: text.as_bytes().to_vec(),
         };
         let members = members.iter().map(member).collect();
-        of(&Sample { offset: 0, key: "k".to_owned(), members, fault: None }, |_| true, true)
+        of(&Sample { key: "k".to_owned(), members, fault: None }, |_| true, true)
     }
 
     #[test]

@@ -39,7 +39,7 @@ struct Seen {
 impl Seen {
     fn of(chunk: &Chunk) -> Self {
         let (mut seen, mut keys) = (Self::default(), HashSet::new());
-        for sample in &chunk.samples {
+        for (_, sample) in &chunk.samples {
             if !keys.insert(&sample.key) {
                 seen.scattered.get_or_insert_with(|| sample.key.clone());
             }
@@ -76,7 +76,7 @@ impl SampleSchema {
         pool: &Arc<Pool>,
     ) -> Result<Self> {
         let observe = |mut chunk: Chunk| {
-            let members = chunk.samples.iter().flat_map(|sample| &sample.members);
+            let members = chunk.samples.iter().flat_map(|(_, sample)| &sample.members);
             let bytes = members.fold(0_u64, |bytes, member| bytes.saturating_add(member.size));
             Ok((chunk.file, bytes, chunk.strays.take(), Seen::of(&chunk)))
         };

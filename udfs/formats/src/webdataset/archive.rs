@@ -54,11 +54,6 @@ impl Archive {
         Self { content: BufReader::new(content), jump, offset, next: offset }
     }
 
-    /// Makes the header at `offset` the next one, unless that is behind.
-    pub(super) fn skip_to(&mut self, offset: u64) {
-        self.next = self.next.max(offset);
-    }
-
     fn catch_up(&mut self) -> io::Result<()> {
         let distance = self.next - self.offset;
         if let Some(jump) = self.jump.as_ref().filter(|jump| distance >= jump.least) {

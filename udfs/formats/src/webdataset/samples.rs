@@ -25,8 +25,6 @@ pub struct Member {
 /// Neighbouring files with one key.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sample {
-    /// Where it starts in the archive.
-    pub offset: u64,
     /// The path of its members, up to the first dot of their names.
     pub key: String,
     /// In the order of the archive.
@@ -57,12 +55,6 @@ impl Samples {
         self.ahead.as_ref().map(|entry| entry.offset)
     }
 
-    /// Leaves out all before the sample that starts at `offset`.
-    pub fn skip_to(&mut self, offset: u64) {
-        self.ahead.take_if(|entry| entry.offset < offset);
-        self.archive.skip_to(offset);
-    }
-
     fn entry(&mut self) -> io::Result<Option<Entry>> {
         if self.ahead.is_none() && !self.has_ended {
             self.ahead = self.archive.entry()?;
@@ -82,8 +74,8 @@ impl Samples {
                 }
                 continue;
             };
-            let (offset, size, column) = (entry.offset, entry.size, suffix.to_lowercase());
-            let first = || Sample { offset, key: key.to_owned(), members: Vec::new(), fault: None };
+            let (size, column) = (entry.size, suffix.to_lowercase());
+            let first = || Sample { key: key.to_owned(), members: Vec::new(), fault: None };
             let sample = sample.get_or_insert_with(first);
             if sample.key != key {
                 self.ahead = Some(entry);
