@@ -232,7 +232,7 @@ fn output(target: &str, format: Option<&str>, keys: &[String]) -> Result<Output>
             return Ok(Output { partitioned_by: keys.iter().map(unquoted).collect(), ..output });
         }
         None => {
-            "the output must be .jsonl, .json, .csv, .tsv, .parquet, .arrow or .tar, or STORED AS one of them"
+            "the output must be .jsonl, .json, .csv, .tsv, .tar, .parquet or .arrow, or STORED AS one of them"
         }
     };
     Err(write_error(&path, why))
