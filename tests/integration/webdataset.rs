@@ -6,7 +6,7 @@ use std::io::Read;
 use serde_json::{Value, json};
 
 use crate::resume::kill_until;
-use crate::scratch::{Scratch, column, lines, parse_lines};
+use crate::scratch::{Scratch, column, lines, parse_lines, repository};
 
 type Members = Vec<(String, Vec<u8>)>;
 
@@ -248,4 +248,38 @@ fn files_are_packed_and_a_missing_one_costs_its_row() {
         .sql("SET dj.skip_op_error = false; COPY (FROM 'in') TO 'o.tar'")
         .fails(1, &["gone.jpg"]);
     assert_eq!(members(&scratch, "o.tar").len(), 6);
+}
+
+#[test]
+fn image_operators_read_members_and_folders_alike() {
+    let photo = fs::read(repository("tests/reference/images/photo.jpg")).unwrap();
+    let all = owned(&[("a.jpg", &photo), ("a.txt", b"a"), ("b.jpg", b"junk"), ("b.txt", b"b")]);
+    let scratch = Scratch::with("in.tar", shard(&all));
+    all.iter().for_each(|(name, content)| scratch.write(&format!("photos/{name}"), content));
+    assert_eq!(
+        scratch.query("SELECT __key__ FROM 'in.tar' WHERE image_shape_filter(jpg)"),
+        [json!({"__key__": "a"})]
+    );
+    for input in ["in.tar\nimage_key: jpg\ntext_keys: txt", "photos/"] {
+        for (mapper, is_same) in [("", true), ("- image_blur_mapper: {p: 1.0}", false)] {
+            let steps = format!("process:\n- image_shape_filter: {{min_width: 2}}\n{mapper}");
+            scratch
+                .write("r.yaml", format!("dataset_path: {input}\nexport_path: out/o.tar\n{steps}"));
+            scratch.run(&["process", "--config", "r.yaml"]).ok();
+            assert_eq!(scratch.totals(), [2, 1, 0, 1]);
+            let (name, image) = members(&scratch, "out/o.tar").remove(0);
+            assert!(name.ends_with(".jpg") && image.starts_with(b"\xff\xd8"), "{name}");
+            assert_eq!(image == photo, is_same, "{input}");
+        }
+    }
+}
+
+#[test]
+fn an_address_in_a_row_is_not_fetched_unasked() {
+    let rows = [json!({"jpg": "http://127.0.0.1:1/a.jpg"}), json!({"jpg": "a.bin"})];
+    let scratch = Scratch::with("in.jsonl", lines(rows));
+    scratch.write("a.bin", "A");
+    scratch.query("COPY (FROM 'in.jsonl') TO 'o.tar'");
+    assert_eq!(texts(members(&scratch, "o.tar"))[0], "000000000.jpg A");
+    assert!(scratch.read("_o.run/rejected.jsonl").contains("--fetch-urls"));
 }

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use crate::io::jsonl::Layout;
 use crate::io::output::{Output, OutputFormat};
-use crate::io::webdataset::is_media;
+use crate::io::webdataset::names_files;
 
 /// The one column of a [`Destination::Lines`].
 pub const LINES: &str = "__dj_lines";
@@ -43,7 +43,7 @@ impl Destination {
 
     /// Whether it reads the files that the column of this name leads to.
     pub fn packs(&self, column: &str) -> bool {
-        self.is_webdataset() && is_media(column)
+        self.is_webdataset() && names_files(column)
     }
 
     /// What the stage yields: the lines, or the number of rows written.

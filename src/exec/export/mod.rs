@@ -18,10 +18,10 @@ pub use destination::{Contents, Destination, LINES};
 use partitions::Partitions;
 
 use super::checkpoint::Checkpoint;
-use super::device::Folders;
 use super::dropped::Kind;
 use super::job::Job;
 use super::ledger::{Ledger, Tally};
+use super::media::Folders;
 use super::resume::Trail;
 use super::stage::{Input, Pace, Stage};
 use crate::io::jsonl::{Layout, Value};

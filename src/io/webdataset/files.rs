@@ -15,8 +15,18 @@ use dj_sql_media::Source;
 use crate::io::json::holds_json;
 
 /// Whether it is one of Data-Juicer's lists of paths, by its name.
-pub fn is_media(column: &str) -> bool {
+fn is_media(column: &str) -> bool {
     Medium::ALL.iter().any(|medium| medium.column() == column)
+}
+
+/// Whether it is named as a member is, such as `jpg`.
+fn is_suffix(column: &str) -> bool {
+    column.rsplit('.').next().and_then(Medium::of_suffix).is_some()
+}
+
+/// Whether the texts in a column of this name are paths.
+pub fn names_files(column: &str) -> bool {
+    is_media(column) || is_suffix(column)
 }
 
 /// Whether the column that is written as `name` can lead to files.
@@ -60,7 +70,9 @@ impl Given {
                     && has("path", |it| it.is_string() || it.is_null());
                 is_file.then_some(Self::Structs)
             }
-            text if text.is_string() => (is_media(name) && !holds_json(one)).then_some(Self::Paths),
+            text if text.is_string() => {
+                (names_files(name) && !holds_json(one)).then_some(Self::Paths)
+            }
             other => is_bytes(other).then_some(Self::Bytes),
         }
     }
@@ -104,8 +116,9 @@ pub fn add(
         };
         let own = || file_suffix(path, &content);
         // Loaders look for a plain `.jpg`, so the first of a row's images has no number.
-        let suffix = match (file.source, is_media(name), is_list) {
+        let suffix = match (file.source, names_files(name), is_list) {
             (Source::Bytes(_), _, false) => name.to_owned(),
+            _ if index == 0 && is_suffix(name) => name.to_owned(),
             (_, true, _) if index == 0 => own(),
             (_, true, _) => format!("{index}.{}", own()),
             (_, false, true) => format!("{name}.{index}.{}", own()),

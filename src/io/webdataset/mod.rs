@@ -8,7 +8,7 @@ mod read;
 mod record;
 mod schema;
 
-pub use files::{has_paths, is_media};
+pub use files::{has_paths, names_files};
 pub use pack::{Packed, Packer, Rows};
 pub use read::scan;
 pub use schema::SampleSchema;

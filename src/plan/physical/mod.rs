@@ -47,7 +47,6 @@ use crate::exec::scan::Scan;
 use crate::exec::shared::{self, Shared};
 use crate::io::FileTable;
 use crate::io::storage::expand_home;
-use crate::io::webdataset::has_paths;
 use crate::lock::lock;
 use crate::pool;
 use crate::resources::Resources;
@@ -280,12 +279,7 @@ impl ExtensionPlanner for Stages {
                 let needed = export.columns.iter().map(|expr| column_index(expr, columns));
                 let (destination, contents) = (export.destination.clone(), export.contents.clone());
                 let needed: Vec<usize> = needed.collect::<Result<_>>()?;
-                let packed = contents.layout.computed().filter(|(name, it)| {
-                    destination.is_webdataset() && has_paths(name, columns.field(needed[*it]))
-                });
-                let tables =
-                    packed.flat_map(|(_, it)| origin::tables(&export.columns[it], &node.input));
-                let folders = Folders::of(&tables.collect::<Vec<_>>());
+                let folders = origin::packed_folders(export, &node.input);
                 let stage = Export::new(job, destination, contents, needed, folders);
                 let schema =
                     if export.passes_rows() { schema } else { export.destination.schema() };

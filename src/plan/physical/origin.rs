@@ -1,15 +1,26 @@
 //! Finds the files that a value comes from, whatever joins and aggregates lie between.
 
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 
 use crate::exec::media::Folders;
 use crate::io::FileTable;
+use crate::io::webdataset::has_paths;
 use crate::operators::Call;
-use crate::plan::{Node, Op};
+use crate::plan::{Export, Node, Op};
 
 /// Where the paths start that `call` finds in `input`.
 pub fn folders(call: &Call, input: &Expr, plan: &LogicalPlan) -> Folders {
     if call.reads_media() { Folders::of(&tables(input, plan)) } else { Folders::default() }
+}
+
+/// Where the paths start whose files `export` packs.
+pub fn packed_folders(export: &Export, plan: &LogicalPlan) -> Folders {
+    let columns = export.contents.layout.computed().filter(|_| export.destination.is_webdataset());
+    let packed =
+        columns.map(|(name, index)| (name, &export.columns[index])).filter(|(name, it)| {
+            it.to_field(plan.schema()).is_ok_and(|(_, field)| has_paths(name, &field))
+        });
+    Folders::of(&packed.flat_map(|(_, it)| tables(it, plan)).collect::<Vec<_>>())
 }
 
 /// The tables whose columns `expr`, over the output of `plan`, is computed from.
