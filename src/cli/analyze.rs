@@ -22,7 +22,8 @@ use crate::operators::{Call, Registry};
 /// The usual sample. What is seen of it is held in memory, so a long recipe gets a smaller one.
 const ROWS: usize = 200_000;
 const ROWS_TIMES_STEPS: usize = 6_000_000;
-const ROWS_WITH_A_MODEL: usize = 5000;
+/// With a model, or with media that are decoded.
+const SLOW_ROWS: usize = 5000;
 const PAGE: &str = "report.html";
 
 /// What is analysed.
@@ -95,10 +96,14 @@ impl Subject {
                 "analyze prints a table or CSV. Its statistics file is JSONL."
             )));
         }
+        if options.auto || options.config.is_none() {
+            self.recipe.forget_absent_media(&session.engine.resources).await?;
+        }
         let (had_draws, recipe, resources) =
             (self.recipe.forget_draws(), &self.recipe, &session.engine.resources);
-        let usual = match recipe.calls().any(Call::runs_on_device) {
-            true => ROWS_WITH_A_MODEL,
+        let is_slow = |call: &Call| call.runs_on_device() || call.function.definition.decodes;
+        let usual = match recipe.calls().any(is_slow) {
+            true => SLOW_ROWS,
             false => ROWS.min(ROWS_TIMES_STEPS / recipe.calls().count().max(1)),
         };
         let sample = (

@@ -110,6 +110,7 @@ impl Builder {
         let watch = self.job.watches(&call).then(|| Segment::Watch {
             call: call.clone(),
             operands: operands.clone(),
+            folders: folders.clone(),
             step,
         });
         match (call.kernel.clone(), input, row_id) {

@@ -26,7 +26,7 @@ use sieve::Sieve;
 use signing::Signing;
 
 use super::ledger::{Ledger, Tally};
-use super::media::{FETCHES, start};
+use super::media::{FETCHES, Folders, start};
 use super::operands::{Operands, Physical};
 use super::probe::watch;
 use super::stage::{Input, Pace, Stage};
@@ -54,6 +54,7 @@ enum Segment {
     Watch {
         call: Arc<Call>,
         operands: Operands<Physical>,
+        folders: Folders,
         step: usize,
     },
 }
@@ -119,10 +120,10 @@ impl Chain {
                 }
                 Segment::Filter(_) | Segment::Watch { .. } if rows == 0 => batch,
                 Segment::Filter(sieve) => sieve.run(batch, &self.ledger, &mut passage)?,
-                Segment::Watch { call, operands, step } => {
+                Segment::Watch { call, operands, folders, step } => {
                     let output = batch.column(batch.num_columns() - 1);
                     let operands = operands.evaluate(call, output.data_type(), &batch)?;
-                    watch(job, (call, *step), &operands, output, &mut passage.tally)?;
+                    watch(job, (call, *step, folders), &operands, output, &mut passage.tally)?;
                     batch
                 }
             };

@@ -111,7 +111,7 @@ impl DeviceStage {
         }
         let (job, call) = (&self.ledger.job, &self.scheduler.runner.call);
         if job.watches(call) {
-            watch(job, (call, 0), &part.operands, &values, &mut tally)?;
+            watch(job, (call, 0, &self.folders), &part.operands, &values, &mut tally)?;
         }
         let columns = part.rows.columns().iter().cloned().chain([values]).collect();
         let answered = batch::assemble(self.schema.clone(), columns, rows)?;

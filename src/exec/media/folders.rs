@@ -13,7 +13,7 @@ use crate::io::storage::address;
 const UNKNOWN: &str = "/<one of several folders; after a join or an aggregate, use absolute paths>";
 
 /// The files that an operator's input may come from.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Folders {
     files: HashSet<Arc<Path>>,
     /// If they are all in one.

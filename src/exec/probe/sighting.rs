@@ -6,12 +6,14 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
-use dj_sql_core::{Input, Kernel};
+use dj_sql_core::{Input, Kernel, Media};
+use dj_sql_media::thumbnails;
 use serde_json::Value;
 
 use crate::exec::dropped::{Kind, Measured, Note};
 use crate::exec::job::Job;
 use crate::exec::ledger::Tally;
+use crate::exec::media::Folders;
 use crate::exec::operands::Operands;
 use crate::io::row_id::RowId;
 use crate::io::{batch, json};
@@ -41,13 +43,15 @@ pub enum Seen {
     },
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Shown {
     pub input: Option<String>,
     /// A mapper's new text.
     pub rewritten: Option<String>,
     /// What any other operator has made of it.
     pub result: Measured,
+    /// In a survey, small JPEG files of the media that it has read.
+    pub pictures: Vec<Vec<u8>>,
 }
 
 /// A row's text in `column`. JSON is written in one way, and a string without its quotes.
@@ -71,7 +75,7 @@ fn other_input(column: &ArrayRef, row: usize) -> Result<Option<String>> {
 /// Adds to `tally` what the job wants to know of `call`, which has made `output` of `operands`.
 pub fn watch(
     job: &Job,
-    (call, step): (&Call, usize),
+    (call, step, folders): (&Call, usize, &Folders),
     operands: &Operands<ArrayRef>,
     output: &ArrayRef,
     tally: &mut Tally,
@@ -99,11 +103,15 @@ pub fn watch(
                 true => Measured::Nothing,
                 false => Measured::all(&output.slice(row, 1))?.remove(0),
             };
-            see(Seen::Shown(Box::new(Shown {
-                input,
-                rewritten: after.map(Cow::into_owned),
-                result,
-            })));
+            let pictures = if is_survey && kind.is_media() {
+                let (folder, column) = (folders.of_row(Some(id), job), &operands.input);
+                let media = Media { column, row, folder: folder.as_deref(), access: job.access() };
+                thumbnails(&media, kind)
+            } else {
+                Vec::new()
+            };
+            let rewritten = after.map(Cow::into_owned);
+            see(Seen::Shown(Box::new(Shown { input, rewritten, result, pictures })));
         } else if is_changed && job.traced_rows > 0 {
             tally.notes.push(Note::new(Kind::Changed, step, Some(id)));
         }
@@ -125,7 +133,7 @@ pub fn watch_rewriting(
         let [input, rewritten] =
             [&before, &after].map(|column| text(column, row, false).map(Cow::into_owned));
         if input != rewritten {
-            let seen = Seen::Shown(Box::new(Shown { input, rewritten, result: Measured::Nothing }));
+            let seen = Seen::Shown(Box::new(Shown { input, rewritten, ..Shown::default() }));
             tally.sightings.push((0, Sighting { row: id, seen }));
         }
     }

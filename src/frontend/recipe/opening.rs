@@ -112,6 +112,16 @@ impl Recipe {
         }
     }
 
+    /// Leaves out the steps that read media which the data set does not have.
+    pub async fn forget_absent_media(&mut self, resources: &Resources) -> Result<()> {
+        let schema = columns(&self.glance(resources, Goal::Rows).await?);
+        self.steps.retain(|step| {
+            let media = step.sources.iter().filter(|it| it.operand.kind.is_media());
+            media.flat_map(|it| it.columns()).all(|name| schema.index_of(name).is_ok())
+        });
+        Ok(())
+    }
+
     async fn open_parts(
         &self,
         sampling: &Sampling,

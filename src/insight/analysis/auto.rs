@@ -1,17 +1,19 @@
 //! The steps by which data is analysed without a recipe.
 
-use dj_sql_core::{Input, Kernel, Kind, Values};
+use dj_sql_core::{Definition, Input, Kernel, Kind, Values};
 use serde_json::{Value, json};
 
 use crate::operators::Registry;
 
-/// Every filter that measures a text with what is on this machine, with bounds that keep all. Then
-/// the search for exact duplicates.
+/// Every filter that measures a text with what is on this machine, or media by their headers, with
+/// bounds that keep all. Then the search for exact duplicates.
 pub fn steps(registry: &Registry) -> Value {
-    let filters = registry
-        .definitions()
-        .iter()
-        .filter(|it| it.kind == Kind::Filter && it.input.kind == Input::Text);
+    let is_cheap = |it: &Definition| match it.input.kind {
+        Input::Text => true,
+        kind => kind.is_media() && !it.decodes,
+    };
+    let filters =
+        registry.definitions().iter().filter(|it| it.kind == Kind::Filter && is_cheap(it));
     let filters = filters.filter_map(|definition| {
         let open = |name: &str| match name {
             _ if name.starts_with("min_") => Some(Value::from(0)),
@@ -22,7 +24,9 @@ pub fn steps(registry: &Registry) -> Value {
             bounds.filter_map(|it| Some((it.name.clone(), open(&it.name)?))).collect();
         let call = registry.function(definition.name)?.call(values.clone()).ok()?;
         let has_range = match &call.kernel {
-            Kernel::Analyze(kernel) => kernel.bounds().is_some(),
+            Kernel::Analyze(kernel) => {
+                kernel.bounds().is_some() || !kernel.scales().each.is_empty()
+            }
             other => matches!(other, Kernel::Measure(_)),
         };
         (has_range && call.kernel.assets().iter().all(|it| it.is_present()))

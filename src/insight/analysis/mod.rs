@@ -6,6 +6,7 @@ mod texts;
 
 use datafusion::common::Result;
 use datafusion::prelude::DataFrame;
+use dj_sql_core::Input;
 use dj_sql_report::{Analysis, Section, Step, Texts, Work};
 
 use super::probe;
@@ -163,5 +164,8 @@ fn step(parts: &[Part], rows: Rows, sizes: &mut [u32]) -> Step {
         .flat_map(|part| &part.observed.rejected)
         .filter_map(|id| number(*id))
         .collect();
-    Step { number: parts[0].number, op: parts[0].step.op.clone(), rejected, quota, work }
+    let input = gauge.and_then(|it| it.call.as_ref()).map(|it| it.function.definition.input.kind);
+    let has_pictures = matches!(input, Some(Input::Images | Input::Videos));
+    let (number, op) = (parts[0].number, parts[0].step.op.clone());
+    Step { number, op, rejected, quota, has_pictures, work }
 }

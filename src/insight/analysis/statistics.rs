@@ -1,7 +1,7 @@
 //! What a filter has measured of each row, and the bounds that it has.
 
 use arrow::datatypes::DataType;
-use dj_sql_core::Kernel;
+use dj_sql_core::{Bounds, Kernel, Scale, Scales};
 use dj_sql_report::{End, Range, Statistic, Values};
 use serde_json::Value;
 
@@ -23,6 +23,9 @@ pub fn of(parts: &[Part], rows: Rows) -> Vec<Statistic> {
     }
     let (name, kernel) =
         (gauge.statistic.clone().unwrap_or_default(), gauge.call.as_ref().map(|call| &call.kernel));
+    if let Some(scales) = gauge.scales() {
+        return of_files(&all, scales, gauge);
+    }
     if all.iter().any(|it| matches!(it, Measured::Json(_))) {
         return of_results(&all, gauge);
     }
@@ -40,7 +43,28 @@ pub fn of(parts: &[Part], rows: Rows) -> Vec<Statistic> {
     };
     let is_count =
         matches!(kernel, Some(Kernel::Measure(it)) if it.output_type() == DataType::Int64);
-    vec![Statistic { name, values, is_count, range: range(gauge, Vec::new()) }]
+    vec![Statistic { name, values, is_count, range: own_range(gauge, Vec::new()) }]
+}
+
+fn parsed(measured: &Measured) -> Option<Value> {
+    if let Measured::Json(text) = measured { serde_json::from_str(text).ok() } else { None }
+}
+
+/// For a filter that has values for each of a row's files.
+fn of_files(all: &[&Measured], scales: &Scales, gauge: &Gauge) -> Vec<Statistic> {
+    let results: Vec<Option<Value>> = all.iter().map(|it| parsed(it)).collect();
+    let statistic = |scale: &Scale| {
+        let lists: Vec<_> = results.iter().map(|it| Some(scale.values(it.as_ref()?))).collect();
+        let items = results.iter().flatten().filter_map(|it| it[scale.statistic].as_array());
+        let arguments = scale.arguments.map(|it| Some(it.to_owned()));
+        Statistic {
+            name: scale.statistic.to_owned(),
+            is_count: items.flatten().all(Value::is_i64),
+            values: Values::Lists(lists),
+            range: range(gauge, scale.bounds, &arguments, Vec::new()),
+        }
+    };
+    scales.each.iter().map(statistic).collect()
 }
 
 /// For a filter whose result is an object of statistics, or the value of a field.
@@ -49,11 +73,7 @@ fn of_results(all: &[&Measured], gauge: &Gauge) -> Vec<Statistic> {
     let (mut columns, mut ranged, mut fail_anyway) =
         (Vec::from_iter(keys.map(|key| (key, Vec::new()))), Vec::new(), Vec::new());
     for (measured, row) in all.iter().zip(0..) {
-        let mut result = if let Measured::Json(text) = measured {
-            serde_json::from_str(text).ok()
-        } else {
-            None
-        };
+        let mut result = parsed(measured);
         for (key, column) in &mut columns {
             column.push(
                 result
@@ -82,7 +102,7 @@ fn of_results(all: &[&Measured], gauge: &Gauge) -> Vec<Statistic> {
         Statistic { name: key.to_owned(), values, is_count, range: None }
     };
     let mut statistics: Vec<_> = columns.into_iter().map(statistic).collect();
-    if let (Some(range), Some(name)) = (range(gauge, fail_anyway), gauge.statistic.clone()) {
+    if let (Some(range), Some(name)) = (own_range(gauge, fail_anyway), gauge.statistic.clone()) {
         statistics.retain(|other| other.name != name);
         let is_count = range.min.is_integer && ranged.iter().flatten().all(|it| it.fract() == 0.0);
         statistics.push(Statistic {
@@ -95,10 +115,20 @@ fn of_results(all: &[&Measured], gauge: &Gauge) -> Vec<Statistic> {
     statistics
 }
 
-fn range(gauge: &Gauge, fail_anyway: Vec<u32>) -> Option<Range> {
-    let (bounds, arguments) = (gauge.bounds?, &gauge.call.as_ref()?.function.definition.arguments);
+fn own_range(gauge: &Gauge, fail_anyway: Vec<u32>) -> Option<Range> {
+    range(gauge, gauge.bounds?, &gauge.rules, fail_anyway)
+}
+
+/// `names` are the arguments that set its ends.
+fn range(
+    gauge: &Gauge,
+    bounds: Bounds,
+    names: &[Option<String>; 2],
+    fail_anyway: Vec<u32>,
+) -> Option<Range> {
+    let arguments = &gauge.call.as_ref()?.function.definition.arguments;
     let [min, max] = [0, 1].map(|end| {
-        let ((value, is_closed), argument) = (bounds.ends()[end], gauge.rules[end].clone());
+        let ((value, is_closed), argument) = (bounds.ends()[end], names[end].clone());
         let is_integer = arguments
             .iter()
             .any(|it| Some(&it.name) == argument.as_ref() && it.type_name.starts_with("integer"));

@@ -62,6 +62,12 @@ pub async fn fetch(
             let (spot, mut rewritten) =
                 (|row: usize| Spot { section, step, row: row as u32 }, HashMap::new());
             for (row, seen) in rows.seen(parts) {
+                if let Seen::Shown(shown) = seen
+                    && !shown.pictures.is_empty()
+                    && wanted.contains(&spot(row))
+                {
+                    texts.pictures.insert(spot(row), shown.pictures.clone());
+                }
                 // Of the fields that one step rewrites, the first that changes is shown.
                 if let Seen::Shown(shown) = seen
                     && let Some(input) =

@@ -17,6 +17,7 @@ mod reach;
 mod results;
 mod sound;
 mod splitting;
+mod thumbnail;
 mod video;
 
 pub use ::image::RgbImage;
@@ -27,6 +28,7 @@ pub use file::{MediaFile, files};
 pub use image::{Resample, resize, resize_and_crop};
 pub use marks::Marks;
 pub use operators::operators;
+pub use thumbnail::thumbnails;
 pub use video::{Clip, FrameSampling, Pick, clips};
 
 /// Why a file cannot be read or written, in words.

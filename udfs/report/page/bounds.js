@@ -20,8 +20,13 @@ export function isWritten(end) {
 }
 
 /** @param {Step} step */
+export function endsOf(step) {
+  return step.ranges.flatMap(({ ends }) => ends);
+}
+
+/** @param {Step} step */
 export function isMoved(step) {
-  return step.bounds?.ends.some((end) => end.value !== end.original) ?? false;
+  return endsOf(step).some((end) => end.value !== end.original);
 }
 
 /**
@@ -51,24 +56,33 @@ export function keepsValues(bounds, values) {
  * Sets `passes` by the present bounds.
  * @param {Step} step
  */
-export function judge({ bounds, charts, marks, passes }) {
+export function judge({ ranges, marks, passes }) {
   for (let row = 0; row < marks.length; row++) passes[row] = marks[row] === KEEPS ? 1 : 0;
-  if (bounds === null) return;
-  const limits = bounds.ends.map((end) => codeOf(bounds.axis, end.value));
-  const keeps = bounds.isTaken.map((_, code) => {
-    const value = code === NOT_A_NUMBER ? Number.NaN : code;
-    return Number(code !== NO_VALUE && keepsValue(bounds, value, limits));
+  if (ranges.length === 0) return;
+  const tables = ranges.map((bounds) => {
+    const limits = bounds.ends.map((end) => codeOf(bounds.axis, end.value));
+    const keeps = bounds.isTaken.map((_, code) => {
+      const value = code === NOT_A_NUMBER ? Number.NaN : code;
+      return Number(code !== NO_VALUE && keepsValue(bounds, value, limits));
+    });
+    return { ...bounds.chart, keeps };
   });
-  const { codes, lists } = charts[0];
+  const first = tables[0];
   for (let row = 0; row < marks.length; row++) {
     if (marks[row] !== BY_RANGE) continue;
-    if (lists === null) {
-      passes[row] = keeps[codes[row]];
-    } else if (lists.lengths[row] > 0) {
-      const [start, length] = [lists.starts[row], lists.lengths[row] - 1];
+    if (first.lists === null) {
+      passes[row] = first.keeps[first.codes[row]];
+    } else if (first.lists.lengths[row] > 0) {
+      const length = first.lists.lengths[row] - 1;
       let kept = 0;
-      for (let index = start; index < start + length; index++) kept += keeps[codes[index]];
-      passes[row] = Number(kept === length || (kept > 0 && !bounds.needsAll));
+      for (let file = 0; file < length; file++) {
+        let isWithin = 1;
+        for (const { keeps, codes, lists } of tables) {
+          isWithin &= keeps[codes[(lists?.starts[row] ?? 0) + file]];
+        }
+        kept += isWithin;
+      }
+      passes[row] = Number(kept === length || (kept > 0 && !ranges[0].needsAll));
     }
   }
 }

@@ -71,7 +71,7 @@ export function histogram(step, chart, axis, sliders) {
     path.classList.add(kind);
     return path;
   });
-  const ends = chart === step.charts[0] ? (step.bounds?.ends ?? []) : [];
+  const ends = step.ranges.find((bounds) => bounds.chart === chart)?.ends ?? [];
   const lines = ends.map(() => ({ now: element("i", "bound"), was: element("i", "bound was") }));
   const plot = element("div", "plot", svg, ...lines.flatMap(({ now, was }) => [was, now]));
   const ticks = axis.ticks.map((tick) => {

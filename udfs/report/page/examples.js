@@ -1,4 +1,4 @@
-// Shows rows: their texts, and for a filter those on either side of a bound.
+// Shows rows: their texts and pictures, and for a filter those on either side of a bound.
 
 import { placeOf } from "./axis.js";
 import { isLimit, keepsValues } from "./bounds.js";
@@ -65,7 +65,13 @@ export function exampleCard(example, title, signs = "=") {
   });
   const origin = element("bdi", "origin", example.origin ?? "");
   origin.title = example.origin ?? "";
-  return element("div", "example", element("div", "about", element("b", "", title), origin), text);
+  const about = element("div", "about", element("b", "", title), origin);
+  const pictures = (example.pictures ?? []).map((src) =>
+    Object.assign(element("img", ""), { src, alt: "A thumbnail of the row’s media" }),
+  );
+  if (pictures.length === 0) return element("div", "example", about, text);
+  const strip = element("div", "pictures", ...pictures);
+  return element("div", "example", about, strip, example.pieces.length > 0 ? text : null);
 }
 
 /**
@@ -84,15 +90,19 @@ function sideOf(kind, title, cards) {
  * @param {End | undefined} end
  */
 export function sides(step, end) {
-  const { bounds } = step;
+  const place = step.ranges.findIndex(({ ends }) => end !== undefined && ends.includes(end));
+  const bounds = step.ranges.at(Math.max(place, 0)) ?? null;
   const rows = step.examples
     .filter((example) => example !== null)
     .filter(({ row }) => row === null || isJudged(step, row))
     .flatMap((example) => {
-      const values = example.values.map(Number);
-      if (example.row !== null)
-        return [{ example, values, isKept: step.passes[example.row] === 1 }];
-      return bounds === null ? [] : [{ example, values, isKept: keepsValues(bounds, values) }];
+      const { row } = example;
+      const values = (example.values[Math.max(place, 0)] ?? []).map(Number);
+      const isWithin = bounds !== null && keepsValues(bounds, values);
+      if (row === null) return bounds === null ? [] : [{ example, values, isKept: isWithin }];
+      const isKept = step.passes[row] === 1;
+      // Another of the step's ranges has dropped it.
+      return isWithin && !isKept && step.ranges.length > 1 ? [] : [{ example, values, isKept }];
     });
   /** @type {(values: number[], end: End) => number} */
   const distance = (values, { value: limit }) =>

@@ -1,6 +1,6 @@
 // A filter's charts, its controls, what it keeps, and the rows beside its bounds.
 
-import { isLimit } from "./bounds.js";
+import { endsOf, isLimit } from "./bounds.js";
 import { histogram, labelChart } from "./charts.js";
 import { control } from "./controls.js";
 import { outcomeOf } from "./count.js";
@@ -13,18 +13,20 @@ import { recipeLines } from "./recipe.js";
  * What is unusual about the way that the range is read.
  * @param {Step} step
  */
-function ruleOf({ bounds, charts }) {
-  if (bounds === null) return "";
-  const rules = bounds.ends.flatMap(({ argument, value, isClosed }, index) => {
-    const name = argument ?? ["the minimum", "the maximum"][index];
+function ruleOf({ ranges }) {
+  if (ranges.length === 0) return "";
+  const [bounds] = ranges;
+  const rules = ranges.flatMap(({ ends }) => ends).flatMap(({ argument, value, isClosed }, index) => {
+    const name = argument ?? ["the minimum", "the maximum"][index % 2];
     return [
       argument === null && isLimit(value) && `No argument moves ${name} of ${value}.`,
       !isClosed && `A value equal to ${name} is dropped.`,
     ];
   });
   if (bounds.isReversed) rules.unshift("Reversed: it keeps what lies outside the range.");
-  if (charts[0].lists !== null) {
-    rules.push(`${bounds.needsAll ? "All" : "Any one"} of a row's values must pass.`);
+  if (bounds.chart.lists !== null) {
+    const things = ranges.length > 1 ? "files must be within all ranges" : "values must pass";
+    rules.push(`${bounds.needsAll ? "All" : "Any one"} of a row's ${things}.`);
   }
   return rules.filter(Boolean).join(" ");
 }
@@ -36,30 +38,32 @@ function ruleOf({ bounds, charts }) {
  * @returns {View & {reset: () => void}}
  */
 export function filterView(report, step, onMove) {
-  const { bounds, home } = step;
-  let watched = bounds === null ? undefined : tellingEnd(bounds);
-  const controls = (bounds?.ends ?? []).flatMap((end) => {
-    if (bounds === null || end.argument === null) return [];
-    const moved = () => {
-      watched = isLimit(end.value) ? end : tellingEnd(bounds);
-      onMove(step);
-    };
-    return [control(bounds, end, end.argument, moved)];
-  });
+  const { ranges, home } = step;
+  let watched = ranges.map(tellingEnd).find((end) => end !== undefined);
+  const groups = ranges.map((bounds) =>
+    bounds.ends.flatMap((end) => {
+      const moved = () => {
+        watched = isLimit(end.value) ? end : tellingEnd(bounds);
+        onMove(step);
+      };
+      return end.argument === null ? [] : [control(bounds, end, end.argument, moved)];
+    }),
+  );
+  const controls = groups.flat();
   const reset = () => {
     for (const one of controls) one.reset();
   };
-  const sliders = element("div", "sliders", ...controls.map(({ slider }) => slider));
-  const charts = step.charts.map((chart, index) =>
-    chart.axis === null
-      ? labelChart(step, chart)
-      : histogram(step, chart, chart.axis, index === 0 && controls.length > 0 ? sliders : null),
-  );
+  const charts = step.charts.map((chart, index) => {
+    if (chart.axis === null) return labelChart(step, chart);
+    const sliders = (groups[index] ?? []).map(({ slider }) => slider);
+    const track = sliders.length > 0 ? element("div", "sliders", ...sliders) : null;
+    return histogram(step, chart, chart.axis, track);
+  });
   const counts = element("div", "counts");
   const fields = element("div", "fields", ...controls.map(({ label }) => label));
   const lines = recipeLines([step], reset);
-  const tabs = (bounds?.ends ?? []).map((end, index) => {
-    const tab = button(end.argument ?? ["minimum", "maximum"][index], () => {
+  const tabs = endsOf(step).map((end, index) => {
+    const tab = button(end.argument ?? ["minimum", "maximum"][index % 2], () => {
       watched = end;
       showRows();
     });
@@ -93,16 +97,15 @@ export function filterView(report, step, onMove) {
     for (const view of [...charts, lines]) view.update();
     showRows();
   };
-  const ranged = bounds === null ? 0 : 1;
   const node = element(
     "div",
     "",
-    ...charts.slice(0, ranged).map((chart) => chart.node),
+    ...charts.slice(0, ranges.length).map((chart) => chart.node),
     element("div", "tuning", controls.length > 0 ? fields : null, counts),
     element("p", "rule", ruleOf(step)),
     ...controls.map(({ hint }) => hint),
     lines.node,
-    element("div", "others", ...charts.slice(ranged).map((chart) => chart.node)),
+    element("div", "others", ...charts.slice(ranges.length).map((chart) => chart.node)),
     title,
     rows,
   );

@@ -12,6 +12,13 @@ import { judge } from "./bounds.js";
  */
 export function load(json, packed) {
   const next = columnReader(packed);
+  for (const step of json.steps) {
+    for (const example of [...step.examples, ...step.clusters.flatMap(({ rows }) => rows)]) {
+      if (!example?.pictures) continue;
+      const files = example.pictures.map((place) => json.pictures[Number(place)]);
+      example.pictures = files.map((file) => `data:image/jpeg;base64,${file}`);
+    }
+  }
   const sections = json.sections.map((rows, index) => {
     /** @type {Section} */
     const section = {
@@ -48,7 +55,7 @@ function loadStep(json, home, next) {
     ...json,
     stage: home.steps.length + 1,
     home,
-    bounds: loadBounds(json.range, charts[0]),
+    ranges: json.ranges.flatMap((range, index) => loadBounds(range, charts[index]) ?? []),
     charts,
     sizes,
     marks,
@@ -85,12 +92,12 @@ function loadChart({ name, isList, labels, axis }, rows, next) {
 }
 
 /**
- * @param {StepJson["range"]} range
- * @param {Chart | undefined} chart
+ * @param {StepJson["ranges"][0]} range
+ * @param {Chart} chart
  * @returns {Bounds | null}
  */
 function loadBounds(range, chart) {
-  if (range === null || !chart?.axis) return null;
+  if (chart.axis === null) return null;
   const isTaken = new Uint8Array(2 * chart.axis.stops.length + 1);
   for (const code of chart.codes) isTaken[code] = 1;
   const ends = range.ends.map((end) => ({
@@ -98,5 +105,5 @@ function loadBounds(range, chart) {
     value: Number(end.value),
     original: Number(end.value),
   }));
-  return { ...range, ends, axis: chart.axis, isTaken };
+  return { ...range, ends, chart, axis: chart.axis, isTaken };
 }

@@ -1,5 +1,6 @@
 // How far the filters of a section drop the same rows, whatever their order.
 
+import { endsOf } from "./bounds.js";
 import { isMeasured } from "./count.js";
 import { element, stepLink } from "./dom.js";
 import { grouped, percent } from "./wording.js";
@@ -46,7 +47,7 @@ export function overlapView(steps) {
     const once = new Int32Array(Math.ceil(steps[0].home.rows / 32));
     const twice = once.slice();
     for (const filter of filters) {
-      const limits = `[${filter.step.bounds?.ends.map((end) => end.value)}]`;
+      const limits = `[${endsOf(filter.step).map((end) => end.value)}]`;
       if (limits !== filter.limits) {
         const bits = dropsOf(filter.step);
         Object.assign(filter, { limits, bits, drops: shared(bits, bits) });

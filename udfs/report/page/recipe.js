@@ -1,12 +1,12 @@
 // The lines that put the moved bounds into the recipe.
 
-import { isMoved, isWritten } from "./bounds.js";
+import { endsOf, isMoved, isWritten } from "./bounds.js";
 import { button, element } from "./dom.js";
 import { yamlNumber } from "./wording.js";
 
 /** @param {Step} step */
 function linesOf(step) {
-  const ends = (step.bounds?.ends ?? []).filter((end) => end.argument !== null && isWritten(end));
+  const ends = endsOf(step).filter((end) => end.argument !== null && isWritten(end));
   const settings = ends.map((end) => `      ${end.argument}: ${yamlNumber(end.value)}\n`);
   return `  - ${step.op}:  # step ${step.number}\n${settings.join("")}`;
 }

@@ -13,6 +13,8 @@ interface PageJson {
   /** How many rows of each section the page holds. */
   sections: number[];
   steps: StepJson[];
+  /** JPEG files in Base64. */
+  pictures: string[];
 }
 
 interface StepJson {
@@ -20,8 +22,8 @@ interface StepJson {
   number: number;
   op: string;
   kind: "maps" | "filters" | "chooses" | "reshapes";
-  /** It belongs to the first chart. */
-  range: { ends: EndJson[]; isReversed: boolean; needsAll: boolean } | null;
+  /** They belong to the first charts. One of a row's files must be within all of them. */
+  ranges: { ends: EndJson[]; isReversed: boolean; needsAll: boolean }[];
   /** Only a selector has one. */
   quota: { ratio: number | null; count: number | null } | null;
   charts: ChartJson[];
@@ -47,7 +49,10 @@ interface Example {
   /** Its place among the rows that the page holds, if it is one of them. */
   row: number | null;
   origin: string | null;
-  values: JsonNumber[];
+  /** For each of the step's ranges. */
+  values: JsonNumber[][];
+  /** Places among the page's pictures, and once it is loaded their addresses. */
+  pictures?: (number | string)[];
   /** A count of characters left out, or a text after `=`, `-` or `+`. */
   pieces: (number | string)[];
 }
@@ -81,6 +86,7 @@ interface Bounds {
   ends: End[];
   isReversed: boolean;
   needsAll: boolean;
+  chart: Chart;
   axis: Axis;
   /** For each code, whether any row has it. */
   isTaken: Uint8Array;
@@ -92,11 +98,11 @@ interface Tally {
   rejected: number;
 }
 
-interface Step extends Omit<StepJson, "range" | "charts"> {
+interface Step extends Omit<StepJson, "ranges" | "charts"> {
   /** From 1 in its section. */
   stage: number;
   home: Section;
-  bounds: Bounds | null;
+  ranges: Bounds[];
   charts: Chart[];
   /** The size of each row's text after it. */
   sizes: Uint32Array;

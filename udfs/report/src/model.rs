@@ -41,6 +41,8 @@ pub struct Step {
     pub rejected: Vec<u32>,
     /// For a selector, how many rows it keeps. An empty one stands for the share that it has kept.
     pub quota: Option<Quota>,
+    /// Whether it reads images or videos. A page shows fewer of those than of texts.
+    pub has_pictures: bool,
     /// What it did.
     pub work: Work,
 }
@@ -57,7 +59,8 @@ pub enum Work {
     },
     /// It judges each row alone.
     Filters {
-        /// What it measures, if anything. At most one has a range.
+        /// What it measures, if anything. Several have a range only if they are lists with a value
+        /// for each of a row's files, and then one file must be within all of them.
         statistics: Vec<Statistic>,
         /// Whether it keeps the row, as the recipe stands.
         passes: Vec<bool>,
@@ -142,6 +145,8 @@ pub struct Texts {
     pub at: HashMap<Spot, String>,
     /// The text that a mapper made, by the mapper's own spot: the next step may read another field.
     pub after: HashMap<Spot, String>,
+    /// Small JPEG files of the first few images, or frames, that a step reads.
+    pub pictures: HashMap<Spot, Vec<Vec<u8>>>,
     /// Where each of those rows, by section and row, came from, such as `docs.jsonl:17`.
     pub origins: HashMap<(usize, u32), String>,
 }

@@ -68,7 +68,7 @@ impl Range {
     }
 
     /// `dj_sql_core::Bounds::keeps`, which a test holds it equal to.
-    fn keeps_value(&self, value: f64) -> bool {
+    pub(crate) fn keeps_value(&self, value: f64) -> bool {
         let on_min = self.min.is_closed & (value == self.min.value);
         let on_max = self.max.is_closed & (value == self.max.value);
         if self.is_reversed {

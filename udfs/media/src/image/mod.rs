@@ -86,13 +86,4 @@ impl MediaFile<'_> {
             Ok(work(&image)?)
         })
     }
-
-    /// A small JPEG of it, with sides of at most `side`.
-    pub fn thumbnail(image: &RgbImage, side: u32) -> Result<Vec<u8>, OperatorError> {
-        let scale = (f64::from(side) / f64::from(image.width().max(image.height()))).min(1.0);
-        let [width, height] = [image.width(), image.height()]
-            .map(|it| ((f64::from(it) * scale).round() as u32).max(1));
-        encode(&resize(image, width, height, Resample::Bicubic), ImageFormat::Jpeg)
-            .map_err(|why| OperatorError::new(why.to_string()))
-    }
 }

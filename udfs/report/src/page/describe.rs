@@ -49,7 +49,7 @@ pub(super) fn step(planned: &Planned<'_>) -> Value {
             "isClosed": end.is_closed,
         })
     };
-    let range = planned.ranged().map(|(_, range, _)| {
+    let ranges = planned.ranged().map(|(_, range, _)| {
         json!({"ends": range.ends().map(end), "isReversed": range.is_reversed, "needsAll": range.needs_all})
     });
     json!({
@@ -57,7 +57,7 @@ pub(super) fn step(planned: &Planned<'_>) -> Value {
         "number": planned.step.number,
         "op": name(&planned.step.op),
         "kind": kind,
-        "range": range,
+        "ranges": ranges.collect::<Value>(),
         "quota": planned.step.quota.map(|it| json!({"ratio": it.ratio, "count": it.count})),
         "charts": planned.charts.iter().map(|(statistic, scale)| chart(statistic, scale)).collect::<Value>(),
     })
@@ -86,13 +86,16 @@ fn chart(statistic: &Statistic, scale: &Scale<'_>) -> Value {
 /// A row with its text in at most so many bytes, or `null` if there is no text or no room.
 pub(super) fn example(planned: &Planned<'_>, row: u32, texts: &Texts, bytes: usize) -> Value {
     let spot = Spot { section: planned.section, step: planned.index, row };
-    let Some(text) = texts.at.get(&spot) else { return Value::Null };
+    let of_pictures = texts.pictures.contains_key(&spot).then_some("");
+    let Some(text) = texts.at.get(&spot).map(String::as_str).or(of_pictures) else {
+        return Value::Null;
+    };
     let changes = match (&planned.step.work, texts.after.get(&spot)) {
         (Work::Maps { .. }, Some(after)) => changes(text, after),
         _ => Vec::new(),
     };
-    let values =
-        planned.ranged().and_then(|(values, _, _)| values.of(row as usize)).unwrap_or_default();
+    let values = planned.ranged().map(|(values, ..)| values.of(row as usize).unwrap_or_default());
+    let values: Value = values.map(|list| numbers(&list[..list.len().min(MOST_VALUES)])).collect();
     // The end of a path tells most.
     let origin = texts.origins.get(&(spot.section, row)).map(|origin| {
         let start = origin.floor_char_boundary(origin.len().saturating_sub(80));
@@ -112,7 +115,7 @@ pub(super) fn example(planned: &Planned<'_>, row: u32, texts: &Texts, bytes: usi
         };
         let example = json!({
             "origin": origin,
-            "values": numbers(&values[..values.len().min(MOST_VALUES)]),
+            "values": values,
             "pieces": pieces,
         });
         let size = embedded(&example).len();

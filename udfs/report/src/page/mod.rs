@@ -2,6 +2,7 @@
 
 mod bits;
 mod describe;
+mod gallery;
 mod plan;
 mod rows;
 
@@ -11,12 +12,14 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::describe::embedded;
+use self::gallery::Gallery;
 use self::plan::{Plan, Planned};
 use self::rows::Rows;
 use crate::wording::{clipped, printable};
 use crate::{Analysis, Spot, Texts};
 
-/// The page's size, and the most of it for describing steps and for texts. Rows get the rest.
+/// The page's size, and the most of it for describing steps and for texts. Rows get what
+/// those and the pictures leave.
 const PAGE_BYTES: usize = 9_950_000;
 const STEP_BYTES: usize = 2_000_000;
 const TEXT_BYTES: usize = 2_000_000;
@@ -82,7 +85,16 @@ impl Analysis {
         let examples = |planned: &Planned<'_>| -> Vec<Value> {
             planned.rows().map(|row| describe::example(planned, row, texts, share)).collect()
         };
-        let examples: Vec<Vec<Value>> = plan.steps.iter().map(examples).collect();
+        let mut examples: Vec<Vec<Value>> = plan.steps.iter().map(examples).collect();
+        let mut gallery = Gallery::default();
+        for (planned, examples) in plan.steps.iter().zip(&mut examples) {
+            for (row, example) in planned.rows().zip(examples).filter(|(_, it)| !it.is_null()) {
+                let spot = Spot { section: planned.section, step: planned.index, row };
+                if let Some(pictures) = texts.pictures.get(&spot) {
+                    example["pictures"] = gallery.add(pictures);
+                }
+            }
+        }
         let text_bytes: usize =
             examples.iter().flatten().map(|one| embedded(one).len() + ENTRY_BYTES).sum();
 
@@ -97,13 +109,14 @@ impl Analysis {
             "stepsLeftOut": all_steps - steps.len(),
         });
         let frame = document(&embedded(&data), &[]).len() + (plan.flows.len() + 1) * ENTRY_BYTES;
-        let rows =
-            Rows::within((PAGE_BYTES - frame - step_bytes - text_bytes) / 4 * 3, self, &plan);
+        let left = PAGE_BYTES - frame - step_bytes - text_bytes - gallery.bytes;
+        let rows = Rows::within(left / 4 * 3, self, &plan);
         for ((step, planned), examples) in steps.iter_mut().zip(&plan.steps).zip(examples) {
             add_examples(step, planned, examples, &rows.held[planned.section]);
         }
         data["sections"] = rows.held.iter().map(Vec::len).collect();
         data["steps"] = steps.into();
+        data["pictures"] = gallery.files.into();
         document(&embedded(&data), &rows.packed)
     }
 }

@@ -14,6 +14,9 @@ const MOST_LABELS: usize = 10;
 /// The most texts for all filters, and for all other steps.
 const FILTER_TEXTS: usize = 1800;
 const OTHER_TEXTS: usize = 600;
+/// The most rows for a filter of texts, and for one of pictures.
+const TEXTS_PER_FILTER: usize = 240;
+const PICTURES_PER_FILTER: usize = 80;
 /// The rows that are shown on each side of a bound.
 const NEIGHBOURS: usize = 3;
 /// About how many rows are tried for the places along an axis, beside all that lie beyond it.
@@ -29,7 +32,7 @@ pub(super) struct Planned<'a> {
     pub(super) section: usize,
     pub(super) index: usize,
     pub(super) step: &'a Step,
-    /// The one with a range comes first.
+    /// Those with a range come first.
     pub(super) charts: Vec<(&'a Statistic, Scale<'a>)>,
     /// The rows whose texts are shown.
     pub(super) examples: Vec<u32>,
@@ -41,6 +44,9 @@ pub(super) enum Scale<'a> {
     /// The most frequent.
     Labels(Vec<&'a str>),
 }
+
+/// A statistic that has a range.
+pub(super) type Ranged<'a> = (&'a Values, &'a Range, &'a Axis);
 
 pub(super) struct Cluster {
     pub(super) size: usize,
@@ -67,7 +73,7 @@ impl<'a> Plan<'a> {
         let flows: Vec<Flow> = analysis.sections.iter().take(sections).map(Flow::of).collect();
         let filters =
             steps.iter().filter(|one| matches!(one.step.work, Work::Filters { .. })).count();
-        let filter_texts = (FILTER_TEXTS / filters.max(1)).min(240);
+        let filter_texts = (FILTER_TEXTS / filters.max(1)).min(TEXTS_PER_FILTER);
         let other_texts = OTHER_TEXTS / (steps.len() - filters).max(1);
         let stops = (80_000 / filters.max(1)).clamp(80, 800);
         for planned in &mut steps {
@@ -76,15 +82,25 @@ impl<'a> Plan<'a> {
             match &planned.step.work {
                 Work::Filters { statistics, passes } => {
                     planned.charts = charts(statistics, flow, index, stops);
-                    planned.examples = match planned.ranged() {
-                        Some(ranged) => along_axis(ranged, flow, index, filter_texts),
-                        None => {
-                            let (kept, dropped): (Vec<_>, Vec<_>) =
-                                judged.partition(|row| passes[*row]);
-                            let each = (filter_texts / 2).min(2 * NEIGHBOURS);
-                            [spread(&dropped, each), spread(&kept, each)].concat()
-                        }
+                    let ranged: Vec<_> = planned.ranged().collect();
+                    let most = match planned.step.has_pictures {
+                        true => filter_texts.min(PICTURES_PER_FILTER),
+                        false => filter_texts,
                     };
+                    let examples = if ranged.is_empty() {
+                        let (kept, dropped): (Vec<_>, Vec<_>) =
+                            judged.partition(|row| passes[*row]);
+                        let each = (most / 2).min(2 * NEIGHBOURS);
+                        [spread(&dropped, each), spread(&kept, each)].concat()
+                    } else {
+                        let each = most / ranged.len();
+                        let along = |one: &Ranged<'_>| along_axis(*one, passes, flow, index, each);
+                        let mut rows: Vec<u32> = ranged.iter().flat_map(along).collect();
+                        rows.sort_unstable();
+                        rows.dedup();
+                        rows
+                    };
+                    planned.examples = examples;
                 }
                 Work::Maps { changed, .. } => {
                     let changed: Vec<usize> = judged.filter(|row| changed[*row]).collect();
@@ -103,14 +119,29 @@ impl<'a> Plan<'a> {
     }
 }
 
-impl<'a> Planned<'a> {
-    pub(super) fn ranged(&self) -> Option<(&'a Values, &'a Range, &Axis)> {
-        match self.charts.first()? {
-            (statistic, Scale::Numbers(axis)) => {
-                Some((&statistic.values, statistic.bounds()?, axis))
-            }
-            (_, Scale::Labels(_)) => None,
+impl Planned<'_> {
+    pub(super) fn ranged(&self) -> impl Iterator<Item = Ranged<'_>> + Clone {
+        self.charts.iter().map_while(|(statistic, scale)| match scale {
+            Scale::Numbers(axis) => Some((&statistic.values, statistic.bounds()?, axis)),
+            Scale::Labels(_) => None,
+        })
+    }
+
+    /// Whether its ranges keep a row, if it has any.
+    pub(super) fn keeps(&self, row: usize) -> Option<bool> {
+        let mut ranged = self.ranged();
+        let (values, range, _) = ranged.next()?;
+        if ranged.next().is_none() {
+            return Some(range.keeps(values.of(row)));
         }
+        let Some(files) = values.of(row).map(<[f64]>::len) else { return Some(false) };
+        let is_within = |file: &usize| {
+            self.ranged().all(|(values, range, _)| {
+                values.of(row).and_then(|it| it.get(*file)).is_some_and(|it| range.keeps_value(*it))
+            })
+        };
+        let within = (0..files).filter(is_within).count();
+        Some(within == files || (within > 0 && !range.needs_all))
     }
 
     /// The rows whose texts are shown.
@@ -147,7 +178,8 @@ fn charts<'a>(
 
 /// The rows nearest to each bound, and then some all along the axis, for wherever a bound is moved.
 fn along_axis(
-    (values, range, axis): (&Values, &Range, &Axis),
+    (values, range, axis): Ranged<'_>,
+    passes: &[bool],
     flow: &Flow,
     step: usize,
     most: usize,
@@ -169,6 +201,10 @@ fn along_axis(
         let Some(value) = numbers.and_then(<[f64]>::first).filter(|value| !value.is_nan()) else {
             continue;
         };
+        // Another range has dropped it, so it says nothing of this one.
+        if !passes[row] && range.keeps(numbers) {
+            continue;
+        }
         let is_judged = flow.is_judged(row, step);
         if (row >= candidate || !drawn.contains(value))
             && let Some(cell) = by_cell.get_mut(axis.code(*value) as usize * cells / codes)
@@ -203,10 +239,7 @@ fn along_axis(
     let near =
         (0..NEIGHBOURS).flat_map(|rank| nearest.iter().filter_map(move |side| side.get(rank)));
     let along = by_cell.iter().flat_map(|cell| cell.iter().flatten().take(room));
-    let mut rows: Vec<u32> = near.map(|(_, row)| row).chain(along).take(most).copied().collect();
-    rows.sort_unstable();
-    rows.dedup();
-    rows
+    near.map(|(_, row)| row).chain(along).take(most).copied().collect()
 }
 
 /// At most so many of the rows, evenly spaced.

@@ -99,18 +99,13 @@ fn pack_filter(
     flow: &Flow,
     rows: &[usize],
 ) {
-    let ranged = planned.ranged();
     let mut fails_anyway = vec![false; passes.len()];
-    for row in ranged.iter().flat_map(|(_, range, _)| &range.fail_anyway) {
+    for row in planned.ranged().flat_map(|(_, range, _)| &range.fail_anyway) {
         fails_anyway[*row as usize] = true;
     }
-    // Where the range does not explain the filter's verdict, the verdict stands.
-    bits.push_column(rows.iter().map(|&row| match ranged {
-        Some((values, range, _))
-            if !fails_anyway[row] && range.keeps(values.of(row)) == passes[row] =>
-        {
-            BY_RANGE
-        }
+    // Where the ranges do not explain the filter's verdict, the verdict stands.
+    bits.push_column(rows.iter().map(|&row| match planned.keeps(row) {
+        Some(keeps) if !fails_anyway[row] && keeps == passes[row] => BY_RANGE,
         _ if passes[row] => KEEPS,
         _ => DROPS,
     }));

@@ -52,7 +52,14 @@ pub fn verdicts(values: &Values, range: &Range) -> Vec<bool> {
 }
 
 pub fn step(op: &str, work: Work) -> Step {
-    Step { number: 0, op: op.to_owned(), rejected: Vec::new(), quota: None, work }
+    Step {
+        number: 0,
+        op: op.to_owned(),
+        rejected: Vec::new(),
+        quota: None,
+        has_pictures: false,
+        work,
+    }
 }
 
 /// The last statistic has the range.
