@@ -1,6 +1,7 @@
-project_name: bench-dedup_exact
+# Perceptual deduplication; the first of each group stays.
+project_name: bench-image_dedup
 dataset_path: corpus.jsonl
-export_path: out/dedup_exact.jsonl
+export_path: out/image_dedup.jsonl
 np: 2
 use_cache: false
 

@@ -1,6 +1,7 @@
-project_name: bench-dedup_exact
+# Three filters that need only a file's header and its size.
+project_name: bench-image_filters
 dataset_path: corpus.jsonl
-export_path: out/dedup_exact.jsonl
+export_path: out/image_filters.jsonl
 np: 2
 use_cache: false
 

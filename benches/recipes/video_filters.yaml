@@ -1,6 +1,7 @@
-project_name: bench-dedup_exact
+# Three filters that need only a video's header.
+project_name: bench-video_filters
 dataset_path: corpus.jsonl
-export_path: out/dedup_exact.jsonl
+export_path: out/video_filters.jsonl
 np: 2
 use_cache: false
 

@@ -8,9 +8,11 @@ Run it with the Python that scripts/install-browser installs.
 import json
 import os
 import random
+import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 from report_page import HOSTILE, Report, chromium, opened
@@ -81,6 +83,40 @@ def check_selectors(browser) -> None:
                 assert report.kept() == json.loads(Path("s.json").read_text())["kept"], quota
 
 
+def write_png(path: str, width: int, height: int) -> None:
+    """A black picture."""
+    header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(bytes((width + 1) * height)), b"IEND"]
+    framed = (struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks)
+    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+def check_pictures(browser) -> None:
+    """Each side of a bound shows its own images. These are too small to be shrunk."""
+    chance = random.Random(7)
+    for number in range(200):
+        write_png(f"{number}.png", chance.randint(10, 120), chance.randint(10, 120))
+    rows = ({"text": "A caption", "images": [f"{number}.png"]} for number in range(200))
+    Path("pictures.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    Path("r.yaml").write_text(
+        "dataset_path: pictures.jsonl\nprocess: [image_shape_filter: {min_width: 60}]"
+    )
+    run("analyze", "--config", "r.yaml", "-o", "page")
+    with opened(browser, "page/report.html") as report:
+        overrides = []
+        for argument, least, side in (("min_width", 40, "Width"), ("min_height", 70, "Height")):
+            report.type(1, argument, str(least))
+            overrides.append(f"--image_shape_filter.{argument}={least}")
+            run("process", "--config", "r.yaml", *overrides, "--summary", "s.json")
+            assert report.kept() == json.loads(Path("s.json").read_text())["kept"], argument
+            sizes = f"all => Promise.all(all.map(it => it.decode().then(() => it.natural{side})))"
+            dropped, kept = (
+                report.card(1).locator(f".side.{kind} img").evaluate_all(sizes)
+                for kind in ("dropped", "kept")
+            )
+            assert 0 < min(dropped) and max(dropped) < least <= min(kept), (dropped, kept)
+
+
 def main() -> None:
     write_data()
     write_recipe("r.yaml", "")
@@ -101,6 +137,7 @@ def main() -> None:
         counts.append(check_against_a_run(report))
         assert counts[0] > counts[1] > counts[2] > counts[3] > 0, counts
         check_selectors(browser)
+        check_pictures(browser)
 
 
 if __name__ == "__main__":
