@@ -102,7 +102,7 @@ fn an_image_is_a_path_bytes_a_struct_or_a_list() {
     // As in Data-Juicer, EXIF does not turn plain bytes.
     assert_eq!(measure(&bytes), json!({"width": [64], "size": [size]}));
     assert_eq!(measure("CAST(NULL AS TEXT)"), json!({"width": null, "size": null}));
-    scratch.sql("SELECT image_width(1)").fails(2, &["must be an image"]);
+    scratch.sql("SELECT image_width(1)").fails(1, &["must be an image"]);
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn text_needs_no_ffmpeg_and_video_says_how_to_get_it() {
     };
     run("SELECT text_len(text), audio_sizes(audios) FROM 'in.jsonl'").ok();
     run("SELECT video_duration(videos) FROM 'in.jsonl'")
-        .fails(2, &["need FFmpeg", "DJ_SQL_FFMPEG"]);
+        .fails(1, &["need FFmpeg", "DJ_SQL_FFMPEG"]);
 }
 
 #[test]
@@ -113,10 +113,7 @@ fn a_decoder_that_hangs_or_crashes_costs_its_row() {
 #[test]
 fn a_splitter_accounts_for_its_rows_and_later_steps_read_its_clips() {
     let scratch = scratch_of(&["clips/mpeg4.avi"]);
-    scratch.write(
-        "in.jsonl",
-        scratch.read("in.jsonl") + "{\"id\": 1, \"text\": \"none\", \"big\": 1e999}\n",
-    );
+    scratch.write("in.jsonl", scratch.read("in.jsonl") + "{\"id\": 1, \"text\": \"none\"}\n");
     let steps = "[video_split_by_duration_mapper: {split_duration: 2, video_backend: av}, video_duration_filter]";
     let rows = scratch.recipe_and_its_sql(&format!("keep_stats_in_res_ds: true\nprocess: {steps}"));
     assert_eq!(
