@@ -97,7 +97,7 @@ impl Subject {
             )));
         }
         if options.auto || options.config.is_none() {
-            self.recipe.forget_absent_media(&session.engine.resources).await?;
+            self.recipe.keep_fitting_steps(&session.engine.resources).await?;
         }
         let (had_draws, recipe, resources) =
             (self.recipe.forget_draws(), &self.recipe, &session.engine.resources);

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::media::scratch_of;
 use crate::scratch::{Scratch, column, lines};
 
 /// None of the files is what its name says, since none is opened.
@@ -81,4 +82,20 @@ async fn many_files_make_few_batches() {
     let engine = dj_sql::Engine::builder().build().unwrap();
     let batches = engine.sql(&sql).await.unwrap().collect().await.unwrap();
     assert_eq!(batches.iter().map(|it| it.num_rows()).collect::<Vec<_>>(), [256, 256, 256, 232]);
+}
+
+#[test]
+fn analyze_chooses_steps_that_fit_the_data() {
+    let scratch = scratch_of([json!(["absent.png"])]);
+    scratch.write("counts.jsonl", r#"{"text": "Three photos", "images": 3}"#);
+    let steps = ["image_shape_filter", "image_deduplicator", "document_deduplicator", "video_"];
+    for (data, expected) in [
+        ("images/", [true, true, false, false]),
+        ("in.jsonl", [true, false, true, false]),
+        ("counts.jsonl", [false, false, true, false]),
+    ] {
+        let printed = scratch.run(&["analyze", data, "-o", "page"]).ok().stdout;
+        assert_eq!(steps.map(|step| printed.contains(step)), expected, "{printed}");
+        assert!(printed.contains("words_num_filter keeps 100%"), "{printed}");
+    }
 }

@@ -112,12 +112,19 @@ impl Recipe {
         }
     }
 
-    /// Leaves out the steps that read media which the data set does not have.
-    pub async fn forget_absent_media(&mut self, resources: &Resources) -> Result<()> {
-        let schema = columns(&self.glance(resources, Goal::Rows).await?);
+    /// Of steps that nobody has chosen, leaves out those that read media which the data set does
+    /// not have. The duplicates in a folder of media are those of its images, and else of the texts.
+    pub async fn keep_fitting_steps(&mut self, resources: &Resources) -> Result<()> {
+        let tables = self.glance(resources, Goal::Rows).await?;
+        let (schema, is_folder) =
+            (columns(&tables), tables.iter().any(|it| matches!(it.source, Source::Media)));
         self.steps.retain(|step| {
-            let media = step.sources.iter().filter(|it| it.operand.kind.is_media());
-            media.flat_map(|it| it.columns()).all(|name| schema.index_of(name).is_ok())
+            let definition = &step.call.function.definition;
+            let kind = definition.input.kind;
+            let has =
+                |name| schema.field_with_name(name).is_ok_and(|it| kind.accepts(it.data_type()));
+            (definition.kind != Kind::Deduplicator || kind.is_media() == is_folder)
+                && (!kind.is_media() || step.sources.iter().flat_map(|it| it.columns()).all(has))
         });
         Ok(())
     }

@@ -1,19 +1,18 @@
 //! The steps by which data is analysed without a recipe.
 
-use dj_sql_core::{Definition, Input, Kernel, Kind, Values};
+use dj_sql_core::{Input, Kernel, Kind, Values};
 use serde_json::{Value, json};
 
 use crate::operators::Registry;
 
 /// Every filter that measures a text with what is on this machine, or media by their headers, with
-/// bounds that keep all. Then the search for exact duplicates.
+/// bounds that keep all. Then the searches for duplicates.
 pub fn steps(registry: &Registry) -> Value {
-    let is_cheap = |it: &Definition| match it.input.kind {
-        Input::Text => true,
-        kind => kind.is_media() && !it.decodes,
-    };
-    let filters =
-        registry.definitions().iter().filter(|it| it.kind == Kind::Filter && is_cheap(it));
+    let filters = || registry.definitions().iter().filter(|it| it.kind == Kind::Filter);
+    // Media come last, so that a row whose files are not at hand still has its text measured.
+    let filters = filters()
+        .filter(|it| it.input.kind == Input::Text)
+        .chain(filters().filter(|it| it.input.kind.is_media() && !it.decodes));
     let filters = filters.filter_map(|definition| {
         let open = |name: &str| match name {
             _ if name.starts_with("min_") => Some(Value::from(0)),
@@ -32,5 +31,5 @@ pub fn steps(registry: &Registry) -> Value {
         (has_range && call.kernel.assets().iter().all(|it| it.is_present()))
             .then(|| json!({definition.name: values}))
     });
-    filters.chain([json!("document_deduplicator")]).collect()
+    filters.chain([json!("document_deduplicator"), json!("image_deduplicator")]).collect()
 }

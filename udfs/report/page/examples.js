@@ -1,6 +1,6 @@
 // Shows rows: their texts and pictures, and for a filter those on either side of a bound.
 
-import { placeOf } from "./axis.js";
+import { codeOf, NOT_A_NUMBER } from "./axis.js";
 import { isLimit, keepsValues } from "./bounds.js";
 import { isJudged } from "./count.js";
 import { element } from "./dom.js";
@@ -127,11 +127,17 @@ export function sides(step, end) {
 }
 
 /**
- * The end to show first: one that is drawn among the data, or else any limit.
- * @param {Bounds} bounds
+ * The end to show first: one that has rows beyond it, or else any limit.
+ * @param {Bounds[]} ranges
  */
-export function tellingEnd({ ends, axis, isReversed }) {
-  const limits = ends.filter((end) => isLimit(end.value));
-  const cuts = (/** @type {End} */ end) => end.value !== 0 && placeOf(axis, end.value) % 1 !== 0;
-  return limits.find(cuts) ?? limits.at(isReversed ? 0 : -1);
+export function tellingEnd(ranges) {
+  const cutting = ranges.flatMap(({ ends, axis, isTaken }) =>
+    ends.filter(({ value }, index) => {
+      const code = codeOf(axis, value);
+      const beyond = index === 0 ? [NOT_A_NUMBER + 1, code] : [code + 1];
+      return isLimit(value) && isTaken.subarray(...beyond).includes(1);
+    }),
+  );
+  const limits = ranges.flatMap(({ ends }) => ends).filter((end) => isLimit(end.value));
+  return cutting[0] ?? limits.at(ranges[0]?.isReversed ? 0 : -1);
 }

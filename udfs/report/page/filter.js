@@ -39,11 +39,11 @@ function ruleOf({ ranges }) {
  */
 export function filterView(report, step, onMove) {
   const { ranges, home } = step;
-  let watched = ranges.map(tellingEnd).find((end) => end !== undefined);
+  let watched = tellingEnd(ranges);
   const groups = ranges.map((bounds) =>
     bounds.ends.flatMap((end) => {
       const moved = () => {
-        watched = isLimit(end.value) ? end : tellingEnd(bounds);
+        watched = isLimit(end.value) ? end : tellingEnd([bounds]);
         onMove(step);
       };
       return end.argument === null ? [] : [control(bounds, end, end.argument, moved)];
