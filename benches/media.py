@@ -36,7 +36,9 @@ def made(name: str, *arguments: str) -> Path:
     if not path.exists():
         MEDIA.mkdir(exist_ok=True)
         unfinished = path.with_name(f"new-{name}")
-        subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *arguments, unfinished], check=True)
+        subprocess.run(
+            ["ffmpeg", "-nostdin", "-v", "error", "-y", *arguments, unfinished], check=True
+        )
         unfinished.rename(path)
     return path
 
@@ -107,9 +109,16 @@ def race(job: Race, program: str, folder: Path) -> dict[str, object]:
 def resident_bytes(process: int) -> int:
     """That of a process and of FFmpeg below it. A model's worker is outside the limit."""
     try:
-        children = " ".join(it.read_text() for it in Path(f"/proc/{process}/task").glob("*/children"))
-        decoders = [it for it in children.split() if Path(f"/proc/{it}/comm").read_text().startswith("ff")]
-        pages = (int(Path(f"/proc/{it}/statm").read_text().split()[1]) for it in [str(process), *decoders])
+        children = " ".join(
+            it.read_text() for it in Path(f"/proc/{process}/task").glob("*/children")
+        )
+        decoders = [
+            it for it in children.split() if Path(f"/proc/{it}/comm").read_text().startswith("ff")
+        ]
+        pages = (
+            int(Path(f"/proc/{it}/statm").read_text().split()[1])
+            for it in [str(process), *decoders]
+        )
         return sum(pages) * os.sysconf("SC_PAGE_SIZE")
     except OSError:
         return 0
@@ -151,8 +160,7 @@ def long_video(program: str, folder: Path) -> dict[str, object]:
 
 def main() -> int:
     jobs: dict[str, Callable[[str, Path], dict[str, object]]] = {
-        name: partial(race, job)
-        for name, job in RACES.items()
+        name: partial(race, job) for name, job in RACES.items()
     }
     jobs |= {"large-images": large_images, "long-video": long_video}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= jobs.keys() or not shutil.which("ffprobe"):

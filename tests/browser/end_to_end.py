@@ -87,7 +87,9 @@ def write_png(path: str, width: int, height: int) -> None:
     """A black picture."""
     header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
     chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(bytes((width + 1) * height)), b"IEND"]
-    framed = (struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks)
+    framed = (
+        struct.pack(">I", len(it) - 4) + it + struct.pack(">I", zlib.crc32(it)) for it in chunks
+    )
     Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
 
 

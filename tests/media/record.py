@@ -59,7 +59,9 @@ def record(name, arguments, entries, folder):
 
 def main(folder):
     clips.make(folder)
-    cases = (json.dumps(record(*case, folder), separators=(",", ":"), default=float) for case in CASES)
+    cases = (
+        json.dumps(record(*case, folder), separators=(",", ":"), default=float) for case in CASES
+    )
     versions, lines = json.dumps({name: version(name) for name in PACKAGES}), ",\n".join(cases)
     RECORDING.write_text(f'{{"versions": {versions}, "cases": [\n{lines}\n]}}\n')
 

@@ -13,10 +13,11 @@ import { recipeLines } from "./recipe.js";
  * What is unusual about the way that the range is read.
  * @param {Step} step
  */
-function ruleOf({ ranges }) {
+function ruleOf(step) {
+  const { ranges } = step;
   if (ranges.length === 0) return "";
   const [bounds] = ranges;
-  const rules = ranges.flatMap(({ ends }) => ends).flatMap(({ argument, value, isClosed }, index) => {
+  const rules = endsOf(step).flatMap(({ argument, value, isClosed }, index) => {
     const name = argument ?? ["the minimum", "the maximum"][index % 2];
     return [
       argument === null && isLimit(value) && `No argument moves ${name} of ${value}.`,
