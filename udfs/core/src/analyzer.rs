@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use arrow_schema::DataType;
 use serde_json::Value;
 
-use crate::{Arguments, Asset, Bounds, Document, Ends, Operand, OperatorError, Scales};
+use crate::{Arguments, Asset, Bounds, Document, Ends, Operand, OperatorError, Scales, Written};
 
 /// What an [`Analyzer`]'s result is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,8 +32,32 @@ pub enum Effect {
     Clips,
     /// It takes the place of the input, and has the input's type.
     Rewrite,
+    /// It is an object with the fields that it [writes](Analyzer::writes). One that is null or
+    /// absent stays as it was.
+    Edit,
+    /// It is a list of such objects, and a recipe gives a row for each.
+    Edits,
+    /// It is JSON text, with a list of what has become of the whole row: for each new row, the
+    /// fields that differ, and those that are gone as a list under [`REMOVED`].
+    Rows,
     /// It exists in SQL only.
     Function,
+}
+
+/// See [`Effect::Rows`].
+pub const REMOVED: &str = "__dj__removed__";
+
+/// What an operator uses besides its inputs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// Nothing.
+    Nothing,
+    /// Files that the row names. Its document has a [`Situation`](crate::Situation).
+    Files,
+    /// A language model. It has a situation too, and a thread of its own for each row.
+    Server,
+    /// The user's Python, which an embedding program must allow.
+    Python,
 }
 
 /// Works out a value from one row, on the CPU.
@@ -46,10 +70,12 @@ pub trait Analyzer: Arguments {
     const BOUNDS: &[&str] = &[];
     /// What it reads. For [`Input::Value`](crate::Input::Value), the document's text is JSON.
     const INPUT: Operand = Operand::TEXT;
-    /// A text that it reads beside media. That is then the document's text.
+    /// A text that it reads beside media, or the reverse. The text is the document's.
     const SECOND: Option<Operand> = None;
     /// Whether it reads all of a media file, and not just the header.
     const DECODES: bool = false;
+    /// What it uses besides its inputs.
+    const REACH: Reach = Reach::Nothing;
 
     /// Checks the arguments and builds what every row needs. It reads no asset.
     fn prepare(&mut self) -> Result<(), OperatorError> {
@@ -66,10 +92,22 @@ pub trait Analyzer: Arguments {
         Fields::Keyed
     }
 
-    /// The type of its result, made of `Utf8View`, `Int64`, `Float64`, `Boolean`, `List` and
-    /// `Struct`, all nullable. [`Effect::Rewrite`] and [`Effect::FieldFilter`] need none.
+    /// For [`Effect::Edit`] and [`Effect::Edits`], the fields that it writes.
+    fn writes(&self) -> Vec<Written> {
+        Vec::new()
+    }
+
+    /// The type of its result, made of `Utf8View`, `Int64`, `Float64`, `Boolean`, `List`, `Struct`
+    /// and a struct's [JSON fields](crate::json_field), all nullable. [`Effect::Rewrite`],
+    /// [`Effect::FieldFilter`] and those that [write](Self::writes) need none.
     fn output_type(&self) -> DataType {
-        DataType::Null
+        let fields = self.writes().into_iter().map(|it| it.field);
+        let edit = DataType::Struct(fields.filter(|it| !it.data_type().is_null()).collect());
+        match Self::EFFECT {
+            Effect::Edit => edit,
+            Effect::Edits => DataType::new_list(edit, true),
+            _ => DataType::Null,
+        }
     }
 
     /// The result. An error rejects this row alone.
@@ -124,6 +162,8 @@ pub trait AnalyzeKernel: Send + Sync {
     fn assets(&self) -> Vec<&dyn Asset>;
     /// See [`Analyzer::fields`].
     fn fields(&self) -> Fields;
+    /// See [`Analyzer::writes`].
+    fn writes(&self) -> Vec<Written>;
     /// See [`Analyzer::output_type`].
     fn output_type(&self) -> DataType;
     /// See [`Analyzer::analyze`].
@@ -151,6 +191,10 @@ impl<T: Analyzer> AnalyzeKernel for Analysis<T> {
 
     fn fields(&self) -> Fields {
         self.analyzer.fields()
+    }
+
+    fn writes(&self) -> Vec<Written> {
+        self.analyzer.writes()
     }
 
     fn output_type(&self) -> DataType {

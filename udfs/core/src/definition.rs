@@ -4,11 +4,12 @@ use std::sync::Arc;
 use crate::analyzer::Analysis;
 use crate::arguments::{describe, parse};
 use crate::bounds::Ends;
-use crate::device::{InProcess, InWorker};
+use crate::device::{InProcess, InPython, InWorker};
 use crate::{
     Accelerator, AnalyzeKernel, Analyzer, Argument, Arguments, Arrangement, Arranger, Asset,
     BatchOperator, Bounds, Deduplicator, DeviceKernel, Effect, Filter, MapKernel, Mapper,
-    MeasureKernel, Model, Operand, OperatorError, Selection, Signer, Values, did_you_mean,
+    MeasureKernel, Model, Operand, OperatorError, Reach, Script, Selection, Signer, Values,
+    did_you_mean,
 };
 
 /// What an operator does to a data set.
@@ -24,6 +25,8 @@ pub enum Kind {
     Selector,
     /// Makes one row of several, or the reverse.
     Grouper,
+    /// Sums up a group.
+    Aggregator,
     /// It exists in SQL only.
     Function,
 }
@@ -36,6 +39,7 @@ impl fmt::Display for Kind {
             Self::Deduplicator => "deduplicator",
             Self::Selector => "selector",
             Self::Grouper => "grouper",
+            Self::Aggregator => "aggregator",
             Self::Function => "function",
         })
     }
@@ -84,6 +88,9 @@ pub struct Instance {
 
 type Build = fn(&Values, &[Argument]) -> Result<Instance, OperatorError>;
 
+/// See [`Definition::variant`].
+pub type Variant = fn(&Values) -> Option<Definition>;
+
 /// All that the engine knows of an operator.
 #[derive(Debug, Clone)]
 pub struct Definition {
@@ -105,6 +112,10 @@ pub struct Definition {
     pub hash_function: Option<&'static str>,
     /// Whether it reads all of a media file.
     pub decodes: bool,
+    /// What it uses besides its inputs.
+    pub reach: Reach,
+    /// For some arguments it is another operator under the same name, which this gives.
+    pub variant: Option<Variant>,
     /// Said whenever it is used.
     pub notice: Option<&'static str>,
     /// What it does to a data set.
@@ -139,6 +150,8 @@ impl Definition {
             keep_min: None,
             hash_function: None,
             decodes: false,
+            reach: Reach::Nothing,
+            variant: None,
             notice: None,
             is_arranger: false,
             has_clusters: false,
@@ -178,6 +191,7 @@ impl Definition {
         let kind = match T::EFFECT {
             Effect::Filter { .. } | Effect::FieldFilter => Kind::Filter,
             Effect::Function => Kind::Function,
+            _ if T::NAME.ends_with("_aggregator") => Kind::Aggregator,
             _ => Kind::Mapper,
         };
         let definition = Self::of::<T>(T::NAME, kind, T::BOUNDS, |values, own| {
@@ -190,7 +204,15 @@ impl Definition {
         });
         let alias = T::NAME.strip_suffix("_mapper");
         let (input, second, decodes) = (T::INPUT, T::SECOND, T::DECODES);
-        Self { alias, effect: Some(T::EFFECT), input, second, decodes, ..definition }
+        Self {
+            alias,
+            effect: Some(T::EFFECT),
+            input,
+            second,
+            decodes,
+            reach: T::REACH,
+            ..definition
+        }
     }
 
     /// The definition of a selector or a grouper.
@@ -247,6 +269,20 @@ impl Definition {
             Ok(Instance { kernel: Kernel::Device(Arc::new(operator)), bounds: None })
         });
         Self { accelerator: T::ACCELERATOR, ..definition }
+    }
+
+    /// The definition of an operator that runs in the user's Python.
+    pub fn script<T: Script>() -> Self {
+        let (kind, effect) = match T::GIVES_ROWS {
+            true => (Kind::Mapper, Some(Effect::Rows)),
+            false => (Kind::Function, None),
+        };
+        let definition = Self::of::<T>(T::NAME, kind, &[], |values, own| {
+            let mut script: T = parse(values, own)?;
+            script.prepare()?;
+            Ok(Instance { kernel: Kernel::Device(Arc::new(InPython(script))), bounds: None })
+        });
+        Self { effect, input: Operand::COLUMNS, reach: Reach::Python, ..definition }
     }
 
     /// What it reads, in the order of its parameters.

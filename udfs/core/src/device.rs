@@ -110,6 +110,30 @@ pub trait Model: Arguments {
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError>;
 }
 
+/// An operator whose batches go to processes of its own. It reads [`Operand::COLUMNS`].
+pub trait Script: Arguments {
+    /// The name in recipes and in SQL.
+    const NAME: &str;
+    /// Whether it is a function of a table, with [`Effect::Rows`](crate::Effect::Rows).
+    const GIVES_ROWS: bool;
+
+    /// Checks the arguments, without touching the disk or starting anything.
+    fn prepare(&mut self) -> Result<(), OperatorError> {
+        Ok(())
+    }
+
+    /// The type of the values.
+    fn output_type(&self) -> DataType;
+
+    /// The files that its results depend on.
+    fn assets(&self) -> Vec<&dyn Asset> {
+        Vec::new()
+    }
+
+    /// Fails if it could not run. Runs once, before any data is read.
+    fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError>;
+}
+
 /// What the engine tells a model as it loads.
 pub struct Setup<'a> {
     /// The precision, if the user has chosen one.
@@ -208,6 +232,11 @@ pub trait Inference: Send + Sync {
     /// always have the same type.
     fn run(&self, items: &ArrayRef, partition: &dyn Partition) -> Result<ArrayRef, RunError>;
 
+    /// The places of those of a batch's `outputs` that stand for an error, each with the reason.
+    fn refusals(&self, _outputs: &ArrayRef) -> Vec<(usize, OperatorError)> {
+        Vec::new()
+    }
+
     /// One value for each row, where row `i` owns the next `counts[i]` of `outputs`.
     /// `outputs` is `None` when no row has an item.
     fn finish(
@@ -270,6 +299,26 @@ impl<T: Model> Asset for InWorker<T> {
 
     fn load(&self, _: &dyn Progress) -> Result<(), OperatorError> {
         Ok(())
+    }
+}
+
+pub(crate) struct InPython<T>(pub T);
+
+impl<T: Script> DeviceKernel for InPython<T> {
+    fn needs_worker(&self) -> bool {
+        false
+    }
+
+    fn assets(&self) -> Vec<&dyn Asset> {
+        self.0.assets()
+    }
+
+    fn output_type(&self) -> Result<DataType, OperatorError> {
+        Ok(self.0.output_type())
+    }
+
+    fn load(self: Arc<Self>, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {
+        self.0.load(setup)
     }
 }
 

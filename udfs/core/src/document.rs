@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::Media;
+use crate::{Media, OperatorError, Situation};
 
 /// Something worked out from a text that several operators use, such as its words.
 pub trait Derived: 'static {
@@ -17,13 +17,14 @@ pub trait Derived: 'static {
 pub struct Document<'a> {
     text: Cow<'a, str>,
     media: Option<&'a Media<'a>>,
+    situation: Option<&'a Situation<'a>>,
     derived: RefCell<Vec<Rc<dyn Any>>>,
 }
 
 impl<'a> Document<'a> {
     /// A document with this text.
     pub fn new(text: impl Into<Cow<'a, str>>) -> Self {
-        Self { text: text.into(), media: None, derived: RefCell::default() }
+        Self { text: text.into(), media: None, situation: None, derived: RefCell::default() }
     }
 
     /// What an operator of media reads. The text is its second input, or empty.
@@ -36,6 +37,18 @@ impl<'a> Document<'a> {
     #[doc(hidden)]
     pub fn media(&self) -> Option<&'a Media<'a>> {
         self.media
+    }
+
+    /// The same, for an operator that [reaches](crate::Analyzer::REACH) beyond its row.
+    #[doc(hidden)]
+    pub fn situated(self, situation: &'a Situation<'a>) -> Self {
+        Self { situation: Some(situation), ..self }
+    }
+
+    /// See [`Self::situated`].
+    #[doc(hidden)]
+    pub fn situation(&self) -> Result<&'a Situation<'a>, OperatorError> {
+        self.situation.ok_or_else(|| OperatorError::fatal("it cannot run outside a job"))
     }
 
     /// The text.

@@ -12,7 +12,9 @@ mod dedup;
 mod definition;
 mod device;
 mod document;
+mod edit;
 mod error;
+mod host;
 mod media;
 mod operand;
 mod scales;
@@ -20,19 +22,21 @@ pub mod size;
 mod spelling;
 mod text;
 
-pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields, Grounds};
+pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields, Grounds, REMOVED, Reach};
 pub use arguments::{Argument, Arguments, Values};
 pub use arrange::{Arrangement, Arranger, Draw, Quota, Rule};
 pub use asset::{Asset, NoDownloads, Origin};
 pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};
-pub use definition::{Definition, Instance, Kernel, Kind};
+pub use definition::{Definition, Instance, Kernel, Kind, Variant};
 pub use device::{
     Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition,
-    Prepared, Progress, Rows, Setup,
+    Prepared, Progress, Rows, Script, Setup,
 };
 pub use document::{Derived, Document};
+pub use edit::{BATCH_META, META, STATS, Written, json_field, text_field};
 pub use error::OperatorError;
+pub use host::{Gpu, Host, LlmRules, LlmUsage, Situation, Wait};
 pub use media::{Access, Cache, Destination, Fetch, Gate, Media, Share, address_in};
 pub use operand::{Input, Operand};
 pub use scales::{AnyOrAll, Scale, Scales};

@@ -42,6 +42,10 @@ impl Operand {
         key: Some("field_key"),
         ..Self::TEXT
     };
+    /// Several of the row's fields, which [`Fields::Together`](crate::Fields::Together) names.
+    pub const ROW: Self = Self { name: "row", kind: Input::Value, key: None, ..Self::TEXT };
+    /// A struct of values, as they are.
+    pub const COLUMNS: Self = Self { kind: Input::Columns, ..Self::ROW };
     /// The row's images.
     pub const IMAGES: Self = Self {
         name: "images",
@@ -74,6 +78,8 @@ pub enum Input {
     Dialogue,
     /// A value of any type, which the operator gets as JSON. That includes null.
     Value,
+    /// A struct of any members, which the operator gets as Arrow.
+    Columns,
 }
 
 impl Input {
@@ -86,6 +92,7 @@ impl Input {
     pub fn accepts(self, data_type: &DataType) -> bool {
         use DataType::*;
         match (self, data_type) {
+            (Self::Columns, _) => matches!(data_type, Struct(_)),
             (Self::Value, _) | (_, Null | Utf8 | LargeUtf8 | Utf8View) => true,
             (_, Dictionary(_, values)) => Self::Text.accepts(values),
             (_, Binary | LargeBinary | BinaryView) => self.is_media(),
@@ -109,6 +116,7 @@ impl Input {
         match self {
             Self::Text => "text",
             Self::Value => "any value",
+            Self::Columns => "a struct",
             Self::Images => "an image (a path, bytes, a {bytes, path} struct, or a list of those)",
             Self::Videos => "a video (a path, bytes, a {bytes, path} struct, or a list of those)",
             Self::Audios => "a sound (a path, bytes, a {bytes, path} struct, or a list of those)",

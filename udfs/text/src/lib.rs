@@ -17,9 +17,11 @@ mod lines;
 mod listed;
 mod mappers;
 mod ngrams;
-mod pattern;
+#[doc(hidden)]
+pub mod pattern;
 mod punkt;
-mod python;
+#[doc(hidden)]
+pub mod python;
 mod repair;
 mod scan;
 mod sieve;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use arrow_array::Array;
 
+use crate::Host;
 pub use cache::Cache;
 pub use gate::{Gate, Share};
 
@@ -59,6 +60,8 @@ pub struct Access {
     pub fetched: Cache,
     /// Set when nobody waits for the job any more.
     pub cancelled: Arc<AtomicBool>,
+    /// For servers and programs.
+    pub host: Host,
 }
 
 /// Where a job's new media files go.
@@ -94,6 +97,7 @@ impl Default for Access {
             decoded: Cache::new(0, 1),
             fetched: Cache::new(0, 1),
             cancelled: Arc::default(),
+            host: Host::default(),
         }
     }
 }
