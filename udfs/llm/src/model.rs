@@ -47,7 +47,22 @@ pub struct Reply {
 impl Model {
     /// Waits for the reply. An error that is not fatal is the row's.
     pub fn chat(&self, document: &Document<'_>, request: &Request) -> Result<Reply, OperatorError> {
-        let _ = (document, request);
-        Err(OperatorError::fatal("unfinished"))
+        let mut body = request.sampling.clone();
+        body.insert("model".into(), self.name.clone().into());
+        body.insert("messages".into(), request.messages.clone().into());
+        let base = self.base_urls.first().ok_or_else(|| OperatorError::fatal("no base URL"))?;
+        let url = format!("{base}{}", self.endpoint.as_deref().unwrap_or("/chat/completions"));
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let key = format!("Bearer {}", self.api_key.as_deref().unwrap_or_default());
+        let post = agent.post(url).header("Authorization", key);
+        let send = || post.send(Value::Object(body).to_string())?.body_mut().read_to_string();
+        let reply = document.situation()?.access.host.wait(send);
+        let reply = reply.map_err(|why| OperatorError::new(why.to_string()))?;
+        let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
+        let path = self.response_path.as_deref().unwrap_or("choices.0.message.content");
+        let text = reply.pointer(&format!("/{}", path.replace('.', "/"))).and_then(Value::as_str);
+        let text = text.ok_or_else(|| OperatorError::new("the reply has no text"))?.to_owned();
+        let count = |name| reply["usage"][name].as_u64();
+        Ok(Reply { text, tokens: count("prompt_tokens").zip(count("completion_tokens")) })
     }
 }
