@@ -160,7 +160,7 @@ fn ops_lists_each_operator_with_its_defaults() {
     assert!(others.iter().any(|it| it["name"] == "image_text_matching_filter"));
     assert!(others.iter().all(|other| native.iter().all(|it| it["name"] != other["name"])));
     let blip = "process: [image_text_matching_filter]";
-    scratch.recipe(blip, &[]).fails(2, &["image_text_matching_filter", "dj-sql does not run it"]);
+    scratch.recipe(blip, &[]).fails(1, &["image_text_matching_filter", "dj-sql does not run it"]);
     let tagged = Vec::from_iter(native.into_iter().filter(|row| row["accelerator"] == "cuda"));
     let mut models: Vec<&str> = dj_sql_models::operators().iter().map(|it| it.name).collect();
     models.sort_unstable();

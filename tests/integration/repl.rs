@@ -307,7 +307,7 @@ fn an_error_points_at_its_place() {
 #[test]
 fn each_example_in_the_help_can_be_planned() {
     let row = json!({"text": "a", "text_second": "b", "query": "c", "url": "d", "images": ["e"],
-                     "__dj__uid": 1,
+                     "videos": ["f"], "audios": ["g"], "__dj__uid": 1,
                      "meta": {"lang": "en", "score": 1, "suffix": ".txt"}});
     let scratch = Scratch::with("recipe.yaml", "process: [clean_html_mapper: ]");
     for name in ["docs.jsonl", "more.jsonl", "benchmark.jsonl"] {

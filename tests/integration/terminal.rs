@@ -10,7 +10,7 @@ use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-const ROWS: u16 = 200;
+const ROWS: u16 = 400;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Terminal {
