@@ -1,7 +1,10 @@
 //! A model on a server, and one exchange with it.
 
-use dj_sql_core::{Document, OperatorError, Values};
+use dj_sql_core::{Access, Document, OperatorError, Values};
 use serde_json::Value;
+
+use crate::client::{Call, ask};
+use crate::outcome::Outcome;
 
 /// A model, and where it is served.
 #[derive(Clone, Default)]
@@ -18,6 +21,8 @@ pub struct Model {
     pub response_path: Option<String>,
     /// The seconds that one try may take, if not the usual.
     pub timeout: Option<f64>,
+    /// The seconds for which a server may be down before the job fails, if not the usual.
+    pub patience: Option<f64>,
     /// If dj-sql is to start the server: its options, as Data-Juicer's `model_params`.
     pub managed: Option<Values>,
 }
@@ -47,22 +52,65 @@ pub struct Reply {
 impl Model {
     /// Waits for the reply. An error that is not fatal is the row's.
     pub fn chat(&self, document: &Document<'_>, request: &Request) -> Result<Reply, OperatorError> {
-        let mut body = request.sampling.clone();
-        body.insert("model".into(), self.name.clone().into());
-        body.insert("messages".into(), request.messages.clone().into());
-        let base = self.base_urls.first().ok_or_else(|| OperatorError::fatal("no base URL"))?;
-        let url = format!("{base}{}", self.endpoint.as_deref().unwrap_or("/chat/completions"));
-        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-        let key = format!("Bearer {}", self.api_key.as_deref().unwrap_or_default());
-        let post = agent.post(url).header("Authorization", key);
-        let send = || post.send(Value::Object(body).to_string())?.body_mut().read_to_string();
-        let reply = document.situation()?.access.host.wait(send);
-        let reply = reply.map_err(|why| OperatorError::new(why.to_string()))?;
-        let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
-        let path = self.response_path.as_deref().unwrap_or("choices.0.message.content");
-        let text = reply.pointer(&format!("/{}", path.replace('.', "/"))).and_then(Value::as_str);
-        let text = text.ok_or_else(|| OperatorError::new("the reply has no text"))?.to_owned();
-        let count = |name| reply["usage"][name].as_u64();
-        Ok(Reply { text, tokens: count("prompt_tokens").zip(count("completion_tokens")) })
+        let access = document.situation()?.access;
+        let mut call =
+            self.call("chat/completions", "choices.0.message.content", &request.sampling);
+        call.body.insert("messages".to_owned(), request.messages.clone().into());
+        call.sample = request.sample;
+        match access.host.wait(|| ask(access, self, call))? {
+            Outcome::Rejected(reason) => Err(OperatorError::new(reason)),
+            Outcome::Reply { is_cut: true, .. } if !request.may_be_cut => Err(OperatorError::new(
+                "the reply is cut off at its limit of tokens. Raise `max_tokens`.",
+            )),
+            Outcome::Reply { value, tokens, .. } => Ok(Reply { text: text_of(value)?, tokens }),
+        }
+    }
+
+    /// The embedding of a text. It blocks, so the caller must be in `Host::wait`.
+    pub(crate) fn embed(
+        &self,
+        access: &Access,
+        text: &str,
+        dimensions: Option<u64>,
+    ) -> Result<Vec<f64>, OperatorError> {
+        let mut call = self.call("embeddings", "data.0.embedding", &Values::new());
+        call.body.insert("input".to_owned(), text.into());
+        call.body.insert("encoding_format".to_owned(), "float".into());
+        call.body.extend(dimensions.map(|count| ("dimensions".to_owned(), count.into())));
+        match ask(access, self, call)? {
+            Outcome::Rejected(reason) => Err(OperatorError::new(reason)),
+            Outcome::Reply { value, .. } => serde_json::from_value::<Vec<f64>>(value)
+                .ok()
+                .filter(|vector| !vector.is_empty())
+                .ok_or_else(|| OperatorError::new("the reply is malformed: it is not a vector")),
+        }
+    }
+
+    fn call<'a>(&'a self, endpoint: &'a str, response_path: &'a str, more: &Values) -> Call<'a> {
+        let mut body = more.clone();
+        // The whole reply is needed anyway.
+        body.retain(|name, _| !matches!(name.as_str(), "stream" | "stream_options"));
+        // A server of one model needs no name.
+        if !self.name.is_empty() {
+            body.insert("model".to_owned(), self.name.clone().into());
+        }
+        let given = |own: &'a Option<String>| own.as_deref().filter(|it| !it.is_empty());
+        Call {
+            endpoint: given(&self.endpoint).unwrap_or(endpoint),
+            response_path: given(&self.response_path).unwrap_or(response_path),
+            body,
+            sample: 0,
+        }
+    }
+}
+
+/// Some servers give a list of parts.
+fn text_of(content: Value) -> Result<String, OperatorError> {
+    match content {
+        Value::String(text) => Ok(text),
+        Value::Array(parts) if parts.iter().any(|part| part["text"].is_string()) => {
+            Ok(parts.iter().filter_map(|part| part["text"].as_str()).collect())
+        }
+        _ => Err(OperatorError::new("the reply is malformed: it is not text")),
     }
 }
