@@ -46,6 +46,24 @@ impl Pattern {
         self.0.matches(text, 0)
     }
 
+    /// How many groups it has.
+    pub fn groups(&self) -> usize {
+        self.0.groups().count
+    }
+
+    /// `finditer`: the bytes of each match, and then those of each of its groups that took part.
+    pub fn captures<'a>(
+        &'a self,
+        text: &'a str,
+    ) -> impl Iterator<Item = Result<Vec<Option<Range<usize>>>, OperatorError>> {
+        let mut matches = self.0.matches(text, self.groups());
+        std::iter::from_fn(move || {
+            let found = matches.next()?;
+            let groups = (1..=self.groups()).map(|group| matches.group(group));
+            Some(found.map(|whole| [Some(whole)].into_iter().chain(groups).collect()))
+        })
+    }
+
     /// `split`: the texts between the matches, and between those the groups of each match.
     pub fn split<'a>(&self, text: &'a str) -> Result<Vec<Option<&'a str>>, OperatorError> {
         let groups = self.0.groups().count;
