@@ -3,6 +3,7 @@
 Run it with the Python of scripts/install-bridge, and with DJ_SQL_PYTHON set to the same.
 """
 
+import contextlib
 import hashlib
 import json
 import math
@@ -19,10 +20,23 @@ os.environ.update(PIP_NO_INDEX="1", UV_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS
 from data_juicer.config import init_configs
 from data_juicer.config.config import load_custom_operators
 from data_juicer.core import DefaultExecutor
+from data_juicer.core.data import dj_dataset
+from data_juicer.ops.base_op import OP
+from data_juicer.utils import logger_utils
+from loguru import logger
+
+# Its operators stay in this process and its readers are forked, or each would import it again.
+OP.runtime_np = lambda _: None
+dj_dataset.setup_mp = lambda _: None
+# It would take over stdout and stderr, and log to files in the first recipe's folder.
+logger_utils.LOGGER_SETUP = True
+logger.remove()
+logger.add(sys.stderr, level="ERROR")
 
 HERE = Path(__file__).resolve().parent
 CUSTOM = [str(HERE / "custom_operators.py")]
 EXAMPLES = [{"text": "The ferry leaves the harbour at nine."}]
+RENAME = "lambda it: {'key': it.pop('id')}"
 MODEL = {"hf_model": "distilbert/distilgpt2", "query_template": "Say something."}
 
 # For each: its data, its steps, and the rows that Data-Juicer gives, so that no case is empty.
@@ -33,9 +47,11 @@ RECIPES = {
             {"split_lines_mapper": {}},
             {"vowel_ratio_filter": {"min_ratio": 0.3, "reversed_range": True}},
             {"capitals_tagger_mapper": {}},
-            {"python_lambda_mapper": {"lambda_str": "lambda row: {'size': len(row['text'])}"}},
+            # The first leaves `id` in place, and the second removes it.
+            {"python_lambda_mapper": {"lambda_str": "lambda it: {'one': it.pop('id') + 1}"}},
+            {"python_lambda_mapper": {"lambda_str": RENAME, "batched": True}},
         ],
-        6,
+        4,
     ),
     "aggregator": ("texts.jsonl", [{"naive_grouper": {}}, {"longest_text_aggregator": {}}], 1),
     "images": (
@@ -58,6 +74,7 @@ def write_recipe(folder, data, steps, **more):
         "dataset_path": str(folder / data),
         "export_path": str(folder / "out/rows.jsonl"),
         "np": 1,
+        "skip_op_error": False,
         "keep_stats_in_res_ds": True,
         "eoc_special_token": "#",
         "process": steps,
@@ -81,10 +98,10 @@ def read_rows(folder):
 
 def in_data_juicer(folder, data, steps):
     recipe = write_recipe(folder, data, steps, open_monitor=False, use_cache=False)
-    streams = sys.stdout, sys.stderr
-    DefaultExecutor(init_configs(["--config", recipe])).run()
-    # It sends both to its log.
-    sys.stdout, sys.stderr = streams
+    # It prints its whole configuration.
+    with contextlib.redirect_stdout(None):
+        config = init_configs(["--config", recipe])
+    DefaultExecutor(config).run()
     return read_rows(folder)
 
 

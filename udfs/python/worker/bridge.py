@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .installs import forbid, raise_if_refused
 from .calls import Batched, Row, Step, map_batch, map_row, singly, to_columns
 from .errors import BadValue, Fatal, own_code
+from .installs import forbid, raise_if_refused
 from .rows import MEDIA_KEYS, RowTask
 
 PRODUCED = "DJ_PRODUCED_DATA_DIR"

@@ -58,7 +58,7 @@ def forbid() -> None:
     def start_unless_installer(self: Any, args: Any, *more: Any, **options: Any) -> None:
         start(self, ["true"] if is_superfluous(args) else args, *more, **options)
 
-    subprocess.Popen.__init__ = start_unless_installer  # type: ignore[method-assign,assignment]
+    subprocess.Popen.__init__ = start_unless_installer  # type: ignore[method-assign]
 
     from data_juicer.utils.lazy_loader import LazyLoader
 

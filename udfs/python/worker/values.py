@@ -52,7 +52,7 @@ def same(left: Any, right: Any) -> bool:
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
     if isinstance(left, list):
         return len(left) == len(right) and all(map(same, left, right))
-    return bool(left == right or (left != left and right != right))
+    return bool(left == right or (left != left and right != right))  # noqa: PLR0124
 
 
 def for_json(value: Any) -> Any:

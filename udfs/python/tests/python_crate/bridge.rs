@@ -83,6 +83,22 @@ fn an_image_operator_reads_relative_paths_and_writes_beside_the_output() {
 }
 
 #[test]
+fn a_model_operator_gives_data_juicers_score() {
+    let arguments = json!({
+        "hf_model": "distilbert/distilgpt2",
+        "query_template": "Say something.",
+        "valid_dataset": [{"text": "The ferry leaves the harbour at nine."}],
+        "min_score": 1.1,
+    });
+    let input =
+        rows(json!([{"text": "The ferry is late again."}, {"text": "Rhythm, myths, crypts."}]));
+    let changes = bridged("in_context_influence_filter", arguments).changes(&input);
+    let score = changes[0][0]["__dj__stats__"]["in_context_influence"].as_f64().unwrap();
+    // Recorded from Data-Juicer's own executor, which drops the second row.
+    assert!((score - 1.430_164_5).abs() < 1e-4 && changes[1] == json!([]), "{changes}");
+}
+
+#[test]
 fn nothing_is_installed_even_if_the_operator_hides_that_it_tried() {
     let folder = tempfile::tempdir().unwrap();
     let line = "LazyLoader(sample['lazy']).x if sample['lazy'] else subprocess.run(\
