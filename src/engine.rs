@@ -8,6 +8,7 @@ use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
@@ -15,7 +16,7 @@ use crate::exec::job::Brief;
 use crate::exec::script::Script;
 use crate::frontend::recipe::{Document, Goal, Recipe};
 use crate::frontend::transcript::{View, copied_query};
-use crate::frontend::{self, Frontend, Options};
+use crate::frontend::{self, Frontend, Macros, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry, Role};
 use crate::plan::{
@@ -23,7 +24,7 @@ use crate::plan::{
     json_text_udf, members_udf, relocate_udf, require_text,
 };
 use crate::report::{Event, Listener, Summary};
-use crate::resources::{Resources, available_threads};
+use crate::resources::{Resources, Rights, available_threads};
 use crate::settings::Settings;
 
 /// Runs SQL and recipes. A clone shares its tables, threads and loaded models.
@@ -42,6 +43,7 @@ pub struct Engine {
     pub(crate) resources: Arc<Resources>,
     /// All that have been created, for the run folders of jobs that read them.
     views: Arc<Mutex<Vec<View>>>,
+    macros: Arc<Mutex<Macros>>,
 }
 
 /// Sets up an [`Engine`].
@@ -52,6 +54,7 @@ pub struct EngineBuilder {
     memory_limit: Option<usize>,
     temp_dir: Option<PathBuf>,
     media_root: Option<PathBuf>,
+    runs_python: bool,
     listener: Listener,
     operators: Vec<Operator>,
 }
@@ -79,6 +82,12 @@ impl EngineBuilder {
         Self { media_root: Some(folder.into()), ..self }
     }
 
+    /// Lets SQL and recipes run Python: their own, and Data-Juicer's operators that have no native
+    /// version. That code can do all that this process can.
+    pub fn allow_python(self) -> Self {
+        Self { runs_python: true, ..self }
+    }
+
     /// Calls `listener` with notices, download progress, rejected rows and summaries, from any
     /// thread. The library itself prints nothing.
     pub fn on_event(self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
@@ -99,8 +108,14 @@ impl EngineBuilder {
                 |why| plan_datafusion_err!("cannot confine media to {}: {why}", folder.display());
             folder.canonicalize().map_err(failed)
         });
-        let (temp_dir, root) = (self.temp_dir.clone(), root.transpose()?);
-        let resources = Resources::new(threads, self.memory_limit, temp_dir, root, self.listener)?;
+        let rights = Rights { media_root: root.transpose()?, runs_python: self.runs_python };
+        let resources = Resources::new(
+            threads,
+            self.memory_limit,
+            self.temp_dir.clone(),
+            rights,
+            self.listener,
+        )?;
         let mut runtime = RuntimeEnvBuilder::new();
         if let Some(folder) = self.temp_dir {
             let usable =
@@ -124,7 +139,8 @@ impl EngineBuilder {
         register(&session, &registry, &resources)?;
         session.register_udf(require_text());
         session.register_udf(relocate_udf());
-        Ok(Engine { session, registry: Arc::new(registry), resources, views: Arc::default() })
+        let (views, macros) = Default::default();
+        Ok(Engine { session, registry: Arc::new(registry), resources, views, macros })
     }
 }
 
@@ -171,7 +187,8 @@ fn register(
 /// than once a row, a row that fails is an error, and a named argument cannot be skipped: pass a
 /// struct instead, as in `words_num_filter(text, {max_num: 500})`.
 pub fn register_operators(session: &SessionContext) -> Result<()> {
-    let resources = Resources::new(available_threads(), None, None, None, Listener::default())?;
+    let resources =
+        Resources::new(available_threads(), None, None, Rights::default(), Listener::default())?;
     register(session, &Registry::new(Vec::new())?, &resources)
 }
 
@@ -216,11 +233,16 @@ impl Engine {
 
     pub(crate) async fn statement(
         &self,
-        statement: Statement,
+        mut statement: Statement,
         options: Options,
     ) -> Result<DataFrame> {
+        let state = self.session.state();
+        if lock(&self.macros).define(&statement, &state, &self.registry)? {
+            return Ok(DataFrame::new(state, LogicalPlanBuilder::empty(false).build()?));
+        }
+        lock(&self.macros).expand(&mut statement)?;
         let (query, view) = (copied_query(&statement), View::of(&statement));
-        let plan = self.frontend().plan(self.session.state(), statement, options).await?;
+        let plan = self.frontend().plan(state, statement, options).await?;
         let frame = self.session.execute_logical_plan(plan).await?;
         lock(&self.views).extend(view);
         self.briefed(frame, query, 0)

@@ -29,7 +29,7 @@ use dj_sql_core::size;
 /// The DataFusion that the engine is built on. Arrow is `datafusion::arrow`.
 pub use datafusion;
 pub use engine::{Engine, EngineBuilder, register_operators};
-pub use report::{DeviceSummary, Event, Rejection, StepSummary, Summary};
+pub use report::{DeviceSummary, Event, LlmSummary, Rejection, StepSummary, Summary};
 
 /// For writing an operator of your own.
 ///

@@ -30,6 +30,9 @@ pub struct Summary {
     pub output: u64,
     /// The steps, in the order in which rows pass them.
     pub steps: Vec<StepSummary>,
+    /// What it has asked of language models, if anything. After a resume, in the last run alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub llm: Option<LlmSummary>,
     /// The first few rejected rows.
     #[serde(skip)]
     pub first_rejections: Vec<Rejection>,
@@ -105,6 +108,33 @@ impl fmt::Display for DeviceSummary {
             Some(_) => f.write_str("retired"),
             None => write!(f, "starved {:.3} s", self.starved_seconds),
         }
+    }
+}
+
+/// What a job has asked of language models.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LlmSummary {
+    /// Requests that a server has answered.
+    pub requests: u64,
+    /// Requests that the cache has answered. Their tokens are not counted.
+    pub cached: u64,
+    /// Tries that failed, and were repeated.
+    pub retries: u64,
+    /// The tokens in the requests.
+    pub prompt_tokens: u64,
+    /// The tokens in the replies.
+    pub completion_tokens: u64,
+    /// Requests whose tokens are estimated, because the server did not tell them.
+    pub estimated: u64,
+}
+
+impl fmt::Display for LlmSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { requests, cached, retries, prompt_tokens, completion_tokens, estimated } = self;
+        let about = if *estimated > 0 { "about " } else { "" };
+        write!(f, "{requests} requests, {cached} from the cache, {retries} retries, ")?;
+        write!(f, "{about}{prompt_tokens} tokens in and {completion_tokens} out")
     }
 }
 

@@ -34,8 +34,17 @@ impl TempDir {
     }
 }
 
+/// What an embedding program lets queries and rows do.
+#[derive(Debug, Clone, Default)]
+pub struct Rights {
+    /// The folder that all media must lie in, without links in its own path.
+    pub media_root: Option<PathBuf>,
+    pub runs_python: bool,
+}
+
 #[derive(Debug)]
 pub struct Resources {
+    pub rights: Rights,
     pub pool: Arc<Pool>,
     pub board: Board,
     pub devices: Devices,
@@ -53,7 +62,7 @@ impl Resources {
         threads: usize,
         memory_limit: Option<usize>,
         temp_dir: Option<PathBuf>,
-        media_root: Option<PathBuf>,
+        rights: Rights,
         listener: Listener,
     ) -> Result<Arc<Self>> {
         limits::check()?;
@@ -61,10 +70,11 @@ impl Resources {
         let (devices, last_summary, last_examples) = Default::default();
         let storage = Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir)));
         Ok(Arc::new(Self {
+            rights,
             pool,
             board: Board::default(),
             devices,
-            media: Means::new(threads, memory_limit, media_root),
+            media: Means::new(threads, memory_limit),
             memory_limit,
             storage,
             listener,

@@ -1,13 +1,15 @@
 //! The `dj.*` options of `SET`.
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use dj_sql_core::{Values, did_you_mean};
+use dj_sql_core::{LlmRules, Values, did_you_mean};
 use serde_json::Value;
 
+use crate::io::storage::expand_home;
 use crate::operators::Tuning;
 use crate::size;
 
@@ -18,6 +20,13 @@ const LEDGER: &str = "ledger";
 const FETCH_URLS: &str = "fetch_urls";
 const MAX_REJECTED: &str = "max_rejected";
 const WORKER_TIMEOUT: &str = "worker_timeout";
+const LLM_CACHE: &str = "llm_cache";
+const LLM_CONCURRENCY: &str = "llm_concurrency";
+const LLM_MAX_REQUESTS: &str = "llm_max_requests";
+const LLM_MAX_TOKENS: &str = "llm_max_tokens";
+/// Each row that waits has a thread.
+const MOST_CONCURRENCY: u64 = 8192;
+const OFF: &str = "off";
 /// The value of a default that leaves the choice to the engine.
 const AUTO: &str = "auto";
 
@@ -37,6 +46,7 @@ pub struct Settings {
     pub schema_sample: u64,
     /// How long a model worker may show no progress before it is taken to be hung.
     pub worker_timeout: Duration,
+    pub llm: LlmRules,
     /// The defaults of CUDA-tagged operators' [`Tuning`]. They have been checked.
     tuning: Values,
 }
@@ -51,6 +61,12 @@ impl Default for Settings {
             fetch_urls: false,
             schema_sample: 256 << 20,
             worker_timeout: Duration::from_secs(300),
+            llm: LlmRules {
+                cache: usual_cache(),
+                concurrency: 512,
+                max_requests: None,
+                max_tokens: None,
+            },
             tuning: Values::new(),
         }
     }
@@ -68,6 +84,16 @@ impl Settings {
     pub fn tuning(&self) -> Tuning {
         Tuning::split(&self.tuning, |_| false).unwrap_or_default().0
     }
+}
+
+fn usual_cache() -> Option<PathBuf> {
+    let folder = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let caches = || folder("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    folder("DJ_SQL_LLM_CACHE")
+        .or_else(|| {
+            Some(folder("DJ_SQL_HOME").or_else(|| Some(caches()?.join("dj-sql")))?.join("llm"))
+        })
+        .filter(|it| it.as_os_str() != OFF)
 }
 
 /// The number in `0.05` or `5%`.
@@ -105,7 +131,22 @@ impl ExtensionOptions for Settings {
                 .parse()
                 .map_err(|_| invalid(format!("expected true or false, found `{value}`")))
         };
+        let is_off = value.eq_ignore_ascii_case(OFF);
+        let cap = || match is_off {
+            true => Ok(None),
+            false => value.parse().map(Some).map_err(|_| {
+                invalid(format!("expected a whole number or '{OFF}', found `{value}`"))
+            }),
+        };
         match key {
+            LLM_CACHE => self.llm.cache = (!is_off).then(|| expand_home(value).into()),
+            LLM_MAX_REQUESTS => self.llm.max_requests = cap()?,
+            LLM_MAX_TOKENS => self.llm.max_tokens = cap()?,
+            LLM_CONCURRENCY => {
+                let count = value.parse().ok().filter(|it| (1..=MOST_CONCURRENCY).contains(it));
+                let wrong = format!("expected 1 to {MOST_CONCURRENCY}, found `{value}`");
+                self.llm.concurrency = count.ok_or_else(|| invalid(wrong))? as usize;
+            }
             SKIP_OP_ERROR => self.skip_op_error = flag()?,
             RESUME => self.resume = flag()?,
             LEDGER => self.ledger = flag()?,
@@ -160,6 +201,15 @@ impl ExtensionOptions for Settings {
             entry(SCHEMA_SAMPLE, self.schema_sample.to_string(), "Bytes read to find columns."),
             entry(WORKER_TIMEOUT, timeout, "Seconds without progress that make a worker hung."),
         ];
-        own.into_iter().chain(tuning).collect()
+        let LlmRules { cache, concurrency, max_requests, max_tokens } = &self.llm;
+        let cap = |cap: &Option<u64>| cap.map_or(OFF.to_owned(), |it| it.to_string());
+        let cache = cache.as_ref().map_or(OFF.to_owned(), |it| it.display().to_string());
+        let llm = [
+            entry(LLM_CACHE, cache, "The folder that keeps the replies of language models."),
+            entry(LLM_CONCURRENCY, concurrency.to_string(), "The most rows that wait for one."),
+            entry(LLM_MAX_REQUESTS, cap(max_requests), "The requests that a job may send."),
+            entry(LLM_MAX_TOKENS, cap(max_tokens), "The tokens that a job may spend."),
+        ];
+        own.into_iter().chain(llm).chain(tuning).collect()
     }
 }

@@ -24,6 +24,8 @@ const ROWS: usize = 200_000;
 const ROWS_TIMES_STEPS: usize = 6_000_000;
 /// With a model, or with media that are decoded.
 const SLOW_ROWS: usize = 5000;
+/// With a language model, whose replies may cost money.
+const COSTLY_ROWS: usize = 200;
 const PAGE: &str = "report.html";
 
 /// What is analysed.
@@ -103,6 +105,7 @@ impl Subject {
             (self.recipe.forget_draws(), &self.recipe, &session.engine.resources);
         let is_slow = |call: &Call| call.runs_on_device() || call.function.definition.decodes;
         let usual = match recipe.calls().any(is_slow) {
+            _ if recipe.calls().any(Call::asks_a_server) => COSTLY_ROWS,
             true => SLOW_ROWS,
             false => ROWS.min(ROWS_TIMES_STEPS / recipe.calls().count().max(1)),
         };

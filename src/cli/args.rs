@@ -56,6 +56,18 @@ pub struct Args {
     /// Fetch the images, videos and sounds that rows name by a URL, from any server
     #[arg(long, global = true)]
     pub fetch_urls: bool,
+    /// Keep the replies of language models in this folder, or with `off` nowhere
+    #[arg(long, global = true, value_name = "FOLDER")]
+    pub llm_cache: Option<String>,
+    /// The most rows that wait for a language model at once
+    #[arg(long, global = true, value_name = "N")]
+    pub llm_concurrency: Option<String>,
+    /// Fail a job before it sends more requests to language models
+    #[arg(long, global = true, value_name = "N")]
+    pub llm_max_requests: Option<String>,
+    /// Fail a job once it has spent so many tokens
+    #[arg(long, global = true, value_name = "N")]
+    pub llm_max_tokens: Option<String>,
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,

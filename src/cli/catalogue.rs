@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::plan_datafusion_err;
 use dj_sql_core::{Accelerator, Definition, Device, Kind, Values, did_you_mean};
+use dj_sql_python::Entry;
 use serde_json::{Value, json};
 
 use super::args::Format;
@@ -32,7 +33,7 @@ fn overview(definitions: &[Arc<Definition>], room: usize) -> String {
         let lines: String = definitions.iter().filter(|it| it.kind == kind).map(line).collect();
         format!("{kind:?}s\n{lines}")
     };
-    [Mapper, Filter, Deduplicator, Selector, Grouper, Function].map(section).join("\n")
+    [Mapper, Filter, Deduplicator, Selector, Grouper, Aggregator, Function].map(section).join("\n")
 }
 
 pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Result<(), Failure> {
@@ -42,13 +43,13 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
         return print(reference::wrapped(function.help));
     }
     let foreign =
-        Vec::from_iter(registry.foreign().filter(|it| name.is_none_or(|name| it.name == name)));
-    if let (Some(name), [Foreign { kind, accelerator, .. }], true) =
-        (name, &foreign[..], for_people)
-    {
+        Vec::from_iter(registry.foreign().filter(|it| name.is_none_or(|name| it.0.name == name)));
+    if let (Some(name), [only], true) = (name, &foreign[..], for_people) {
+        let Entry { kind, accelerator, .. } = only.0;
         return print(format!(
-            "{name} ({kind}, {accelerator}, not native)\n\n{}\n",
-            Foreign::DESCRIPTION
+            "{name} ({kind}, {accelerator}, {})\n\n{}\n",
+            only.support(),
+            only.reason()
         ));
     }
     let chosen = name.filter(|_| foreign.is_empty()).map(|name| {
@@ -67,10 +68,16 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
         None => registry.definitions(),
     };
     if let Some(room) = screen::Stream::Out.width().filter(|_| format == Format::Table) {
-        let names = Vec::from_iter(foreign.iter().map(|it| it.name)).join(", ");
-        let rest =
-            reference::wrapped(&format!("Data-Juicer's operators that do not run here\n  {names}"));
-        return print(format!("{}\n{rest}", overview(definitions, room)));
+        let titles = [
+            ("native", "Lists of steps"),
+            ("bridged", "Bridged: these run in your Data-Juicer"),
+            ("unsupported", "Unsupported: `ops NAME` says why"),
+        ];
+        let rest = titles.map(|(support, title)| {
+            let names = foreign.iter().filter(|it| it.support() == support).map(|it| it.0.name);
+            reference::wrapped(&format!("{title}\n  {}", Vec::from_iter(names).join(", ")))
+        });
+        return print(format!("{}\n{}", overview(definitions, room), rest.join("\n")));
     }
     if format == Format::Table {
         let row = |definition: &Arc<Definition>| {
@@ -80,15 +87,17 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
                 name.to_string(),
                 kind.to_string(),
                 accelerator.to_string(),
-                "yes".into(),
+                "native".into(),
                 sentence,
             ]
         };
         let other = |it: &Foreign| {
-            [it.name, it.kind, it.accelerator, "no", Foreign::DESCRIPTION].map(String::from).into()
+            [it.0.name, it.0.kind, it.0.accelerator, it.support(), &it.reason()]
+                .map(String::from)
+                .into()
         };
         return print(table::render(
-            &["name", "kind", "accelerator", "native", "description"],
+            &["name", "kind", "accelerator", "support", "description"],
             definitions.iter().map(row).chain(foreign.iter().map(other)).collect(),
         ));
     }
@@ -102,10 +111,22 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
             "kind": definition.kind.to_string(),
             "accelerator": definition.accelerator.to_string(),
             "native": true,
+            "support": "native",
+            "reason": null,
             "arguments": defaults.collect::<Values>(),
         })
     };
-    let other = |Foreign { name, kind, accelerator }: &Foreign| json!({"name": name, "kind": kind, "accelerator": accelerator, "native": false, "arguments": {}});
+    let other = |it: &Foreign| {
+        json!({
+            "name": it.0.name,
+            "kind": it.0.kind,
+            "accelerator": it.0.accelerator,
+            "native": it.is_wrapper(),
+            "support": it.support(),
+            "reason": it.reason(),
+            "arguments": {},
+        })
+    };
     records(definitions.iter().map(row).chain(foreign.iter().map(other)).collect(), format)
 }
 

@@ -15,7 +15,7 @@ use super::output::print;
 use super::session::Session;
 use super::{catalogue, table};
 use crate::frontend::recipe::Recipe;
-use crate::insight::estimate::Estimate;
+use crate::insight::estimate::{Estimate, LlmEstimate};
 use crate::io::storage::address;
 use crate::io::write_error;
 use crate::operators::{Call, assets};
@@ -24,6 +24,7 @@ use crate::size;
 
 const ROWS: usize = 20_000;
 const ROWS_WITH_A_MODEL: usize = 256;
+const ROWS_WITH_A_SERVER: usize = 64;
 
 pub async fn run(
     session: &Session,
@@ -34,10 +35,17 @@ pub async fn run(
     let (output, run_folder) = recipe.places();
     [output.parent().unwrap_or(&output), &run_folder].into_iter().try_for_each(check_writable)?;
     let had_draws = recipe.forget_draws();
-    let usual = if recipe.calls().any(Call::runs_on_device) { ROWS_WITH_A_MODEL } else { ROWS };
+    let asking = Vec::from_iter(recipe.calls().filter(|it| it.asks_a_server()).map(Call::operator));
+    let usual = match recipe.calls().any(Call::runs_on_device) {
+        _ if !asking.is_empty() => ROWS_WITH_A_SERVER,
+        true => ROWS_WITH_A_MODEL,
+        false => ROWS,
+    };
     let (sample, resources) = ((rows.map_or(usual, usize::from), seed), &session.engine.resources);
     let estimate = session
-        .with_job(recipe, true, async |job| Ok(Estimate::of(&job, sample, resources).await?))
+        .with_job(recipe, true, async |job| {
+            Ok(Estimate::of(&job, sample, &asking, resources).await?)
+        })
         .await?;
     for rejection in &estimate.sample.first_rejections {
         say(&format!("warning: a row would be rejected: {rejection}"));
@@ -141,6 +149,12 @@ fn describe(estimate: &Estimate, recipe: &Recipe, seed: u64) -> String {
     ];
     text.push('\n');
     text.extend(lines.map(|(name, value)| format!("{name:<10}{}\n", table::printable(&value))));
+    if let Some(LlmEstimate { requests, prompt_tokens, completion_tokens }) = estimate.llm {
+        let requests = counted(requests, "request");
+        text += &format!(
+            "llm       about {requests}, {prompt_tokens} tokens in and {completion_tokens} out\n"
+        );
+    }
     for step in &estimate.uncertain_steps {
         let op = sample.steps.get(step - 1).map_or("", |it| &it.op);
         text += &format!(

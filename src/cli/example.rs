@@ -12,6 +12,10 @@ const TABLE: &str = "'docs.jsonl'";
 const ARGUMENTS: &[(&str, &str)] = &[
     ("audio_ffmpeg_wrapped_mapper", "audios, filter_name => 'atrim', filter_kwargs => {'end': 6}"),
     ("clean_email_mapper", "text, repl => '<email>'"),
+    ("data_juicer", "op => 'nlpaug_en_mapper', arguments => {swap_random_char: true}"),
+    ("llm", "'Sum this up: ' || text, model => 'gpt-4o-mini'"),
+    ("python", "{text: text}, code => 'return text.title()'"),
+    ("python_lambda_mapper", "lambda_str => 'lambda row: {**row, \"size\": len(row[\"text\"])}'"),
     ("document_deduplicator", "lowercase => true"),
     ("document_minhash_deduplicator", "jaccard_threshold => 0.8"),
     ("frequency_specified_field_selector", "field_key => 'meta.lang', topk => 3"),
@@ -66,13 +70,18 @@ pub fn example(definition: &Definition, registry: &Registry) -> String {
         let bound = bounds.find(|it| it.default.as_f64().is_some_and(|number| number != 0.0));
         let bound = bound.map(|it| format!("{} => {}", it.name, quoting::literal(&it.default)));
         let inputs = (function.role != Role::Table).then(|| function.input_names());
+        // A text stands for a row's main field.
+        let inputs = inputs.map(|it| if it == "row" { "text".to_owned() } else { it });
         inputs.into_iter().chain(bound).collect::<Vec<_>>().join(", ")
     });
     listed(STATEMENTS).unwrap_or_else(|| match function.role {
         Role::Table if arguments.is_empty() => format!("SELECT * FROM {name}({TABLE});"),
         Role::Table => format!("SELECT * FROM {name}({TABLE}, {arguments});"),
         Role::Verdict => format!("SELECT * FROM {TABLE} WHERE {name}({arguments});"),
-        _ if definition.effect == Some(Effect::Clips) => format!("SELECT * FROM {name}({TABLE});"),
+        _ if definition.effect == Some(Effect::Clips) || function.edits() => {
+            let arguments = listed(ARGUMENTS).map(|it| format!(", {it}")).unwrap_or_default();
+            format!("SELECT * FROM {name}({TABLE}{arguments});")
+        }
         _ if function.rewrites_text() => {
             format!("SELECT * REPLACE ({name}({arguments}) AS text) FROM {TABLE};")
         }

@@ -87,6 +87,9 @@ pub fn summary(summary: &Summary) {
             ));
         }
     }
+    if let Some(llm) = summary.llm.filter(|_| !is_quiet()) {
+        say(&format!("language models: {llm}"));
+    }
     if *rejected > 0 {
         let rows = if *rejected == 1 { "row was" } else { "rows were" };
         let place = match &summary.run_folder {

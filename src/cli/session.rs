@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use datafusion::common::config::ExtensionOptions;
 use datafusion::common::{DataFusionError, exec_datafusion_err};
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
@@ -41,8 +42,10 @@ impl Session {
         let reporter = Reporter::new(args.quiet);
         let reporter = if args.command.is_some() { reporter.without_repeats() } else { reporter };
         let listener = reporter.clone();
-        let mut builder =
-            Engine::builder().threads(threads).on_event(move |event| listener.tell(event));
+        let mut builder = Engine::builder()
+            .allow_python()
+            .threads(threads)
+            .on_event(move |event| listener.tell(event));
         if let Some(limit) = args.memory_limit {
             builder = builder.memory_limit(limit);
         }
@@ -70,6 +73,14 @@ impl Session {
         {
             (settings.resume, settings.ledger) = (args.resume, !args.no_ledger);
             settings.fetch_urls = args.fetch_urls;
+            for (name, value) in [
+                ("llm_cache", &args.llm_cache),
+                ("llm_concurrency", &args.llm_concurrency),
+                ("llm_max_requests", &args.llm_max_requests),
+                ("llm_max_tokens", &args.llm_max_tokens),
+            ] {
+                value.iter().try_for_each(|it| settings.set(name, it)).map_err(Failure::Usage)?;
+            }
             settings.max_rejected = args.max_rejected.unwrap_or(settings.max_rejected);
         }
         let resources = Arc::downgrade(&engine.resources);

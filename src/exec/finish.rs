@@ -94,6 +94,7 @@ impl Finish {
             return exec_err!("{path} has not been written: the query needed none of its rows");
         }
         let mut accounts = Accounts::of(plan, delivered)?;
+        accounts.summary.llm = job.llm_summary();
         accounts.summary.run_folder = job.output.get().map(|it| it.1.clone());
         let (summary, rejects_all) = (accounts.summary.clone(), accounts.rejects_all);
         let mut files = match summary.run_folder.clone() {

@@ -11,6 +11,7 @@ use dj_sql_core::{Access, Destination};
 use dj_sql_dedup::Workspace;
 
 use super::accounts::Looseness;
+use super::host::{self, Promised};
 use super::probe::{Mode, Probe, Serial};
 use super::resume::{Journal, Trail};
 use super::script::Script;
@@ -21,6 +22,7 @@ use crate::io::row_id::RowId;
 use crate::io::storage::address;
 use crate::lock::lock;
 use crate::operators::Call;
+use crate::report::LlmSummary;
 use crate::resources::Resources;
 use crate::settings::Settings;
 
@@ -54,6 +56,8 @@ pub struct Job {
     pub trail: OnceLock<Trail>,
     /// How many of its operators decode media. Known once it is planned.
     pub decoders: AtomicUsize,
+    /// Known once its models are loaded.
+    pub promised: OnceLock<Promised>,
     access: OnceLock<Access>,
     /// The files of each scan, in the order of their ordinals.
     files: Mutex<Vec<Arc<[InputFile]>>>,
@@ -91,6 +95,7 @@ impl Job {
             journal,
             trail,
             decoders: AtomicUsize::new(0),
+            promised: OnceLock::new(),
             access: OnceLock::new(),
             files,
             claims,
@@ -132,7 +137,12 @@ impl Job {
     /// What its media operators share. Ask only once it runs.
     pub fn access(&self) -> &Access {
         self.access.get_or_init(|| {
-            let base = super::media::access(&self.resources, &self.settings);
+            let promised = self.promised.get().cloned().unwrap_or_default();
+            let mut base = super::media::access(&self.resources, &self.settings, promised);
+            // A rehearsal is to show what replies cost.
+            if self.probe.is_some() && !self.is_watched() {
+                base.host.llm.cache = None;
+            }
             let destination = match (&self.probe, self.output.get()) {
                 (Some(probe), _) => Destination::Scratch(probe.side_path("media".as_ref())),
                 (_, Some((output, _))) if address(&output.path).is_some() => Destination::Named,
@@ -143,6 +153,10 @@ impl Job {
             };
             Access { destination, shares_pixels: self.decoders.load(Ordering::Relaxed) > 1, ..base }
         })
+    }
+
+    pub fn llm_summary(&self) -> Option<LlmSummary> {
+        host::summary(&self.access.get()?.host.usage)
     }
 
     /// For work that would like to hold `wanted` bytes, and spills the rest.
@@ -226,7 +240,10 @@ impl Job {
     /// than the process lasts, so this cannot wait until it is dropped.
     pub fn release(&self) {
         self.journal.get().inspect(|journal| journal.close(false));
-        self.access.get().inspect(|access| access.cancelled.store(true, Ordering::Relaxed));
+        if let Some(access) = self.access.get() {
+            access.cancelled.store(true, Ordering::Relaxed);
+            access.host.release();
+        }
         self.take_finished();
         lock(&self.claims).clear();
     }

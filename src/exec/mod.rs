@@ -14,6 +14,7 @@ pub mod dropped;
 mod entries;
 pub mod export;
 pub mod finish;
+pub mod host;
 pub mod job;
 pub mod ledger;
 pub mod media;
@@ -27,5 +28,6 @@ pub mod shared;
 mod source;
 mod stage;
 mod tape;
+mod turns;
 
 pub use stage::StageExec;

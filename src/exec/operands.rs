@@ -121,7 +121,7 @@ pub fn true_only(values: &ArrayRef) -> Result<BooleanArray> {
 pub fn as_input(kind: Input, column: &ArrayRef) -> Result<ArrayRef> {
     match (kind, column.data_type()) {
         (_, DataType::Null | DataType::Dictionary(..)) => Ok(cast(column, &DataType::Utf8View)?),
-        _ if kind.is_media() => Ok(column.clone()),
+        _ if kind.is_media() || kind == Input::Columns => Ok(column.clone()),
         (Input::Dialogue, DataType::List(_) | DataType::LargeList(_)) => Ok(column.clone()),
         _ => Ok(cast(column, &DataType::Utf8View)?),
     }

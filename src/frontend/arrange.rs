@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ScalarUDF, cast};
-use dj_sql_core::{Kernel, Operand, Rule};
+use dj_sql_core::{BATCH_META, Kernel, Operand, Rule};
 
 use super::path::FieldPath;
 use super::relations::{find_column, unique_name};
@@ -13,9 +13,6 @@ use crate::exec::arrange::Reads;
 use crate::io::json::holds_json;
 use crate::operators::Call;
 use crate::plan::{Node, Op, Rearrangement};
-
-/// What is known of a group as a whole.
-const BATCH_META: &str = "__dj__batch_meta__";
 
 #[derive(Debug)]
 pub struct ArrangeCall {

@@ -150,9 +150,10 @@ pub fn texts(value: Value) -> Option<Vec<String>> {
 pub fn constant(expr: &Expr) -> Option<Value> {
     match expr {
         Expr::Value(value) => literal(&value.value),
-        Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => {
-            constant(inner)
-        }
+        // A function's typed parameter arrives in a cast.
+        Expr::Nested(inner)
+        | Expr::Cast { expr: inner, .. }
+        | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => constant(inner),
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
             number(&format!("-{}", constant(expr)?.as_number()?))
         }

@@ -7,7 +7,10 @@ mod copy;
 pub mod decontaminate;
 mod dedup;
 mod depth;
+mod edit;
+mod hiding;
 mod lambda;
+mod macros;
 mod outputs;
 mod path;
 pub mod recipe;
@@ -22,16 +25,19 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{Result, internal_datafusion_err, plan_err};
+use datafusion::common::{DataFusionError, Result, internal_datafusion_err, plan_err};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
-use datafusion::sql::parser::{DFParserBuilder, Statement};
-use datafusion::sql::sqlparser::ast;
+use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::ast::{self, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::Tokenizer;
 use futures::FutureExt;
 
 pub use copy::TEE;
 use copy::Target;
+pub use macros::Macros;
 use recipe::RecipeCall;
 use relations::{Relation, Relations, TableCall};
 use replace::Replaced;
@@ -48,8 +54,29 @@ use crate::size;
 pub fn parse(sql: &str) -> Result<VecDeque<Statement>> {
     let sql = sql.strip_prefix('\u{feff}').unwrap_or(sql);
     depth::check(sql)?;
-    let parser = DFParserBuilder::new(sql).with_dialect(&GenericDialect);
-    parser.with_recursion_limit(SQL_DEPTH.get()).build()?.parse_statements()
+    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
+    let mut tokens = tokens.map_err(ParserError::from)?;
+    macros::bare_bodies(&mut tokens);
+    let parser = DFParserBuilder::new(tokens).with_dialect(&GenericDialect);
+    let mut statements =
+        parser.with_recursion_limit(SQL_DEPTH.get()).build()?.parse_statements()?;
+    statements.iter_mut().try_for_each(|it| visit(it, &mut hiding::Hiding)).map(|()| statements)
+}
+
+/// Takes `visitor` through all the SQL in `statement`.
+fn visit(
+    statement: &mut Statement,
+    visitor: &mut impl VisitorMut<Break = DataFusionError>,
+) -> Result<()> {
+    let flow = match statement {
+        Statement::Statement(sql) => sql.visit(visitor),
+        Statement::Explain(explain) => return visit(&mut explain.statement, visitor),
+        Statement::CopyTo(CopyToStatement { source: CopyToSource::Query(query), .. }) => {
+            query.visit(visitor)
+        }
+        _ => return Ok(()),
+    };
+    flow.break_value().map_or(Ok(()), Err)
 }
 
 /// A statement that dj-sql has written itself.

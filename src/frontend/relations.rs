@@ -20,6 +20,7 @@ use super::clips::ClipsCall;
 use super::copy::Target;
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
+use super::edit::EditCall;
 use super::recipe::RecipeCall;
 use crate::io::FileTable;
 use crate::io::files::Files;
@@ -40,6 +41,7 @@ pub enum TableCall {
     Decontaminate(DecontaminateCall),
     Arrange(ArrangeCall),
     Clips(ClipsCall),
+    Edit(EditCall),
     Recipe(RecipeCall),
     Tee(Target),
 }
@@ -53,7 +55,7 @@ impl TableCall {
             Self::Decontaminate(call) => vec![&call.text_key, &call.benchmark_key],
             Self::Arrange(call) => call.split.iter().map(|(name, _)| name).collect(),
             Self::Recipe(call) => return call.inputs(),
-            Self::Tee(_) => Vec::new(),
+            Self::Edit(_) | Self::Tee(_) => Vec::new(),
         };
         texts.into_iter().map(|name| (name.clone(), Input::Text)).collect()
     }
@@ -111,6 +113,7 @@ impl RelationPlanner for Relations {
                     (TableCall::Dedup(call), factor) => call.plan(context.plan(factor)?)?,
                     (TableCall::Arrange(call), factor) => call.plan(context.plan(factor)?)?,
                     (TableCall::Clips(call), factor) => call.plan(context.plan(factor)?)?,
+                    (TableCall::Edit(call), factor) => call.plan(context.plan(factor)?)?,
                     (TableCall::Tee(target), factor) => {
                         target.export(context.plan(factor)?, self.takes_all_fields)?
                     }

@@ -23,7 +23,7 @@ use super::{Frontend, lambda, select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::files::{FILES, Files};
 use crate::io::storage;
-use crate::operators::{Function, Role};
+use crate::operators::{BRIDGE, Function, Role};
 use crate::plan::{JSON_TEXT, MEMBER, OperatorUdf, REQUIRE_TEXT};
 
 pub struct Rewriter<'a> {
@@ -188,6 +188,9 @@ impl<'a> Rewriter<'a> {
         let Frontend { registry, resources } = self.frontend;
         let plain_name = single_name(name).map(normalise).unwrap_or_default();
         let Read { call, name, tables } = match function {
+            Some(function) if function.edits() => {
+                table_call::edit(function, arguments, place, resources)?
+            }
             Some(function)
                 if function.definition.kind == Kind::Deduplicator
                     && function.role == Role::Table =>
@@ -216,6 +219,11 @@ impl<'a> Rewriter<'a> {
                 own_alias.get_or_insert_with(|| alias(Ident::new(FILES)));
                 (*name, *args) = (place.name.into(), None);
                 return Ok(());
+            }
+            None if registry.foreign().any(|it| it.0.name == plain_name) => {
+                return plan_err!(
+                    "`{plain_name}` has no native version. Try {BRIDGE}(docs, op => '{plain_name}')."
+                );
             }
             None => return self.check_table_function(name),
         };

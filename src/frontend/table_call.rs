@@ -7,6 +7,7 @@ use datafusion::sql::sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArguments, Ident, JoinConstraint, JoinOperator, TableAlias,
     TableFactor,
 };
+use dj_sql_core::{Effect, Operand};
 use dj_sql_store::Stores;
 
 use super::arrange::ArrangeCall;
@@ -15,6 +16,7 @@ use super::constants::{Arguments, constant, texts};
 use super::copy::{TEE, Target};
 use super::decontaminate::DecontaminateCall;
 use super::dedup::DedupCall;
+use super::edit::{self, COLUMNS, EditCall};
 use super::recipe::{RECIPE, RecipeCall};
 use super::relations::TableCall;
 use super::{select_all, table};
@@ -78,6 +80,19 @@ fn take_media(arguments: &mut Arguments, function: &Function) -> Result<String> 
         .unwrap_or_else(|| operand.name.to_owned()))
 }
 
+/// An operator of one table. `read` takes its other arguments.
+fn of_one_table(
+    function: &Function,
+    args: Vec<FunctionArg>,
+    marker: TableAlias,
+    read: impl FnOnce(Arguments) -> Result<TableCall>,
+) -> Result<Read> {
+    let mut arguments = Arguments::new(function.name, args)?;
+    let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
+    let name = name.unwrap_or_else(|| Ident::new(function.name));
+    Ok(Read { call: read(arguments)?, name, tables })
+}
+
 /// An operator that cuts videos.
 pub fn clips(
     function: &Function,
@@ -85,14 +100,37 @@ pub fn clips(
     marker: TableAlias,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
-    let mut arguments = Arguments::new(function.name, args)?;
-    let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
-    let (video_key, text_key) =
-        (take_media(&mut arguments, function)?, arguments.take_column("text_key")?);
-    let call = Arc::new(function.call(arguments.values(function)?)?);
-    let rows = OperatorUdf::bound(call.clone(), resources);
-    let call = TableCall::Clips(ClipsCall { call, rows, video_key, text_key });
-    Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(function.name)), tables })
+    of_one_table(function, args, marker, |mut arguments| {
+        let (video_key, text_key) =
+            (take_media(&mut arguments, function)?, arguments.take_column("text_key")?);
+        let call = Arc::new(function.call(arguments.values(function)?)?);
+        let rows = OperatorUdf::bound(call.clone(), resources);
+        Ok(TableCall::Clips(ClipsCall { call, rows, video_key, text_key }))
+    })
+}
+
+/// An operator that writes several fields.
+pub fn edit(
+    function: &Function,
+    args: Vec<FunctionArg>,
+    marker: TableAlias,
+    resources: &Arc<Resources>,
+) -> Result<Read> {
+    of_one_table(function, args, marker, |mut arguments| {
+        let (mut image_key, mut declared) = (None, Vec::new());
+        if let Some(Operand { key: Some(key), name, .. }) = function.definition.second {
+            image_key = arguments.take_column(key)?.or(Some(name.to_owned()));
+        }
+        if function.definition.effect == Some(Effect::Rows) {
+            let columns =
+                arguments.take_constant(COLUMNS, "a struct", |it| it.as_object().cloned())?;
+            declared =
+                edit::declared(&columns.unwrap_or_default()).map_err(|it| function.error(it))?;
+        }
+        let call = Arc::new(function.call(arguments.values(function)?)?);
+        let edits = OperatorUdf::bound(call.clone(), resources);
+        Ok(TableCall::Edit(EditCall { call, edits, image_key, declared }))
+    })
 }
 
 /// A selector, a grouper or a splitter.
@@ -102,20 +140,21 @@ pub fn arrange(
     marker: TableAlias,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
-    let mut arguments = Arguments::new(function.name, args)?;
-    let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
-    let is_split = !function.definition.is_arranger;
-    let key = if is_split { "text_key" } else { "field_key" };
-    let column = arguments.take_column(key)?;
-    let mut values = arguments.values(function)?;
-    values
-        .extend(column.clone().filter(|_| !is_split).map(|column| (key.to_owned(), column.into())));
-    let call = Arc::new(function.call(values)?);
-    let split = is_split.then(|| {
-        (column.unwrap_or_else(|| "text".to_owned()), OperatorUdf::bound(call.clone(), resources))
-    });
-    let call = TableCall::Arrange(ArrangeCall { call, split });
-    Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(function.name)), tables })
+    of_one_table(function, args, marker, |mut arguments| {
+        let is_split = !function.definition.is_arranger;
+        let key = if is_split { "text_key" } else { "field_key" };
+        let column = arguments.take_column(key)?;
+        let mut values = arguments.values(function)?;
+        values.extend(column.clone().filter(|_| !is_split).map(|it| (key.to_owned(), it.into())));
+        let call = Arc::new(function.call(values)?);
+        let split = is_split.then(|| {
+            (
+                column.unwrap_or_else(|| "text".to_owned()),
+                OperatorUdf::bound(call.clone(), resources),
+            )
+        });
+        Ok(TableCall::Arrange(ArrangeCall { call, split }))
+    })
 }
 
 pub fn tee(args: Vec<FunctionArg>, marker: TableAlias) -> Result<Read> {

@@ -22,6 +22,14 @@ const READ_BYTES: u64 = 1 << 30;
 /// They load the models and fill the caches, which a job does only once.
 const FIRST_ROWS: usize = 16;
 
+/// What a job would ask of language models, if nothing were in the cache.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct LlmEstimate {
+    pub requests: u64,
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Estimate {
     pub input_files: usize,
@@ -36,6 +44,8 @@ pub struct Estimate {
     pub seconds: f64,
     /// With the statistics file.
     pub output_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub llm: Option<LlmEstimate>,
     /// The rehearsal's own accounts.
     pub sample: Summary,
     /// The steps that go by all rows, of which a sample shows too little.
@@ -43,16 +53,20 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// `asking` are the operators that wait for a server.
     pub async fn of(
         job: &DataFrame,
         (size, seed): (usize, u64),
+        asking: &[&str],
         resources: &Resources,
     ) -> Result<Self> {
         let tables = file_tables(job.logical_plan())?;
         let (read, started) = (some_files(&tables, READ_BYTES, seed), Instant::now());
         let sample = Sample::draw(&read, size, seed, resources).await?;
         let (reading, started) = (started.elapsed().as_secs_f64(), Instant::now());
-        let first = probe(job, sample.picks(FIRST_ROWS), Mode::Rehearse, resources).await?.findings;
+        // Replies cost too much to be asked for twice.
+        let first_rows = if asking.is_empty() { FIRST_ROWS } else { 0 };
+        let first = probe(job, sample.picks(first_rows), Mode::Rehearse, resources).await?.findings;
         let starting = first
             .summary
             .steps
@@ -69,7 +83,14 @@ impl Estimate {
         let scale = of_files * sample.readable as f64 / sample.len().max(1) as f64;
         let threads = resources.pool.threads().min(available_threads()) as f64;
         let seconds = |step: &StepSummary| {
-            if step.devices.is_empty() { step.seconds / threads } else { busiest_device(step) }
+            match step.devices.is_empty() {
+                // All of the sample waits at once.
+                _ if asking.contains(&step.op.as_str()) => {
+                    step.seconds / step.rows_in.max(1) as f64
+                }
+                true => step.seconds / threads,
+                false => busiest_device(step),
+            }
         };
         let working = findings.summary.steps.iter().map(seconds).sum::<f64>()
             + lock(&probe.writing).as_secs_f64();
@@ -90,6 +111,12 @@ impl Estimate {
             unreadable: (of_files * sample.unreadable as f64).round() as u64,
             seconds: starting + of_files * reading + scale * working,
             output_bytes: (scale * folder_bytes(&probe.output_folder()) as f64) as u64,
+            llm: findings.summary.llm.map(|it| {
+                let [requests, prompt_tokens, completion_tokens] =
+                    [it.requests, it.prompt_tokens, it.completion_tokens]
+                        .map(|it| (scale * it as f64).round() as u64);
+                LlmEstimate { requests, prompt_tokens, completion_tokens }
+            }),
             uncertain_steps: uncertain.map(|part| part.number).collect(),
             sample: findings.summary,
         })

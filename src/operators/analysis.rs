@@ -32,7 +32,7 @@ impl Analysis<'_> {
         match (self.function.role, self.kernel.output_type()) {
             (Role::Member, DataType::Struct(fields)) => fields
                 .find(self.function.name)
-                .map_or(Shape::Unknown, |(_, field)| Shape::of(field.data_type())),
+                .map_or(Shape::Unknown, |(_, field)| Shape::of_field(field)),
             (Role::Verdict, _) => Shape::Boolean,
             (_, whole) => Shape::of(&whole),
         }

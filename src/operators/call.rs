@@ -5,14 +5,14 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use dj_sql_core::{
-    Accelerator, Bounds, Definition, Effect, Fields, Input, Kernel, Kind, Operand, Rule, Selection,
-    Signer, Values, closest,
+    Accelerator, Bounds, Definition, Effect, Fields, Input, Kernel, Kind, Operand, Reach, Rule,
+    Selection, Signer, Values, closest,
 };
 use dj_sql_wire::find_worker;
 use serde_json::Value;
 
 use super::analysis::Analysis;
-use super::{Tuning, turns};
+use super::{Tuning, secrets, turns};
 use crate::io::json::holds_json;
 use crate::quoting;
 
@@ -42,7 +42,22 @@ pub struct Function {
 
 impl Function {
     /// Checks the arguments, and builds the operator with them.
-    pub fn call(&self, values: Values) -> Result<Call> {
+    pub fn call(&self, mut values: Values) -> Result<Call> {
+        secrets::hide(&mut values);
+        self.for_arguments(&values).build(values)
+    }
+
+    /// The operator that its name stands for, given these arguments.
+    pub fn for_arguments(&self, values: &Values) -> Self {
+        let Some(variant) = self.definition.variant.and_then(|variant| variant(values)) else {
+            return self.clone();
+        };
+        let is_member = self.role == Role::Value && variant.kind == Kind::Filter;
+        let role = if is_member { Role::Member } else { self.role };
+        Self { role, definition: Arc::new(variant), ..*self }
+    }
+
+    fn build(&self, values: Values) -> Result<Call> {
         let definition = &self.definition;
         let is_own = |name: &str| definition.arguments.iter().any(|own| own.name == name);
         let (tuning, mut own) =
@@ -68,7 +83,9 @@ impl Function {
                 )));
             }
         }
-        let mut instance = definition.instantiate(&own).map_err(|error| self.error(error))?;
+        let mut revealed = own.clone();
+        secrets::reveal(&mut revealed);
+        let mut instance = definition.instantiate(&revealed).map_err(|error| self.error(error))?;
         let signer =
             if let Kernel::Sign(signer) = &instance.kernel { Some(signer.clone()) } else { None };
         let selection = self.selection(&own)?;
@@ -77,7 +94,8 @@ impl Function {
             instance.kernel = Kernel::Device(kernel);
         }
         let on_device = matches!(instance.kernel, Kernel::Device(_));
-        if wants_gpu && !on_device {
+        // A server chooses its own device.
+        if wants_gpu && !on_device && definition.reach != Reach::Server {
             return Err(self.error("argument `accelerator`: this operator runs on the CPU only"));
         }
         let has_network = matches!(&instance.kernel, Kernel::Device(it) if it.needs_worker());
@@ -130,6 +148,17 @@ impl Function {
     /// Whether it is also a function of a table, which gives several rows for one.
     pub fn splits(&self) -> bool {
         matches!(self.definition.effect, Some(Effect::Split | Effect::Clips))
+    }
+
+    /// Whether it is a function of a table, whose rows it edits.
+    pub fn edits(&self) -> bool {
+        matches!(self.definition.effect, Some(Effect::Edit | Effect::Edits | Effect::Rows))
+    }
+
+    /// Whether it takes far longer for a row than any rule does.
+    pub fn is_costly(&self) -> bool {
+        self.definition.accelerator == Accelerator::Cuda
+            || matches!(self.definition.reach, Reach::Server | Reach::Python)
     }
 
     /// Whether it gives one value, and not a list, for an input of this type: a single file.
@@ -234,6 +263,15 @@ impl Call {
     /// Whether its kernel opens files. A deduplicator's own gets only their hashes.
     pub fn reads_media(&self) -> bool {
         self.function.definition.input.kind.is_media() && self.signer.is_none()
+    }
+
+    /// Whether it needs to know its row's folder and its job.
+    pub fn is_situated(&self) -> bool {
+        self.reads_media() || self.function.definition.reach != Reach::Nothing
+    }
+
+    pub fn asks_a_server(&self) -> bool {
+        self.function.definition.reach == Reach::Server
     }
 
     /// The type of what the kernel computes.

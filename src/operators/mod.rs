@@ -4,6 +4,7 @@ mod analysis;
 mod assets;
 mod call;
 mod foreign;
+pub mod secrets;
 mod tuning;
 mod turns;
 
@@ -15,7 +16,7 @@ use dj_sql_core::{BatchOperator, Definition, Effect, Filter, Kind, Mapper};
 pub use analysis::{Analysis, keeps};
 pub use assets::{assets, load_assets};
 pub use call::{Call, FIELD, Function, Role};
-pub use foreign::Foreign;
+pub use foreign::{BRIDGE, Foreign, WRAPPERS};
 pub use tuning::Tuning;
 
 /// An operator of your own, ready for [`EngineBuilder::operator`](crate::EngineBuilder::operator).
@@ -39,6 +40,16 @@ impl Operator {
     }
 }
 
+/// A model that a server can run too.
+fn with_endpoint(mut model: Definition) -> Definition {
+    match model.name {
+        "embed" => model.variant = Some(dj_sql_llm::embed_variant),
+        "text_embd_similarity_filter" => model.variant = Some(dj_sql_llm::similarity_variant),
+        _ => {}
+    }
+    model
+}
+
 #[derive(Debug, Default)]
 pub struct Registry {
     definitions: Vec<Arc<Definition>>,
@@ -52,7 +63,11 @@ impl Registry {
             dj_sql_text::operators(),
             dj_sql_select::operators(),
             dj_sql_media::operators(),
-            dj_sql_models::operators(),
+            dj_sql_models::operators().into_iter().map(with_endpoint).collect(),
+            dj_sql_llm::operators(),
+            dj_sql_prompts::operators(),
+            dj_sql_python::operators(),
+            dj_sql_records::operators(),
         ];
         let mut registry = Self::default();
         for definition in
@@ -66,6 +81,7 @@ impl Registry {
 
     fn add(&mut self, definition: Arc<Definition>) -> Result<()> {
         let (role, second_name) = match definition.kind {
+            _ if definition.effect == Some(Effect::Rows) => (Role::Table, None),
             Kind::Filter => (Role::Verdict, definition.output_key),
             Kind::Deduplicator => (Role::Table, definition.signature),
             _ if definition.is_arranger => (Role::Table, None),

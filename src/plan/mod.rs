@@ -4,6 +4,7 @@
 //! it up to four times a row. Here calls are [lifted](lift) into nodes before the optimizer sees
 //! them, and the nodes are [fused](fuse) after it has finished.
 
+pub mod changes;
 mod describe;
 mod fuse;
 mod lift;

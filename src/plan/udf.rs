@@ -15,7 +15,7 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-use dj_sql_core::{Accelerator, Input, Kernel, Kind, Operand, Values};
+use dj_sql_core::{Input, Kernel, Kind, Operand, Reach, Values};
 use serde_json::Value;
 
 use super::markers::{item_type, only_items, verdicts};
@@ -71,7 +71,7 @@ impl OperatorUdf {
 
     fn new(function: Function, bound: Option<Arc<Call>>, resources: &Arc<Resources>) -> Self {
         // So that a stock optimizer does not load a model or open a file to fold a constant.
-        let is_model = function.definition.accelerator == Accelerator::Cuda;
+        let is_model = function.is_costly() || function.definition.reach == Reach::Files;
         let signature =
             Signature::user_defined(if is_model || function.definition.input.kind.is_media() {
                 Volatility::Volatile
@@ -104,7 +104,7 @@ impl OperatorUdf {
     }
 
     pub fn is_model(&self) -> bool {
-        self.function.definition.accelerator == Accelerator::Cuda
+        self.function.is_costly()
     }
 
     /// The call that these argument expressions make.
@@ -251,13 +251,13 @@ impl ScalarUDFImpl for OperatorUdf {
         let second = second.map(read).transpose()?;
         let operands = Operands { input, second, guards: Vec::new(), known: None, row_id: None };
         let settings = || Settings::of(&args.config_options);
-        let access = || media::access(&self.resources, &settings());
+        let access = || media::access(&self.resources, &settings(), Default::default());
         let mut values: ArrayRef = match &call.kernel {
             Kernel::Device(_) => {
                 device::evaluate(&self.runner(&call, settings())?, operands, access())?
             }
-            Kernel::Analyze(kernel) if call.reads_media() => {
-                chain::media::evaluate(&call, &**kernel, &operands, &access())?
+            Kernel::Analyze(kernel) if call.is_situated() => {
+                chain::situated::evaluate(&call, &**kernel, &operands, &access())?
             }
             _ => chain::evaluate(&call, operands.input)?,
         };

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::scratch::{Outcome, Scratch, column, parse_lines, repository};
 
 /// Equal by value, to Data-Juicer's ten decimals, with null the same as absent.
-fn agree(expected: &Value, found: &Value) -> bool {
+pub fn agree(expected: &Value, found: &Value) -> bool {
     match (expected, found) {
         (Value::Object(a), Value::Object(b)) => {
             a.keys().chain(b.keys()).all(|key| agree(&expected[key], &found[key]))
@@ -81,5 +81,5 @@ fn every_recorded_case_holds() {
             count += 1;
         }
     }
-    assert_eq!(count, 234);
+    assert_eq!(count, 251);
 }

@@ -154,13 +154,14 @@ fn ops_lists_each_operator_with_its_defaults() {
     let scratch = Scratch::new();
     let rows = crate::scratch::parse_lines(&scratch.run(&["ops", "--format", "jsonl"]).ok().stdout);
     let arguments = json!({"min_len": 10, "max_len": i64::MAX});
-    let expected = json!({"name": "text_length_filter", "kind": "filter", "accelerator": "cpu", "native": true, "arguments": arguments});
+    let expected = json!({"name": "text_length_filter", "kind": "filter", "accelerator": "cpu", "native": true, "support": "native", "reason": null, "arguments": arguments});
     assert!(rows.contains(&expected));
     let (native, others): (Vec<_>, Vec<_>) = rows.into_iter().partition(|it| it["native"] == true);
     assert!(others.iter().any(|it| it["name"] == "image_text_matching_filter"));
     assert!(others.iter().all(|other| native.iter().all(|it| it["name"] != other["name"])));
-    let blip = "process: [image_text_matching_filter]";
-    scratch.recipe(blip, &[]).fails(1, &["image_text_matching_filter", "dj-sql does not run it"]);
+    assert!(others.iter().all(|it| it["support"] != "native" && it["reason"].is_string()));
+    let listed = |name| native.iter().chain(&others).any(|it| it["name"] == name);
+    assert_eq!(dj_sql_python::catalogue().filter(|it| listed(it.name)).count(), 228);
     let tagged = Vec::from_iter(native.into_iter().filter(|row| row["accelerator"] == "cuda"));
     let mut models: Vec<&str> = dj_sql_models::operators().iter().map(|it| it.name).collect();
     models.sort_unstable();

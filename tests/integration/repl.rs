@@ -326,7 +326,7 @@ fn each_example_in_the_help_can_be_planned() {
     };
     let operators = parse_lines(&scratch.run(&["ops", "--format", "jsonl"]).ok().stdout);
     let names =
-        operators.iter().filter(|it| it["native"] == true).map(|it| it["name"].as_str().unwrap());
+        operators.iter().filter(|it| it["reason"].is_null()).map(|it| it["name"].as_str().unwrap());
     let names: Vec<_> = names.chain(["decontaminate", "files", "recipe", "tee"]).collect();
     let help = piped(names.iter().map(|name| format!(".help {name}\n")).collect());
     let examples = help.split("\nExample:\n").skip(1).map(|rest| rest.lines().next().unwrap());

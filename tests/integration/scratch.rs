@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -14,6 +15,15 @@ pub const RECORDS: [&str; 4] = ["dropped.parquet", "job.json", "rejected.jsonl",
 /// A path in the repository. Tests start at its top.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(path).canonicalize().unwrap()
+}
+
+/// A path under the folder that the scripts install into.
+pub fn installed(path: &str) -> String {
+    static HOME: LazyLock<String> = LazyLock::new(|| {
+        let script = r#"source scripts/env.sh && printf %s "$DJ_SQL_HOME""#;
+        Outcome::of(Command::new("bash").args(["-c", script])).ok().stdout
+    });
+    format!("{}/{path}", *HOME)
 }
 
 pub fn parse_lines(text: &str) -> Vec<Value> {
@@ -146,6 +156,9 @@ impl Scratch {
         // No test may use this machine's own assets, nor reach for the public ones.
         command.env("DATA_JUICER_CACHE_HOME", self.path("cache"));
         command.env("DJ_SQL_ASSET_MIRROR", "http://127.0.0.1:1");
+        command.env("OPENAI_BASE_URL", "http://127.0.0.1:1/v1").env("OPENAI_API_KEY", "dummy");
+        command.env("DJ_SQL_LLM_CACHE", self.path("cache/llm"));
+        command.env("DJ_SQL_PYTHON", installed("bridge/bin/python"));
         if !args.contains(&"--summary") {
             command.args(["--summary", "summary.json"]);
         }

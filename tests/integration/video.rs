@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::media::reasons;
 use crate::model_recipes::CHECKPOINTS;
-use crate::scratch::{Outcome, Scratch, column, lines};
+use crate::scratch::{Outcome, Scratch, column, installed, lines};
 
 /// The folder with the files of `tests/media/clips.py`.
 pub static CLIPS: LazyLock<String> = LazyLock::new(|| {
@@ -212,11 +212,10 @@ fn filters_read_the_frames_that_an_earlier_step_has_extracted() {
 
 #[test]
 fn speech_is_transcribed_from_a_video() {
-    let script = r#"source scripts/env.sh && echo "$DJ_SQL_HOME"/speech/*0880.wav"#;
-    let speech = Outcome::of(Command::new("bash").args(["-c", script])).ok().stdout;
+    let speech = installed("speech/en-0880.wav");
     let scratch = scratch_of(&["talk.mkv", "clips/silent.mp4"]);
     let arguments =
-        ["-v", "error", "-i", "clips/silent.mp4", "-i", speech.trim(), "-c", "copy", "talk.mkv"];
+        ["-v", "error", "-i", "clips/silent.mp4", "-i", &speech, "-c", "copy", "talk.mkv"];
     Outcome::of(Command::new("ffmpeg").current_dir(scratch.path("")).args(arguments)).ok();
     let rows = scratch.query(
         "SELECT transcribe(videos[1], model => 'openai/whisper-tiny') AS it FROM 'in.jsonl'",

@@ -37,7 +37,7 @@ fn of_operator(function: &operators::Function) -> Function {
     let own =
         definition.arguments.iter().chain(common).filter(|it| !for_recipes.contains(&&*it.name));
     let own = own.map(|it| (it.name.clone(), format!("{}. {}", reference::signature(it), it.help)));
-    let splits = function.splits();
+    let splits = function.splits() || function.edits();
     let mut more = Vec::new();
     if is_table && definition.kind == Kind::Deduplicator {
         more.push(("text_key", "The column to compare. By default it is `text`."));

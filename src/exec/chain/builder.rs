@@ -123,8 +123,8 @@ impl Builder {
                     step,
                 }));
             }
-            (Kernel::Analyze(kernel), ..) if call.reads_media() => {
-                self.push(Segment::Media(Reading {
+            (Kernel::Analyze(kernel), ..) if call.is_situated() => {
+                self.push(Segment::Situated(Reading {
                     call,
                     kernel,
                     operands,

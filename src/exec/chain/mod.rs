@@ -1,12 +1,12 @@
 //! Neighbouring operators, predicates and projections, fused into one pass over each batch.
 
 mod builder;
-pub mod media;
 mod passage;
 mod program;
 mod registers;
 mod sieve;
 mod signing;
+pub mod situated;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,15 +15,15 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err};
 use dj_sql_core::{Kernel, Signed};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 pub use builder::{Builder, Predicate};
-use media::Reading;
 use passage::Passage;
 use program::Program;
 pub use program::Test;
 use sieve::Sieve;
 use signing::Signing;
+use situated::Reading;
 
 use super::ledger::{Ledger, Tally};
 use super::media::{FETCHES, Folders, start};
@@ -33,7 +33,7 @@ use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::io::row_id::RowId;
 use crate::operators::Call;
-use crate::pool::Flow;
+use crate::pool::{Flow, Pool};
 
 /// The rows that go through a chain together when it reads only the headers of their media.
 const HEADER_ROWS: usize = 32;
@@ -44,7 +44,7 @@ enum Segment {
     /// Takes a few documents at a time through several operators.
     Rows(Program),
     Sign(Signing),
-    Media(Reading),
+    Situated(Reading),
     Project {
         columns: Vec<Physical>,
         schema: SchemaRef,
@@ -68,22 +68,21 @@ pub struct Chain {
 }
 
 impl Chain {
-    fn media(&self) -> impl Iterator<Item = &Reading> {
+    fn situated(&self) -> impl Iterator<Item = &Reading> {
         self.segments
             .iter()
-            .filter_map(|it| if let Segment::Media(it) = it { Some(it) } else { None })
+            .filter_map(|it| if let Segment::Situated(it) = it { Some(it) } else { None })
     }
 
-    /// A row of media is small and its work is large, so batches are cut up. One row at a time also
-    /// means that all its operators have used its pixels before the next are decoded.
-    fn process_media(self: Arc<Self>, batches: Flow<RecordBatch>) -> Flow<(RecordBatch, Tally)> {
+    /// Such a row is small and its work is large, so batches are cut up. One row at a time also means
+    /// that all its operators have used its pixels before the next are decoded.
+    fn process_situated(
+        self: Arc<Self>,
+        batches: Flow<RecordBatch>,
+    ) -> Result<Flow<(RecordBatch, Tally)>> {
         let job = self.ledger.job.clone();
-        let may_fetch = self.media().any(|it| it.folders.may_fetch(&job));
-        let most = if may_fetch || self.media().any(|it| it.call.function.definition.decodes) {
-            1
-        } else {
-            HEADER_ROWS
-        };
+        let may_fetch = self.situated().any(|it| it.folders.may_fetch(&job));
+        let most = if may_fetch || self.is_slow() { 1 } else { HEADER_ROWS };
         let slices = batches.map_ok(move |batch| {
             let starts = (0..batch.num_rows().max(1)).step_by(most);
             stream::iter(
@@ -91,11 +90,22 @@ impl Chain {
             )
         });
         let pool = job.resources.pool.clone();
-        let ahead = ROWS_AHEAD * (pool.threads() + if may_fetch { FETCHES } else { 0 });
-        pool.in_order(slices.try_flatten().boxed(), ahead, batch::bytes, move |slice| {
-            let chain = self.clone();
-            start(&job, may_fetch, move || chain.process(slice))
-        })
+        let waiting = self.situated().any(|it| it.call.asks_a_server());
+        let waiting = waiting.then(|| Pool::new(job.settings.llm.concurrency, None).map(Arc::new));
+        let waiting = waiting.transpose()?;
+        let threads = pool.threads() + if may_fetch { FETCHES } else { 0 };
+        let ahead = ROWS_AHEAD * waiting.as_ref().map_or(threads, |it| it.threads());
+        Ok(pool.in_order(slices.try_flatten().boxed(), ahead, batch::bytes, move |slice| {
+            let (chain, turns) = (self.clone(), job.resources.media.turns.clone());
+            match waiting.clone() {
+                // The threads are to last until the last row is done.
+                Some(own) => own
+                    .run(move || turns.run(|| chain.process(slice)))
+                    .inspect(|_| drop(own))
+                    .boxed(),
+                None => start(&job, may_fetch, move || chain.process(slice)),
+            }
+        }))
     }
 
     fn process(&self, mut batch: RecordBatch) -> Result<(RecordBatch, Tally)> {
@@ -108,7 +118,7 @@ impl Chain {
             batch = match segment {
                 Segment::Rows(program) => program.run(&batch, &mut passage)?,
                 Segment::Sign(signing) => signing.run(&batch, &mut passage)?,
-                Segment::Media(reading) => reading.run(&batch, job, &mut passage)?,
+                Segment::Situated(reading) => reading.run(&batch, job, &mut passage)?,
                 // A constant expression can fail, which it must not do when no row reaches it.
                 Segment::Project { schema, .. } if rows == 0 => {
                     RecordBatch::new_empty(schema.clone())
@@ -150,7 +160,7 @@ impl Stage for Chain {
     }
 
     fn is_slow(&self) -> bool {
-        self.media().any(|it| it.call.function.definition.decodes)
+        self.situated().any(|it| it.call.function.definition.decodes || it.call.asks_a_server())
     }
 
     fn pace(&self) -> Pace {
@@ -159,8 +169,8 @@ impl Stage for Chain {
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         let (pool, chain) = (&self.ledger.job.resources.pool, self.clone());
-        let processed = match self.media().next() {
-            Some(_) => chain.process_media(input.small_batches()?),
+        let processed = match self.situated().next() {
+            Some(_) => chain.process_situated(input.small_batches()?)?,
             None => pool.map(input.small_batches()?, batch::bytes, move |it| chain.process(it)),
         };
         Ok(processed.map(move |processed| self.ledger.record(processed?)).boxed())

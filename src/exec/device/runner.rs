@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, internal_err};
-use dj_sql_core::{Accelerator, Footprint, Inference, Kernel, Setup};
+use dj_sql_core::{Accelerator, Device, Footprint, Inference, Kernel, Reach, Setup};
 
 use super::batching::Limits;
 use crate::device::{Claim, Needs, Placement, Request, Station};
@@ -44,6 +44,16 @@ impl Loaded {
         let Kernel::Device(kernel) = call.kernel.clone() else {
             return internal_err!("{call:?} does not run on a device");
         };
+        let definition = &call.function.definition;
+        if definition.reach == Reach::Python && !resources.rights.runs_python {
+            return Err(call.function.error(
+                "it runs Python, which this program has not allowed. See `EngineBuilder::allow_python`.",
+            ));
+        }
+        definition
+            .notice
+            .filter(|_| call.signer.is_none())
+            .inspect(|it| resources.listener.notice(&format!("{}: {it}", call.operator())));
         let is_tagged = call.function.definition.accelerator == Accelerator::Cuda;
         let defaults = if is_tagged { settings.tuning() } else { Tuning::default() };
         let (value_type, tuning) = (call.value_type()?, call.tuning.or(&defaults));
@@ -122,6 +132,12 @@ impl Runner {
         let promised = self.needs.memory - weights.as_ref().map_or(0, |(_, bytes)| *bytes);
         let estimate = per_batch.saturating_add(per_token.saturating_mul(tokens));
         Claim { weights, working: estimate.max(promised), is_exclusive: false }
+    }
+
+    /// The bytes that it is sized for on each of its devices.
+    pub fn promised(&self) -> impl Iterator<Item = (Device, u64)> {
+        let bytes = |count: usize| self.needs.memory.saturating_mul(count as u64);
+        self.placement.partitions.iter().map(move |(device, count)| (*device, bytes(*count)))
     }
 
     /// The folder or the file of its network.

@@ -72,7 +72,12 @@ impl Scorer {
         while let Some(news) = news.next().await {
             let owner = |item: u32| items.owners[item as usize] as usize;
             match news {
-                News::Outputs(picks, values) => outputs.add(&picks, values),
+                News::Outputs(picks, values) => {
+                    for (place, why) in runner.inference.refusals(&values) {
+                        outputs.counts[owner(picks[place])] = Err(why);
+                    }
+                    outputs.add(&picks, values);
+                }
                 News::Rejected(item, why) => {
                     outputs.counts[owner(item)] = Err(OperatorError::new(why))
                 }
@@ -119,7 +124,8 @@ impl Scorer {
             let rows = UInt32Array::from_iter_values(chunk.iter().map(|(row, _)| *row));
             let (operands, scorer) = (part.operands.clone(), self.clone());
             self.compute(may_fetch, move || {
-                let (started, job) = (Instant::now(), scorer.job().filter(|_| kind.is_media()));
+                let is_situated = scorer.scheduler.runner.call.is_situated();
+                let (started, job) = (Instant::now(), scorer.job().filter(|_| is_situated));
                 let id = |row: &u32| RowId::at(operands.row_id.as_ref(), *row as usize);
                 let folders = &Vec::from_iter(
                     rows.values().iter().map(|row| scorer.folders.of_row(id(row), job?)),

@@ -33,10 +33,8 @@ use crate::lock::lock;
 use crate::pool::{Flow, Pool};
 
 pub const NAME: &str = "ExportExec";
-/// The column that holds Data-Juicer's statistics.
-pub const STATS: &str = "__dj__stats__";
-/// The column that holds the labels of Data-Juicer's mappers.
-pub const META: &str = "__dj__meta__";
+pub use dj_sql_core::{META, STATS};
+
 /// The columns of Data-Juicer's statistics file.
 pub const RECORDED: [&str; 2] = [STATS, META];
 

@@ -2,7 +2,6 @@
 
 mod folders;
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -13,7 +12,9 @@ use tokio::sync::Semaphore;
 
 pub use folders::Folders;
 
+use super::host::{Promised, host};
 use super::job::Job;
+use super::turns::Turns;
 use crate::limits::{FETCH_SIZE, MEDIA_TIMEOUT, PIXELS};
 use crate::pool::{self, Pending};
 use crate::resources::Resources;
@@ -32,39 +33,26 @@ const FETCHED_FILES: u64 = 256;
 /// What all the jobs of an engine share of it.
 #[derive(Debug)]
 pub struct Means {
-    /// See [`Access::root`].
-    root: Option<std::path::PathBuf>,
     memory: Arc<Gate>,
-    /// Many rows wait for the network, each on a thread of its own. So many compute at once.
-    turns: Arc<Gate>,
+    pub(super) turns: Arc<Turns>,
     fetches: Semaphore,
 }
 
-thread_local! {
-    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
-}
-
 impl Means {
-    pub fn new(
-        threads: usize,
-        memory_limit: Option<usize>,
-        root: Option<std::path::PathBuf>,
-    ) -> Self {
+    pub fn new(threads: usize, memory_limit: Option<usize>) -> Self {
         let memory = Arc::new(Gate::new(memory_limit.map_or(u64::MAX, |limit| limit as u64 / 2)));
-        let (turns, fetches) =
-            (Arc::new(Gate::new(threads as u64)), Semaphore::new(FETCHES + threads));
-        Self { root, memory, turns, fetches }
+        let (turns, fetches) = (Arc::new(Turns::new(threads)), Semaphore::new(FETCHES + threads));
+        Self { memory, turns, fetches }
     }
 }
 
 /// For operators that run outside a job, or else as the base of a job's own.
-pub fn access(resources: &Resources, settings: &Settings) -> Access {
+pub fn access(resources: &Resources, settings: &Settings, promised: Promised) -> Access {
     let (means, stores) = (&resources.media, resources.storage.stores.clone());
     let (turns, timeout) = (means.turns.clone(), Duration::from_secs(MEDIA_TIMEOUT.get() as u64));
     let fetch: Fetch = Box::new(move |address, file| {
         let download = || stores.download(address, file, FETCH_SIZE.get() as u64, timeout);
-        let result = if HAS_TURN.get() { turns.lend(1, download) } else { download() };
-        result.map_err(|error| match error.kind() {
+        turns.lend(download).map_err(|error| match error.kind() {
             std::io::ErrorKind::FileTooLarge => {
                 std::io::Error::other(format!("{error}. {}", FETCH_SIZE.advice()))
             }
@@ -73,7 +61,7 @@ pub fn access(resources: &Resources, settings: &Settings) -> Access {
     });
     let cached = (resources.pool.threads() * CACHE_BYTES_PER_THREAD).max(LEAST_CACHE_BYTES);
     Access {
-        root: means.root.clone(),
+        root: resources.rights.media_root.clone(),
         allows_urls: settings.fetch_urls,
         fetch,
         max_pixels: PIXELS.get() as u64,
@@ -86,6 +74,7 @@ pub fn access(resources: &Resources, settings: &Settings) -> Access {
         decoded: Cache::new(resources.budget(cached, 8) as u64, CACHED_HEADERS),
         fetched: Cache::new(FETCHED_BYTES, FETCHED_FILES),
         cancelled: Arc::<AtomicBool>::default(),
+        host: host(resources, settings, promised),
     }
 }
 
@@ -102,13 +91,6 @@ pub fn start<T: Send + 'static>(
     pool::spawn(async move {
         let (_place, turns) =
             (resources.media.fetches.acquire().await, resources.media.turns.clone());
-        pool::wait_on(move || {
-            let _turn = turns.take(1);
-            HAS_TURN.set(true);
-            let result = work();
-            HAS_TURN.set(false);
-            result
-        })
-        .await
+        pool::wait_on(move || turns.run(work)).await
     })
 }

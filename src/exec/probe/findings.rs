@@ -65,6 +65,7 @@ impl Findings {
         findings.arrived.append(&mut lock(&probe.arrived));
         if matches!(probe.mode, Mode::Rehearse) {
             findings.summary = Accounts::of(plan, delivered)?.summary;
+            findings.summary.llm = job.llm_summary();
         }
         for stage in number_steps(plan) {
             let (ledger, numbers) = (stage.stage.ledger(), stage.numbers.iter().copied());

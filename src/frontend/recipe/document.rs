@@ -184,7 +184,7 @@ fn takes_text(registry: &Registry, operator: &str, argument: &str, value: &str) 
         || (type_name == Some("string or null") && value != "null")
 }
 
-fn steps(process: Value) -> Result<Vec<(String, Values)>> {
+pub fn steps(process: Value) -> Result<Vec<(String, Values)>> {
     let entries = match process {
         Value::Null => Vec::new(),
         Value::Array(entries) => entries,

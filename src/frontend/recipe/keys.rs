@@ -36,6 +36,7 @@ const TEXT: &[&str] = &[
 const OTHERS: &[&str] = &[
     "process",
     "add_suffix",
+    "custom_operator_paths",
     "dataset",
     "export_aws_credentials",
     "export_shard_size",
@@ -77,7 +78,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 /// Keys that would change the result. They are refused unless they are empty, zero or false.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "custom_operator_paths", "decrypt_after_reading", "encrypt_before_export",
+    "decrypt_after_reading", "encrypt_before_export",
     "encryption_key_path", "export_extra_args",
     "generated_dataset_config", "load_dataset_kwargs", "read_options",
 ];
@@ -143,6 +144,7 @@ pub struct Keys {
     pub image_bytes_key: String,
     /// The marks in a multimodal text that it sets, as arguments for the operators that read them.
     pub marks: Values,
+    pub custom_operator_paths: Vec<String>,
     pub skip_op_error: bool,
     pub load_jsonl_lenient: bool,
     pub keep_stats_in_res_ds: bool,
@@ -237,6 +239,7 @@ impl Keys {
             text_keys: Some(list("text_keys")?)
                 .filter(|keys| !keys.is_empty())
                 .unwrap_or_else(|| vec!["text".to_owned()]),
+            custom_operator_paths: list("custom_operator_paths")?,
             image_bytes_key: media("image_bytes_key", "image_bytes")?,
             marks: values
                 .iter()

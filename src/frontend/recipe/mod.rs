@@ -3,6 +3,7 @@
 mod call;
 mod dataset;
 mod document;
+mod foreign;
 #[cfg(any(fuzzing, clippy))]
 pub mod fuzzing;
 mod keys;
@@ -34,7 +35,7 @@ use crate::io::FileTable;
 use crate::io::files::{Files, Tag};
 use crate::io::output::{run_folder, stats_file};
 use crate::io::storage::expand_home;
-use crate::operators::{Call, Registry};
+use crate::operators::{Call, Registry, secrets};
 use crate::quoting;
 use crate::report::Listener;
 use crate::resources::Resources;
@@ -85,10 +86,12 @@ impl Recipe {
             let failed = |error: datafusion::common::DataFusionError| {
                 plan_datafusion_err!("step {}: {}", index + 1, error.message())
             };
-            let step =
-                Step::new(&name, arguments, &keys, registry, &mut ignored).map_err(failed)?;
-            let sequel = step.sequel(registry).map_err(failed)?;
-            steps.extend([step].into_iter().chain(sequel));
+            for (name, arguments) in foreign::unwrapped(name, arguments).map_err(failed)? {
+                let step =
+                    Step::new(&name, arguments, &keys, registry, &mut ignored).map_err(failed)?;
+                let sequel = step.sequel(registry).map_err(failed)?;
+                steps.extend([step].into_iter().chain(sequel));
+            }
         }
         let traced = keys.tracing.iter().flat_map(|tracing| &tracing.operators);
         let absent = traced.filter(|name| steps.iter().all(|step| step.call.operator() != *name));
@@ -195,6 +198,11 @@ impl Recipe {
         for address in addresses.filter(|address| redact(address) != **address) {
             sql = sql.replace(&quoting::string(address), &quoting::string(&redact(address)));
             resources.listener.notice(&format!("the secret in {} is left out", redact(address)));
+        }
+        if secrets::are_in(&sql) {
+            resources
+                .listener
+                .notice("the SQL has placeholders for keys, so it takes those of the environment");
         }
         let resume = if self.resumes() { "SET dj.resume = true;\n" } else { "" };
         let setting = if self.skips_bad_rows() { "" } else { "SET dj.skip_op_error = false;\n" };

@@ -200,7 +200,10 @@ impl Recipe {
         for name in &self.keys.text_keys {
             find(name, "text_keys")?;
         }
-        for step in &self.steps {
+        for (index, step) in self.steps.iter().enumerate() {
+            let is_made = |name: &str| {
+                self.is_made(name) || self.steps[..index].iter().any(|it| it.may_write(name))
+            };
             let function = &step.call.function;
             let key = if function.definition.kind == Kind::Grouper {
                 "group_by_keys"
@@ -211,12 +214,12 @@ impl Recipe {
                 .call
                 .fields()
                 .iter()
-                .filter(|it| function.definition.is_arranger && !self.is_made(it))
+                .filter(|it| function.definition.is_arranger && !is_made(it))
             {
                 find(name, key)?;
             }
             for source in step.sources_in(schema) {
-                for name in source.columns().filter(|name| !self.is_made(name)) {
+                for name in source.columns().filter(|name| !is_made(name)) {
                     let field = find(name, source.argument)?;
                     // A number in a template is written out, and a text is picked out of JSON.
                     let is_picked = holds_json(&field) && schema.index_of(name).is_err();

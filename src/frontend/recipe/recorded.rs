@@ -84,6 +84,11 @@ impl Given {
         Self { field, hashes, ..Self::default() }
     }
 
+    /// For a step after which nothing of it holds.
+    pub fn forget(&mut self) {
+        (self.field, self.hashes) = (None, Vec::new());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.field.is_none() && self.hashes.is_empty()
     }

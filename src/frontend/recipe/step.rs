@@ -1,16 +1,15 @@
 //! One entry of a recipe's `process`.
 
 use arrow::datatypes::{DataType, Schema};
-use datafusion::common::{Result, plan_err};
-use dj_sql_core::{
-    Accelerator, Effect, Input, Kernel, Kind, Method, Operand, Values, did_you_mean,
-};
+use datafusion::common::Result;
+use dj_sql_core::{Accelerator, Effect, Input, Kernel, Kind, Method, Operand, Reach, Values};
 use serde_json::Value;
 
 use super::keys::{Keys, is_unset};
 use super::source::{MESSAGES, Source};
-use super::{as_boolean, as_number};
-use crate::operators::{Call, Foreign, Registry, Tuning};
+use super::{as_boolean, as_number, foreign};
+use crate::frontend::edit::{COLUMNS, declared};
+use crate::operators::{BRIDGE, Call, Registry, Tuning};
 
 /// Arguments that Data-Juicer gives every operator, and that change nothing here.
 #[rustfmt::skip]
@@ -31,6 +30,8 @@ pub struct Step {
     pub index_key: Option<String>,
     /// The column that may have the bytes of its images.
     pub bytes_key: String,
+    /// The fields that Python makes, and that are to have columns, each with the name of its type.
+    pub columns: Values,
 }
 
 /// Takes the text called `name` out of `arguments`.
@@ -84,18 +85,10 @@ impl Step {
         let Some(function) =
             registry.function(name).filter(|function| function.definition.name == name)
         else {
-            if registry.foreign().any(|it| it.name == name) {
-                return plan_err!(
-                    "`{name}`: {} `dj-sql ops` lists those that run.",
-                    Foreign::DESCRIPTION
-                );
-            }
-            let names = registry.definitions().iter().map(|definition| definition.name);
-            let advice = did_you_mean(name, names);
-            return plan_err!(
-                "unknown operator `{name}`.{advice} `dj-sql ops` lists those that there are."
-            );
+            let arguments = foreign::bridged(name, arguments, keys, registry)?;
+            return Self::new(BRIDGE, arguments, keys, registry, ignored);
         };
+        let function = &function.for_arguments(&arguments);
         let definition = &function.definition;
         if definition.kind == Kind::Function {
             return Err(function.error("it is a SQL function, and cannot be a step"));
@@ -115,6 +108,15 @@ impl Step {
         let sources: Result<Vec<_>, _> = sources.filter_map(Result::transpose).collect();
         let sources = sources.map_err(|error| function.error(error))?;
         let index_key = take(&mut arguments, "index_key").map_err(|error| function.error(error))?;
+        let gives_rows = definition.effect == Some(Effect::Rows);
+        let columns = match gives_rows.then(|| arguments.shift_remove(COLUMNS)).flatten() {
+            Some(Value::Object(columns)) => declared(&columns).map(|_| columns),
+            Some(other) => {
+                Err(format!("argument `{COLUMNS}`: expected names with types, found {other}"))
+            }
+            None => Ok(Values::new()),
+        };
+        let columns = columns.map_err(|error| function.error(error))?;
         let stats_path = match definition.kind {
             Kind::Filter => {
                 take(&mut arguments, "stats_export_path").map_err(|it| function.error(it))?
@@ -124,12 +126,20 @@ impl Step {
         if keys.text_keys[0] != "text" && has_argument("text_key") {
             arguments.entry("text_key").or_insert(keys.text_keys[0].as_str().into());
         }
+        if keys.media_keys[0] != "images"
+            && has_argument("image_key")
+            && definition.second.is_none()
+            && function.edits()
+        {
+            arguments.entry("image_key").or_insert(keys.media_keys[0].as_str().into());
+        }
         for (key, mark) in keys.marks.iter().filter(|(key, _)| has_argument(key)) {
             arguments.entry(key).or_insert(mark.clone());
         }
         let bytes_key = take(&mut arguments, "image_bytes_key").map_err(|it| function.error(it))?;
         let bytes_key = bytes_key.unwrap_or_else(|| keys.image_bytes_key.clone());
-        let is_on_cpu = definition.accelerator == Accelerator::Cpu;
+        let is_on_cpu =
+            definition.accelerator == Accelerator::Cpu && definition.reach != Reach::Python;
         let (own, mut values) =
             ([&definition.arguments[..], &definition.common_arguments()].concat(), Values::new());
         for (name, value) in arguments {
@@ -152,7 +162,14 @@ impl Step {
         if keys.load_jsonl_lenient && !keys.skip_op_error {
             values.entry("skip_op_error").or_insert(Value::Bool(false));
         }
-        Ok(Self { call: function.call(values)?, sources, stats_path, index_key, bytes_key })
+        Ok(Self {
+            call: function.call(values)?,
+            sources,
+            stats_path,
+            index_key,
+            bytes_key,
+            columns,
+        })
     }
 
     /// The mapper that goes with a filter which also rewrites the texts that it keeps.
@@ -167,6 +184,7 @@ impl Step {
             stats_path: None,
             index_key: None,
             bytes_key: self.bytes_key.clone(),
+            columns: Values::new(),
         };
         registry
             .function(name)
@@ -191,11 +209,23 @@ impl Step {
             .find_map(|name| self.call.argument(name)?.as_str())
     }
 
+    /// Whether it may write the field called `name`, beside those of [`Self::made_column`].
+    pub fn may_write(&self, name: &str) -> bool {
+        let column = name.split('.').next().unwrap_or(name);
+        let writes = self.call.analysis().map(|it| it.kernel.writes()).unwrap_or_default();
+        self.runs_python() || writes.iter().any(|it| it.within.unwrap_or(it.field.name()) == column)
+    }
+
+    pub fn runs_python(&self) -> bool {
+        self.call.function.definition.effect == Some(Effect::Rows)
+    }
+
     /// Whether a field that it has not heard of would be lost, or left as it should not be.
     pub fn needs_all_columns(&self) -> bool {
         let definition = &self.call.function.definition;
         definition.kind == Kind::Grouper
             || definition.effect == Some(Effect::Rewrite)
+            || self.call.function.edits()
             || self.stats_path.as_ref().is_some_and(|path| !path.ends_with(".jsonl"))
     }
 

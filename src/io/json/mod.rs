@@ -4,6 +4,7 @@
 //! some escaped characters, nor serde_json, which refuses the `NaN` and the lone surrogates that
 //! Python writes.
 
+mod changes;
 mod columns;
 mod encode;
 mod reconcile;
@@ -12,6 +13,7 @@ mod shape;
 mod string;
 mod values;
 
+pub use changes::{Changes, FIELDS};
 pub use columns::column;
 pub use encode::ValueEncoder;
 pub use reconcile::{Via, reconcile};

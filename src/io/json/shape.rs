@@ -56,18 +56,26 @@ impl Fits {
 }
 
 impl Shape {
-    /// The shape of an operator's results, which have this type.
+    /// The shape of the JSON for values of this type.
     pub fn of(data_type: &DataType) -> Self {
+        use DataType::*;
         match data_type {
-            DataType::Boolean => Self::Boolean,
-            DataType::Int64 => Self::Number(Fits::of("-1")),
-            DataType::Float64 => Self::Number(Fits::of("0.5")),
-            DataType::List(item) => Self::List(Box::new(Self::of(item.data_type()))),
-            DataType::Struct(fields) => Self::Object(
-                fields.iter().map(|it| (it.name().clone(), Self::of(it.data_type()))).collect(),
+            Boolean => Self::Boolean,
+            UInt64 => Self::Number(Fits::of(&u64::MAX.to_string())),
+            number if number.is_integer() => Self::Number(Fits::of("-1")),
+            number if number.is_numeric() => Self::Number(Fits::of("0.5")),
+            List(item) | LargeList(item) | FixedSizeList(item, _) => {
+                Self::List(Box::new(Self::of_field(item)))
+            }
+            Struct(fields) => Self::Object(
+                fields.iter().map(|it| (it.name().clone(), Self::of_field(it))).collect(),
             ),
             _ => Self::Text,
         }
+    }
+
+    pub fn of_field(field: &Field) -> Self {
+        if holds_json(field) { Self::Mixed { has_text: true } } else { Self::of(field.data_type()) }
     }
 
     /// Widens the shape to hold the members of one more record.

@@ -6,7 +6,9 @@ use arrow::array::{Array, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{Result, internal_datafusion_err};
 
-use crate::io::json::{Member, Scanner, ValueEncoder, Via, escape, reconcile, unescape};
+use crate::io::json::{
+    Changes, FIELDS, Member, Scanner, ValueEncoder, Via, escape, reconcile, unescape,
+};
 
 /// Where a value of the output comes from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -35,10 +37,10 @@ pub struct Record {
 }
 
 impl Record {
-    /// The type of the field called `name`, if it holds objects or lists.
-    pub fn nested(&self, name: &str) -> Option<&DataType> {
+    /// The type of the field called `name`, if a column of it can lose how a value was written.
+    pub fn lossy(&self, name: &str) -> Option<&DataType> {
         let field = self.fields.iter().find(|field| field.name() == name);
-        field.map(|field| field.data_type()).filter(|it| it.is_nested())
+        field.map(|field| field.data_type()).filter(|it| it.is_nested() || it.is_floating())
     }
 }
 
@@ -65,6 +67,24 @@ impl Layout {
     }
 
     pub fn encode(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
+        let Some((_, fields)) = self.computed().find(|(name, _)| *name == FIELDS) else {
+            return self.lines(batch);
+        };
+        let mut plain = self.clone();
+        plain.columns.retain(|column| column.name != FIELDS);
+        let (lines, mut out) = (plain.lines(batch)?, Vec::new());
+        let fields = arrow::compute::cast(batch.column(fields), &DataType::Utf8View)?;
+        for (line, fields) in lines.split(|byte| *byte == b'\n').zip(fields.as_string_view()) {
+            match fields.map(Changes::read) {
+                Some(changes) => changes.apply(&String::from_utf8_lossy(line), &mut out),
+                None => out.extend_from_slice(line),
+            }
+            out.push(b'\n');
+        }
+        Ok(out)
+    }
+
+    fn lines(&self, batch: &RecordBatch) -> Result<Vec<u8>> {
         let mut writer = Writer::new(self, batch)?;
         let records =
             self.record.as_ref().map(|record| batch.column(record.column).as_binary_view());
@@ -102,7 +122,7 @@ enum Source<'a> {
     Column {
         encoder: ValueEncoder<'a>,
         texts: Option<&'a StringViewArray>,
-        /// The type of the record's field that it replaces, if that is an object or a list.
+        /// The type of the record's field that it replaces, if that is [lossy](Record::lossy).
         replaces: Option<&'a DataType>,
     },
     Untouched(&'a str),
@@ -133,7 +153,7 @@ impl<'a> Writer<'a> {
                     let texts = array
                         .as_string_view_opt()
                         .filter(|_| field.extension_type_name().is_none());
-                    let replaces = layout.record.as_ref().and_then(|it| it.nested(&column.name));
+                    let replaces = layout.record.as_ref().and_then(|it| it.lossy(&column.name));
                     Source::Column { encoder: ValueEncoder::new(field, array)?, texts, replaces }
                 }
             });

@@ -28,7 +28,7 @@ pub fn copy_untouched(export: &Export, input: Relation, names: &mut Names) -> Re
                 let Value::Column(index) = column.value else { continue };
                 let field = lineage.untouched.get(&input.identify(&all[index], names)?);
                 let field = field.filter(|_| !export.destination.packs(&column.name));
-                needs_record |= field.is_some() || record.nested(&column.name).is_some();
+                needs_record |= field.is_some() || record.lossy(&column.name).is_some();
                 column.value = field
                     .cloned()
                     .map_or_else(|| Value::Column(need(all[index].clone())), Value::Untouched);

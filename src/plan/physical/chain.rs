@@ -92,7 +92,7 @@ pub fn build<'a>(
                 chain.filter(predicate, sql.clone(), columns, lifted)?
             }
             (_, Some(Op::Apply { call, operands, output, sql })) => {
-                let folders = origin::folders(call, &operands.input, link.inputs()[0]);
+                let folders = origin::folders(call, operands, link.inputs()[0]);
                 chain.builder.apply(
                     call,
                     operands.try_map(compile)?,

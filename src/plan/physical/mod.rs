@@ -179,7 +179,7 @@ impl ExtensionPlanner for Stages {
                 StageExec::plan(chain, widened.or(input), schema)
             }
             Op::Apply { call, operands, output, sql } => {
-                let folders = origin::folders(call, &operands.input, &node.input);
+                let folders = origin::folders(call, operands, &node.input);
                 let operands = operands.try_map(|expr| compiler.compile(expr, columns))?;
                 let runner = self.runners.get(output.name()).cloned();
                 let runner =

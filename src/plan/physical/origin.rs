@@ -3,14 +3,17 @@
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 
 use crate::exec::media::Folders;
+use crate::exec::operands::Operands;
 use crate::io::FileTable;
 use crate::io::webdataset::has_paths;
 use crate::operators::Call;
 use crate::plan::{Export, Node, Op};
 
-/// Where the paths start that `call` finds in `input`.
-pub fn folders(call: &Call, input: &Expr, plan: &LogicalPlan) -> Folders {
-    if call.reads_media() { Folders::of(&tables(input, plan)) } else { Folders::default() }
+/// Where the paths start that `call` finds in its operands.
+pub fn folders(call: &Call, operands: &Operands<Expr>, plan: &LogicalPlan) -> Folders {
+    let is_second = call.function.definition.second.is_some_and(|it| it.kind.is_media());
+    let input = operands.second.as_ref().filter(|_| is_second).unwrap_or(&operands.input);
+    if call.is_situated() { Folders::of(&tables(input, plan)) } else { Folders::default() }
 }
 
 /// Where the paths start whose files `export` packs.

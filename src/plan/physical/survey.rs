@@ -69,8 +69,13 @@ pub async fn load_models(
     if calls.is_empty() {
         return Ok(HashMap::new());
     }
-    let job = job.clone();
-    let runners = pool::wait_on(move || Runner::load(calls, &job.settings, &job.resources)).await?;
+    let own = job.clone();
+    let runners = pool::wait_on(move || Runner::load(calls, &own.settings, &own.resources)).await?;
+    let mut promised = HashMap::new();
+    for (device, bytes) in runners.iter().flat_map(|runner| runner.promised()) {
+        *promised.entry(device).or_default() += bytes;
+    }
+    _ = job.promised.set(promised);
     Ok(columns.into_iter().zip(runners).collect())
 }
 

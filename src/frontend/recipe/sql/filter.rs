@@ -5,7 +5,6 @@ use dj_sql_core::{Effect, Fields};
 use dj_sql_media::is_list;
 
 use super::Query;
-use crate::exec::export::RECORDED;
 use crate::frontend::copy::TEE;
 use crate::frontend::path::FieldPath;
 use crate::frontend::recipe::recorded::stored;
@@ -27,13 +26,18 @@ impl Query<'_> {
         from: &str,
     ) -> String {
         let fields: Vec<&str> = sources.iter().flat_map(Source::columns).collect();
-        if let Some(Fields::Together(names)) = step.call.analysis().map(|it| it.kernel.fields()) {
-            inputs = self.together(&names);
+        let together = step.call.fields();
+        if let Some(Fields::Together(_)) = step.call.analysis().map(|it| it.kernel.fields()) {
+            inputs = self.together(&together, !step.call.asks_a_server());
+            // A model's reasons are JSON of any shape.
+            self.recorded[0].has_json |= step.call.asks_a_server();
         }
+        let read =
+            Vec::from_iter(fields.iter().copied().chain(together.iter().map(String::as_str)));
         let with = |known: Option<String>| {
             known.map_or(inputs.clone(), |it| format!("{inputs}, known => {it}"))
         };
-        let known = self.given.known(step, &fields, &inputs);
+        let known = self.given.known(step, &read, &inputs);
         let mut list = "*".to_owned();
         for (key, value) in self.statistics(step, &fields, &with(known.clone())) {
             let name = self.scratch_column(&key);
@@ -62,19 +66,21 @@ impl Query<'_> {
     }
 
     /// The fields as one value.
-    fn together(&mut self, names: &[String]) -> String {
+    fn together(&mut self, names: &[String], needs_all: bool) -> String {
         let mut members = String::new();
         for name in names {
-            let path = FieldPath::new(name, self.schema);
-            let is_made = RECORDED.contains(&path.column) || self.made.contains(name);
-            if is_made || self.has(name) || !self.knows_columns() {
+            let path = FieldPath::new(name, &self.schema);
+            let recorded = self.recorded.iter().find(|it| it.name == path.column);
+            let is_made = recorded.is_some_and(|it| it.is_there || needs_all)
+                || self.made.contains(path.column);
+            if is_made || self.has(name) || (!self.knows_columns && recorded.is_none()) {
                 members += &format!(", {}, {}", string(name), path.sql());
-            } else {
+            } else if needs_all {
                 self.notices.insert(format!("no row has `{name}`, so a filter takes it for null"));
             }
         }
         if members.is_empty() {
-            "NULL".to_owned()
+            if needs_all { "NULL" } else { "{'': true}" }.to_owned()
         } else {
             format!("{WITH_MEMBERS}(NULL{members})")
         }

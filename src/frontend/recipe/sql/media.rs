@@ -14,7 +14,7 @@ use crate::quoting::identifier;
 impl Query<'_> {
     /// The type that the field had in the input, unless a step has made it anew.
     fn type_of(&self, name: &str) -> Option<DataType> {
-        let path = FieldPath::new(name, self.schema);
+        let path = FieldPath::new(name, &self.schema);
         let field = path.field(self.schema.field_with_name(path.column).ok()?).ok()?;
         (!self.made.contains(name)).then(|| field.data_type().clone())
     }
@@ -29,7 +29,7 @@ impl Query<'_> {
         (are_bytes && self.type_of(name).is_some_and(|it| is_list(&it))).then(|| {
             format!(
                 "array_transform(arrays_zip({}, {}), it -> named_struct('path', it['1'], 'image_bytes', it['2']))",
-                source.sql(self.schema),
+                source.sql(&self.schema),
                 identifier(&step.bytes_key)
             )
         })
@@ -56,7 +56,7 @@ impl Query<'_> {
 
     /// The new files take the place of the field `name`, whose old paths are noted.
     pub(super) fn files(&mut self, step: &Step, name: &str, inputs: &str, from: &str) -> String {
-        let (new, old) = (step.call.sql(inputs), FieldPath::new(name, self.schema).sql());
+        let (new, old) = (step.call.sql(inputs), FieldPath::new(name, &self.schema).sql());
         let has_paths = |it: &DataType| self.remade.contains(name) || Input::Text.accepts(it);
         let sources = match self.type_of(name) {
             Some(DataType::List(item) | DataType::LargeList(item))

@@ -1,12 +1,13 @@
 //! Writes a recipe as SQL: one CTE a step.
 
+mod edit;
 mod filter;
 mod media;
 mod step;
 
 use std::path::Path;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Schema, SchemaRef};
 use indexmap::IndexSet;
 
 use super::Recipe;
@@ -58,8 +59,10 @@ pub fn source(recipe: &Recipe, tables: &[FileTable]) -> String {
 
 pub struct Query<'a> {
     keys: &'a Keys,
-    /// The columns of the input, as far as they are known.
-    schema: &'a Schema,
+    /// The columns of the input and those that steps have written, as far as they are known.
+    schema: SchemaRef,
+    /// Whether the data set was there to be looked at.
+    knows_columns: bool,
     /// Each reads the one before.
     ctes: Vec<String>,
     /// Columns that are not for the output.
@@ -77,7 +80,7 @@ pub struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
-    pub fn new(recipe: &'a Recipe, schema: &'a Schema, source: String) -> Self {
+    pub fn new(recipe: &'a Recipe, schema: &Schema, source: String) -> Self {
         let keys = &recipe.keys;
         let hashes = HASHES.into_iter().filter(|_| !keys.keep_hashes_in_res_ds);
         let scratch = hashes.chain([Tag::Source, Tag::Folder].map(Tag::column));
@@ -85,7 +88,8 @@ impl<'a> Query<'a> {
         let given = schema.field_with_name(STATS).ok().filter(|_| recorded[0].is_open).cloned();
         let mut query = Self {
             keys,
-            schema,
+            schema: schema.clone().into(),
+            knows_columns: false,
             ctes: vec![source],
             scratch: scratch.filter(|it| schema.index_of(it).is_ok()).map(str::to_owned).collect(),
             recorded,
@@ -98,8 +102,9 @@ impl<'a> Query<'a> {
             remade: IndexSet::new(),
             notices: IndexSet::new(),
         };
-        for step in &recipe.steps {
-            query.step(step);
+        query.knows_columns = query.has(&keys.text_keys[0]);
+        for (index, step) in recipe.steps.iter().enumerate() {
+            query.step(step, &recipe.steps[index + 1..]);
         }
         query.note_replaced();
         if !query.given.taken.is_empty() {
@@ -118,14 +123,9 @@ impl<'a> Query<'a> {
         }));
     }
 
-    /// Whether the data set was there to be looked at.
-    fn knows_columns(&self) -> bool {
-        self.has(&self.keys.text_keys[0])
-    }
-
     /// Whether the input has the field.
     fn has(&self, name: &str) -> bool {
-        let path = FieldPath::new(name, self.schema);
+        let path = FieldPath::new(name, &self.schema);
         self.schema.field_with_name(path.column).is_ok_and(|column| path.field(column).is_ok())
     }
 

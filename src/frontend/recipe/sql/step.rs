@@ -27,8 +27,8 @@ fn nests_text(field: &Field) -> bool {
 }
 
 impl Query<'_> {
-    pub(super) fn step(&mut self, step: &Step) {
-        let (definition, sources) = (&step.call.function.definition, step.sources_in(self.schema));
+    pub(super) fn step(&mut self, step: &Step, later: &[Step]) {
+        let (definition, sources) = (&step.call.function.definition, step.sources_in(&self.schema));
         if let Some(name) = step.index_key.as_ref().filter(|it| self.schema.index_of(it).is_err())
             && self.made.insert(name.clone())
         {
@@ -37,20 +37,24 @@ impl Query<'_> {
                 "SELECT *, CAST(row_number() OVER () AS BIGINT) - 1 AS {name} FROM {last}"
             ));
         }
+        if step.call.function.edits() {
+            let cte = self.edit(step, later);
+            return self.ctes.push(cte);
+        }
         let fields = step.call.fields();
         let mut read =
             sources.iter().flat_map(Source::columns).chain(fields.iter().map(String::as_str));
-        let is_recorded = |name| RECORDED.contains(&FieldPath::new(name, self.schema).column);
+        let is_recorded = |name| RECORDED.contains(&FieldPath::new(name, &self.schema).column);
         if definition.kind == Kind::Grouper || read.any(is_recorded) {
             self.settle();
         }
         let mut from = self.last();
         for source in sources.iter().filter(|source| !source.operand.may_be_absent) {
             for name in source.columns().filter(|name| self.present.insert((*name).to_owned())) {
-                from = format!("(SELECT * FROM {from} WHERE {})", require(name, self.schema));
+                from = format!("(SELECT * FROM {from} WHERE {})", require(name, &self.schema));
             }
         }
-        let input = |it: &Source| self.with_bytes(step, it).unwrap_or_else(|| it.sql(self.schema));
+        let input = |it: &Source| self.with_bytes(step, it).unwrap_or_else(|| it.sql(&self.schema));
         let inputs = sources.iter().map(input).collect::<Vec<_>>().join(", ");
         let column = sources.first().and_then(Source::as_column).unwrap_or("text");
         let cte = match (definition.kind, definition.effect, step.value_type()) {
@@ -102,8 +106,7 @@ impl Query<'_> {
         }
 
         if definition.kind == Kind::Grouper {
-            self.given.field = None;
-            self.given.hashes.clear();
+            self.given.forget();
             self.present.clear();
             self.recorded.iter_mut().for_each(|it| it.is_open = true);
         } else if step.changes_text() {
@@ -118,7 +121,8 @@ impl Query<'_> {
         let Some(Fields::Each(names)) = step.call.analysis().map(|it| it.kernel.fields()) else {
             return format!("SELECT * FROM {from}");
         };
-        let (operator, schema, given) = (step.call.function.name, self.schema, &step.call.values);
+        let (operator, schema, given) =
+            (step.call.function.name, &self.schema.clone(), &step.call.values);
         let call = |name: &str| {
             let mut values = given.clone();
             values.insert(FIELD.to_owned(), name.into());
@@ -126,7 +130,7 @@ impl Query<'_> {
         };
         let text = given.get("text_key").and_then(Value::as_str).unwrap_or("text");
         let is_there =
-            |name: &&String| if self.knows_columns() { self.has(name) } else { *name == text };
+            |name: &&String| if self.knows_columns { self.has(name) } else { *name == text };
         let (mut from, mut columns) = (from.to_owned(), IndexSet::new());
         for name in Vec::from_iter(names.iter().filter(is_there)) {
             match FieldPath::new(name, schema).members[..] {
@@ -136,7 +140,7 @@ impl Query<'_> {
         }
         let nested = schema.fields().iter().filter(|it| nests_text(it) && it.name() != STATS);
         columns.extend(nested.map(|it| it.name()));
-        if !self.knows_columns() {
+        if !self.knows_columns {
             self.notices.insert(format!(
                 "{operator} is written for the text alone, because the data set is not there to \
                  show its other fields"
@@ -154,7 +158,7 @@ impl Query<'_> {
     pub(super) fn rewrite(&mut self, values: Vec<(&str, String)>, from: &str) -> String {
         let (mut replacements, mut originals) = (Vec::new(), String::new());
         for (name, value) in values {
-            let path = FieldPath::new(name, self.schema);
+            let path = FieldPath::new(name, &self.schema);
             if !self.given.is_empty() && !self.given.unchanged.contains_key(name) {
                 let (now, original) = (path.sql(), self.scratch_column(name));
                 originals += &format!(", {now} AS {original}");

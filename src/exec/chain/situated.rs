@@ -1,13 +1,12 @@
-//! An operator that reads a row's media. What it decodes, the job keeps for those that follow.
+//! An operator that needs more than its row: the row's media, its files, or a server.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, SchemaRef};
-use datafusion::common::{Result, exec_datafusion_err};
-use dj_sql_core::{Access, AnalyzeKernel, Document, Media, OperatorError};
+use datafusion::common::{Result, exec_datafusion_err, exec_err};
+use dj_sql_core::{Access, AnalyzeKernel, Document, Input, Media, OperatorError, Situation};
 
 use super::passage::Passage;
 use crate::exec::job::Job;
@@ -29,22 +28,23 @@ pub struct Reading {
 
 /// The result for one row, as JSON.
 fn analyze(
-    kernel: &dyn AnalyzeKernel,
+    (call, kernel): (&Call, &dyn AnalyzeKernel),
     operands: &Operands<ArrayRef>,
     row: usize,
-    folder: Option<&Path>,
-    access: &Access,
+    situation: &Situation<'_>,
 ) -> Result<Option<String>, OperatorError> {
-    if operands.input.is_null(row) {
+    let (kind, Situation { access, folder, .. }) =
+        (call.function.definition.input.kind, *situation);
+    let (input, second) = (Some(&operands.input), operands.second.as_ref());
+    let (media, text) = if kind.is_media() { (input, second) } else { (second, input) };
+    let text = text.filter(|it| it.is_valid(row)).map_or("", |it| it.as_string_view().value(row));
+    if operands.input.is_null(row) || (kind == Input::Value && text == "null") {
         return Ok(None);
     }
-    let text = operands
-        .second
-        .as_ref()
-        .filter(|it| it.is_valid(row))
-        .map(|it| it.as_string_view().value(row));
-    let media = Media { column: &operands.input, row, folder, access };
-    Ok(Some(kernel.run(&Document::of_media(&media, text.unwrap_or_default()))?.to_string()))
+    let media = media.map(|column| Media { column, row, folder, access });
+    let document =
+        media.as_ref().map_or_else(|| Document::new(text), |it| Document::of_media(it, text));
+    Ok(Some(kernel.run(&document.situated(situation))?.to_string()))
 }
 
 impl Reading {
@@ -68,8 +68,15 @@ impl Reading {
             } else if reaches {
                 let id = RowId::at(operands.row_id.as_ref(), row);
                 let folder = self.folders.of_row(id, job);
-                match analyze(&*self.kernel, &operands, row, folder.as_deref(), job.access()) {
+                let place =
+                    id.map_or(0, |id| (u128::from(id.file) + 1) << 64 | u128::from(id.position));
+                let situation =
+                    Situation { access: job.access(), folder: folder.as_deref(), row: place };
+                match analyze((&self.call, &*self.kernel), &operands, row, &situation) {
                     Ok(result) => results[row] = result,
+                    Err(why) if why.is_fatal() => {
+                        return exec_err!("{}: {why}", self.call.operator());
+                    }
                     Err(why) => {
                         kept[row] = false;
                         passage.tally.rejected.push((id, Cause::Step(self.step), why.to_string()));
@@ -90,7 +97,9 @@ pub fn evaluate(
     operands: &Operands<ArrayRef>,
     access: &Access,
 ) -> Result<ArrayRef> {
-    let results = (0..operands.input.len()).map(|row| analyze(kernel, operands, row, None, access));
+    let situation = &Situation { access, folder: None, row: 0 };
+    let results =
+        (0..operands.input.len()).map(|row| analyze((call, kernel), operands, row, situation));
     let results = results.collect::<Result<StringViewArray, _>>();
     Ok(Arc::new(results.map_err(|why| exec_datafusion_err!("{}: {why}", call.function.name))?))
 }

@@ -1,0 +1,68 @@
+//! Keeps the keys among an operator's arguments out of plans, messages and run folders.
+//!
+//! A key is swapped for a numbered placeholder as soon as it is read, and only the operator itself
+//! gets it back. To another process the placeholder means that the argument was left out.
+
+use std::sync::Mutex;
+
+use dj_sql_core::Values;
+use dj_sql_store::redact;
+use serde_json::Value;
+
+use crate::lock::lock;
+
+const NAMES: [&str; 5] =
+    ["api_key", "aws_access_key_id", "aws_secret_access_key", "aws_session_token", "Authorization"];
+const PLACEHOLDER: [&str; 2] = ["<secret ", ">"];
+
+static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+fn number_in(text: &str) -> Option<usize> {
+    text.strip_prefix(PLACEHOLDER[0])?.strip_suffix(PLACEHOLDER[1])?.parse().ok()
+}
+
+/// Replaces `text`, a value of the argument or member called `name`, if it is a secret.
+pub fn hide_text(name: &str, text: &mut String) {
+    let is_secret = NAMES.contains(&name) || (name == "base_url" && redact(text) != **text);
+    if is_secret && !text.is_empty() && number_in(text).is_none() {
+        let mut secrets = lock(&SECRETS);
+        let number = secrets.iter().position(|it| it == text).unwrap_or(secrets.len());
+        if number == secrets.len() {
+            secrets.push(text.clone());
+        }
+        *text = format!("{}{number}{}", PLACEHOLDER[0], PLACEHOLDER[1]);
+    }
+}
+
+pub fn hide(values: &mut Values) {
+    fn within(name: &str, value: &mut Value) {
+        match value {
+            Value::String(text) => hide_text(name, text),
+            Value::Array(items) => items.iter_mut().for_each(|item| within(name, item)),
+            Value::Object(members) => hide(members),
+            _ => {}
+        }
+    }
+    values.iter_mut().for_each(|(name, value)| within(name, value));
+}
+
+pub fn reveal(values: &mut Values) {
+    /// Whether the value is to stay.
+    fn within(value: &mut Value) -> bool {
+        match value {
+            Value::String(text) if let Some(number) = number_in(text) => {
+                return lock(&SECRETS).get(number).map(|secret| secret.clone_into(text)).is_some();
+            }
+            Value::Array(items) => items.retain_mut(within),
+            Value::Object(members) => reveal(members),
+            _ => {}
+        }
+        true
+    }
+    values.retain(|_, value| within(value));
+}
+
+/// Whether `sql` has a placeholder.
+pub fn are_in(sql: &str) -> bool {
+    sql.contains(&format!("'{}", PLACEHOLDER[0]))
+}
