@@ -91,7 +91,9 @@ def main(model: str, output: str) -> None:
         head += pack(key) + pack(TYPES[type(value)]) + pack(value)
     data = bytearray()
     for key, weight in weights.items():
-        name, tensor = converted(key, weight, config["hidden_size"] // config["num_attention_heads"])
+        name, tensor = converted(
+            key, weight, config["hidden_size"] // config["num_attention_heads"]
+        )
         shape, is_half = tensor.shape[::-1], tensor.dtype == torch.float16
         head += pack(name) + struct.pack(
             f"<I{len(shape)}QIQ", len(shape), *shape, is_half, len(data)

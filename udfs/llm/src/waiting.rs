@@ -1,7 +1,8 @@
 //! Waits that end when the job is cancelled.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -44,15 +45,31 @@ pub(crate) fn receive<T>(
     }
 }
 
+type Errand = Box<dyn FnOnce() + Send>;
+
+thread_local! {
+    /// The idle thread that runs this one's errands, and ends with it. To start one for each request
+    /// would cost more than the request.
+    static RUNNER: Cell<Option<Sender<Errand>>> = const { Cell::new(None) };
+}
+
 /// Runs `work`, which nothing can interrupt, on a thread that a cancelled job leaves behind.
 pub(crate) fn aside<T: Send + 'static>(
     access: &Access,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, OperatorError> {
     check(access)?;
+    let runner = RUNNER.take().map_or_else(start_runner, Ok)?;
     let (sender, receiver) = mpsc::sync_channel(1);
-    thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(|why| {
+    // If the runner is gone, `receive` says so.
+    let _ = runner.send(Box::new(move || drop(sender.send(work()))));
+    receive(access, &receiver, || {}).inspect(|_| RUNNER.set(Some(runner)))
+}
+
+fn start_runner() -> Result<Sender<Errand>, OperatorError> {
+    let (sender, errands) = mpsc::channel::<Errand>();
+    thread::Builder::new().spawn(|| errands.into_iter().for_each(|run| run())).map_err(|why| {
         OperatorError::fatal(format!("cannot start a thread: {why}. Lower `dj.llm_concurrency`."))
     })?;
-    receive(access, &receiver, || {})
+    Ok(sender)
 }

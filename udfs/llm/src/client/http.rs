@@ -18,6 +18,10 @@ const IDLE: Duration = Duration::from_secs(4);
 const MAX_RESPONSE_BYTES: u64 = 64 << 20;
 /// The usual is 128 KiB each way, and there are hundreds of connections.
 const BUFFER_BYTES: usize = 32 << 10;
+/// ureq walks its whole pool under one lock, twice for each request. With hundreds of connections
+/// in one pool, the threads queue for that lock and not for the server.
+const PER_POOL: usize = 16;
+const MAX_POOLS: usize = 1024;
 
 pub(super) struct Response {
     pub status: u16,
@@ -31,7 +35,8 @@ pub(super) struct Line {
     pub name: String,
     url: String,
     authorization: Option<String>,
-    agent: Agent,
+    /// A try holds a reference to its pool, so their count is the pool's load.
+    pools: Vec<Arc<Agent>>,
 }
 
 impl Line {
@@ -48,22 +53,24 @@ impl Line {
             .http_status_as_error(false)
             // The key and the rows go only where the user has said.
             .max_redirects(0)
-            .max_idle_connections(connections)
-            .max_idle_connections_per_host(connections)
+            .max_idle_connections(2 * PER_POOL)
+            .max_idle_connections_per_host(2 * PER_POOL)
             .max_idle_age(IDLE)
             .input_buffer_size(BUFFER_BYTES)
             .output_buffer_size(BUFFER_BYTES)
             .timeout_connect(Some(CONNECTING))
             .timeout_per_write(Some(timeout))
             .timeout_recv_response(Some(timeout))
-            .timeout_recv_body(Some(timeout));
+            .timeout_recv_body(Some(timeout))
+            .build();
+        let pools = connections.div_ceil(PER_POOL).clamp(1, MAX_POOLS);
         let basic = basic_credentials(url).map(|credentials| format!("Basic {credentials}"));
         let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
         Self {
             name: shown(url),
             url: shown(url) + &query,
             authorization: basic.or(key.map(|key| format!("Bearer {key}"))),
-            agent: config.build().new_agent(),
+            pools: (0..pools).map(|_| Arc::new(config.new_agent())).collect(),
         }
     }
 
@@ -73,12 +80,16 @@ impl Line {
         access: &Access,
         body: &Arc<str>,
     ) -> Result<Result<Response, ureq::Error>, OperatorError> {
-        let mut request = self.agent.post(&self.url).content_type("application/json");
+        // The first that has room, so that a few requests keep to a few connections.
+        let pool = self.pools.iter().find(|pool| Arc::strong_count(pool) <= PER_POOL);
+        let pool = pool.unwrap_or(&self.pools[0]).clone();
+        let mut request = pool.post(&self.url).content_type("application/json");
         if let Some(authorization) = &self.authorization {
             request = request.header("Authorization", authorization);
         }
         let body = body.clone();
         waiting::aside(access, move || {
+            let _in_use = pool;
             let (head, mut rest) = request.send(body.as_bytes())?.into_parts();
             let body = rest.with_config().limit(MAX_RESPONSE_BYTES).read_to_vec()?;
             Ok(Response {
@@ -93,7 +104,7 @@ impl Line {
 /// Ends the tries that a cancelled job has left behind, so that the server stops working on them.
 impl Drop for Line {
     fn drop(&mut self) {
-        self.agent.clone().shutdown();
+        self.pools.iter().for_each(|pool| Agent::clone(pool).shutdown());
     }
 }
 
