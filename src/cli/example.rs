@@ -47,6 +47,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
         "video_ffmpeg_wrapped_mapper",
         "videos, filter_name => 'crop', filter_kwargs => {w: 64, h: 64}",
     ),
+    ("video_remove_watermark_mapper", "videos"),
     ("video_resize_resolution_mapper", "videos, max_height => 360"),
 ];
 
