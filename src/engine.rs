@@ -82,8 +82,8 @@ impl EngineBuilder {
         Self { media_root: Some(folder.into()), ..self }
     }
 
-    /// Lets SQL and recipes run Python: their own, and Data-Juicer's operators that have no native
-    /// version. That code can do all that this process can.
+    /// Lets SQL and recipes run Python: their own, Data-Juicer's operators that have no native
+    /// version, and servers of language models that dj-sql starts. That code can do all that this process can.
     pub fn allow_python(self) -> Self {
         Self { runs_python: true, ..self }
     }

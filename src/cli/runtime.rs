@@ -33,6 +33,18 @@ fn is_ignored(number: i32) -> bool {
     }
 }
 
+/// Each row that waits for a server has a socket, and the usual soft limit is 1,024 files.
+fn allow_more_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a valid `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 15));
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
 impl Signals {
     fn new() -> io::Result<Self> {
         Ok(Self {
@@ -61,6 +73,7 @@ impl Runtime {
             .thread_stack_size(crate::limits::stack_bytes())
             .enable_all()
             .build()?;
+        allow_more_files();
         let mut signals = tokio.block_on(async { Signals::new() })?;
         // With a handler, a write past `ulimit -f` is an error like any other. It outlasts its stream.
         tokio.block_on(async { signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop) })?;

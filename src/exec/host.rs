@@ -22,6 +22,7 @@ pub fn host(resources: &Resources, settings: &Settings, promised: Promised) -> H
             Survey::take().gpus.into_iter().filter_map(|it| gpu(it, &promised)).collect()
         }),
         threads: resources.pool.threads(),
+        starts_servers: resources.rights.runs_python,
         llm: settings.llm.clone(),
         ..Host::default()
     }

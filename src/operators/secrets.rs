@@ -66,3 +66,16 @@ pub fn reveal(values: &mut Values) {
 pub fn are_in(sql: &str) -> bool {
     sql.contains(&format!("'{}", PLACEHOLDER[0]))
 }
+
+/// Whether `sql`, which has not been parsed, may give a key.
+pub fn may_be_in(sql: &str) -> bool {
+    let mut words = sql.split(|it: char| !it.is_alphanumeric() && it != '_');
+    words.any(|word| NAMES.iter().any(|name| name.eq_ignore_ascii_case(word)))
+}
+
+/// `text`, which may quote SQL as it was typed, with stars for each key that has been hidden.
+pub fn masked(text: &str) -> String {
+    lock(&SECRETS).iter().fold(text.to_owned(), |text, secret| {
+        text.replace(&format!("'{secret}'"), &format!("'{}'", "*".repeat(secret.chars().count())))
+    })
+}

@@ -30,6 +30,9 @@ fn as_recorded(path: &str) -> String {
     if let Some((_, relative)) = path.split_once("/conformance/inputs/") {
         return relative.to_owned();
     }
+    if !path.contains("__dj__produced_data__") {
+        return path.to_owned();
+    }
     let image = image::open(path).unwrap().into_rgb8();
     let hash = String::from_iter(Sha256::digest(&*image).iter().map(|byte| format!("{byte:02x}")));
     format!("rgb:{}x{}:{hash}", image.width(), image.height())

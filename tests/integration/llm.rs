@@ -86,6 +86,8 @@ fn a_wrong_key_fails_the_job_and_no_key_is_shown_or_stored() {
     let refused = run(&scratch, &server, &["-c", &call("sk-wrong")]);
     assert!(!refused.stderr.contains("sk-wrong"), "{}", refused.stderr);
     refused.fails(1, &["401"]);
+    let mistyped = scratch.sql("SELECT llm('a', api_key => 'sk-wrong', modle => 'm')");
+    assert!(!mistyped.stderr.contains("sk-wrong"), "{}", mistyped.stderr);
 
     let step = "llm_condition_filter: {condition: c, model_params: {api_key: sk-right}}";
     let (explain, copy) = (
@@ -141,6 +143,19 @@ fn a_cheap_filter_goes_first_and_a_dry_run_counts_tokens() {
 }
 
 #[test]
+fn the_ledger_has_the_score_that_a_row_has_failed_by() {
+    let scores = json!({"dimension_scores": {"tone": 2}, "tags": {"topic": "x"}});
+    let (scratch, server) = (numbers(1), Server::start(move |_| Answer::text(scores.to_string())));
+    let step = json!({"dim_required_keys": ["tone"], "model_params": {"base_url": server.url()}});
+    scratch.recipe(&format!("process: [llm_quality_score_filter: {step}]"), &[]).ok();
+    let dropped = scratch.query("SELECT statistic, value, rule FROM 'out/_o.run/dropped.parquet'");
+    assert_eq!(
+        dropped,
+        [json!({"statistic": "llm_quality_score", "value": 0.4, "rule": "min_score"})]
+    );
+}
+
+#[test]
 fn a_prompt_can_have_images_and_an_embedding_can_come_from_a_server() {
     let server = Server::start(|seen| match seen.path.ends_with("embeddings") {
         true => Answer::embedding(&[0.6, 0.8]),
@@ -180,7 +195,13 @@ fn given_the_same_replies_the_operators_write_data_juicer_s_fields() {
         let outcome = scratch.recipe(&format!("{keys}\nprocess: {steps}"), &[]);
         let mut found =
             parse_lines(&fs::read_to_string(scratch.path("o.jsonl")).unwrap_or_default());
-        found.iter_mut().for_each(|row| row["key"] = Value::Null);
+        for row in &mut found {
+            row["key"] = Value::Null;
+            // A step that skips a row still gives it the column.
+            if agree(&row["__dj__batch_meta__"], &json!({})) {
+                row["__dj__batch_meta__"] = Value::Null;
+            }
+        }
         if outcome.code != Some(0) || !agree(&case["rows"], &found.clone().into()) {
             problems.push(format!(
                 "{steps}: expected {}, found {} {}",

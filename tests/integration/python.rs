@@ -138,6 +138,7 @@ async fn an_embedding_program_must_allow_python() {
     let code = format!("open(\"{}\", \"w\")", scratch.path("ran").display());
     let engine = Engine::builder().build().unwrap();
     for call in [
+        "llm('a', model => 'm', enable_vllm => true)",
         "python({a: 1}, code => 'CODE; return \"\"')",
         "* FROM python_lambda_mapper((SELECT 1 AS a), lambda_str => 'lambda r: CODE')",
     ] {

@@ -137,8 +137,9 @@ impl<'a> Editor<'a> {
             Err(ReadlineError::Eof) => return Ok(None),
             Err(error) => return Err(error),
         };
-        if let (Ok(true), Some(history)) =
-            (self.lines.add_history_entry(text.trim()), &self.history)
+        if !crate::operators::secrets::may_be_in(&text)
+            && let (Ok(true), Some(history)) =
+                (self.lines.add_history_entry(text.trim()), &self.history)
         {
             // A home folder that cannot be written to is no reason to stop.
             let _ = self.lines.append_history(history);

@@ -86,8 +86,21 @@ impl Gauge {
                 |it: &&Argument| it.is_bound && parts.iter().any(|part| it.name.contains(part));
             call.function.definition.arguments.iter().find(is_it).map(|it| it.name.clone())
         };
+        // A model's reasons may come after its score.
+        let is_plain = |key: &&&str| match call.analysis().map(|it| it.kernel.output_type()) {
+            Some(DataType::Struct(all)) => all.find(key).is_some_and(|(_, it)| {
+                it.data_type().is_numeric() || *it.data_type() == DataType::Boolean
+            }),
+            _ => true,
+        };
+        let keys = call.statistics();
         Self {
-            statistic: call.statistics().last().map(|key| (*key).to_owned()).or(field),
+            statistic: keys
+                .iter()
+                .rfind(is_plain)
+                .or(keys.last())
+                .map(|it| (*it).to_owned())
+                .or(field),
             bounds,
             rules: [named(&["min_"]), named(&["max_", "threshold"])],
             quota: Quota::default(),

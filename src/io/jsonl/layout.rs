@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use arrow::array::{Array, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{Result, internal_datafusion_err};
+use dj_sql_core::{BATCH_META, META, STATS};
 
 use crate::io::json::{
     Changes, FIELDS, Member, Scanner, ValueEncoder, Via, escape, reconcile, unescape,
@@ -234,7 +235,10 @@ impl<'a> Writer<'a> {
             (Source::Untouched(_), true) => false,
             (Source::Untouched(field), false) => field != name || in_record(),
             (Source::Column { encoder, .. }, true) => !encoder.is_null(row) && !in_record(),
-            (Source::Column { .. }, false) => true,
+            // Python may or may not give a row these.
+            (Source::Column { encoder, .. }, false) => {
+                !(encoder.is_null(row) && [STATS, META, BATCH_META].contains(&name.as_str()))
+            }
         }
     }
 

@@ -76,6 +76,8 @@ pub struct Host {
     pub gpus: Box<dyn Fn() -> Vec<Gpu> + Send + Sync>,
     /// The cores that the job may use.
     pub threads: usize,
+    /// Whether a server may be started. Its options can make it run any code.
+    pub starts_servers: bool,
     /// The user's settings.
     pub llm: LlmRules,
     /// The counts for the summary.
@@ -119,6 +121,7 @@ impl Default for Host {
             notice: Box::new(|_| {}),
             gpus: Box::new(Vec::new),
             threads: 1,
+            starts_servers: true,
             llm: LlmRules { cache: None, concurrency: 512, max_requests: None, max_tokens: None },
             usage: LlmUsage::default(),
             slots: Mutex::default(),

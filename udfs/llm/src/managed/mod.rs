@@ -51,7 +51,12 @@ impl Plan {
     }
 
     fn new(access: &Access, name: &str, mut options: Values) -> Result<Self, OperatorError> {
-        if name.is_empty() || name.starts_with('-') {
+        if !access.host.starts_servers {
+            return Err(OperatorError::fatal(
+                "it would start a server, which this program has not allowed. See \
+                 `EngineBuilder::allow_python`.",
+            ));
+        } else if name.is_empty() || name.starts_with('-') {
             return Err(OperatorError::fatal(
                 "to start a server, dj-sql needs a model's name or path",
             ));
