@@ -19,7 +19,7 @@ install() {
 install data-juicer py-data-juicer==1.6.1 datasets==4.8.5 'huggingface_hub<1' 'pandas<3' \
   torch==2.8.0 torchvision transformers==4.57.1 accelerate ftfy==6.3.1 selectolax sentencepiece \
   scipy fasttext-predict opencc==1.1.9 simhash-pybind nltk matplotlib wordcloud imagededup \
-  opencv-python-headless av==13.1.0 'ray[default]' bitarray tiktoken sentence-transformers==5.1.2
+  opencv-python-headless av==13.1.0 'ray[default]' bitarray openai tiktoken sentence-transformers==5.1.2
 install others daft==0.7.26 duckdb==2.0.1 datatrove==0.10.1 \
   spacy nltk regex tokenizers xxhash orjson pyarrow pillow
 

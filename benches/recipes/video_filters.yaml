@@ -8,4 +8,4 @@ use_cache: false
 process:
   - video_duration_filter: {min_duration: 2}
   - video_resolution_filter: {min_height: 240}
-  - video_aspect_ratio_filter: {min_ratio: 9/16, max_ratio: 16/9}
+  - video_aspect_ratio_filter: {min_ratio: 9/16, max_ratio: 21/9}

@@ -35,7 +35,10 @@ const ARGUMENTS: &[(&str, &str)] = &[
     ("range_specified_field_selector", "field_key => 'meta.score', lower_percentile => 0.5"),
     ("relation_identity_mapper", "source_entity => 'Ada', target_entity => 'Charles'"),
     ("replace_content_mapper", "text, pattern => '[0-9]+', repl => '#'"),
-    ("sentence_augmentation_mapper", "task_sentence => 'Change one object in this sentence.'"),
+    (
+        "sentence_augmentation_mapper",
+        "task_sentence => 'Change one object in this sentence.', text_key_second => 'other'",
+    ),
     ("specified_field_filter", "meta['lang'], target_value => ['en', 'zh']"),
     ("specified_numeric_field_filter", "meta['score'], min_value => 0.5"),
     ("suffix_filter", "meta['suffix'], suffixes => ['.txt']"),

@@ -7,7 +7,6 @@ use dj_sql_terminal::style::Style;
 use super::screen::{self, Stream};
 use super::table::{self, printable, shortened};
 use crate::exec::dropped;
-use crate::operators::secrets;
 use crate::report::{StepSummary, Summary};
 
 /// A job that rejects more of its rows ends with a warning that is hard to miss.
@@ -38,7 +37,7 @@ pub fn say(text: &str) {
         return;
     }
     // DataFusion indents with tabs.
-    let text = secrets::masked(text).replace("\n\t", "\n  ");
+    let text = text.replace("\n\t", "\n  ");
     let mut text = text.lines().map(printable).collect::<Vec<_>>().join("\n") + "\n";
     if let Some((label, style)) = LABELS.iter().find(|(label, _)| text.starts_with(label)) {
         text.replace_range(..label.len(), &Stream::Err.palette().paint(*style, label));

@@ -6,6 +6,7 @@ use datafusion::common::{DataFusionError, SchemaError, Span};
 use dj_sql_terminal::excerpt::Script;
 
 use super::failure::{Failure, message};
+use crate::operators::secrets;
 
 /// The script as the parser sees it.
 fn script(sql: &str) -> Script<'_> {
@@ -13,7 +14,10 @@ fn script(sql: &str) -> Script<'_> {
 }
 
 fn failure(error: DataFusionError, script: &Script<'_>, place: Option<Range<usize>>) -> Failure {
-    let redact = |text: &str| dj_sql_store::redact(text).into_owned();
+    let redact = |text: &str| match secrets::is_secret(text) {
+        true => "***".to_owned(),
+        false => dj_sql_store::redact(text).into_owned(),
+    };
     match place {
         Some(place) => Failure::At(error, Box::new(script.excerpt(place, redact))),
         None => Failure::Job(error),

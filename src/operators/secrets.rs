@@ -73,9 +73,7 @@ pub fn may_be_in(sql: &str) -> bool {
     words.any(|word| NAMES.iter().any(|name| name.eq_ignore_ascii_case(word)))
 }
 
-/// `text`, which may quote SQL as it was typed, with stars for each key that has been hidden.
-pub fn masked(text: &str) -> String {
-    lock(&SECRETS).iter().fold(text.to_owned(), |text, secret| {
-        text.replace(&format!("'{secret}'"), &format!("'{}'", "*".repeat(secret.chars().count())))
-    })
+/// Whether `text` is a key that has been hidden.
+pub fn is_secret(text: &str) -> bool {
+    lock(&SECRETS).iter().any(|secret| secret == text)
 }

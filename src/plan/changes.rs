@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, ListBuilder, StringViewArray, StringViewBuilder, StructArray,
-    new_null_array,
+    Array, ArrayRef, AsArray, BinaryViewArray, ListBuilder, StringViewArray, StringViewBuilder,
+    StructArray, make_array, new_null_array,
 };
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{CastOptions, cast, cast_with_options, interleave, is_not_null};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
@@ -59,7 +61,7 @@ fn common(new: &Field, old: &Field) -> Field {
     if is_alike && !is_opaque(old.data_type()) { new.clone() } else { json_field(new.name()) }
 }
 
-/// Whether JSON has no form from which its values come back.
+/// Whether its values are of no kind that an operator writes.
 fn is_opaque(data_type: &DataType) -> bool {
     use DataType::*;
     match data_type {
@@ -79,12 +81,33 @@ fn converted(field: &FieldRef, column: &ArrayRef, wanted: &Field) -> Result<Arra
     Ok(cast(column, wanted.data_type())?)
 }
 
+/// `column` with the bytes that its data URLs stand for, wherever it has bytes.
+fn decoded(column: ArrayRef) -> Option<ArrayRef> {
+    if column.data_type().is_binary() {
+        let bytes = |url: &[u8]| {
+            let (_, data) =
+                str::from_utf8(url).ok()?.strip_prefix("data:")?.split_once(";base64,")?;
+            STANDARD.decode(data).ok()
+        };
+        let urls = cast(&column, &DataType::BinaryView).ok()?;
+        let all = urls
+            .as_binary_view()
+            .iter()
+            .map(|url| url.map_or(Some(None), |it| bytes(it).map(Some)));
+        return cast(&all.collect::<Option<BinaryViewArray>>()?, column.data_type()).ok();
+    }
+    let data = column.to_data();
+    let children =
+        data.child_data().iter().map(|it| Some(decoded(make_array(it.clone()))?.to_data()));
+    let children = children.collect::<Option<_>>()?;
+    data.into_builder().child_data(children).build().ok().map(make_array)
+}
+
 /// A column of these JSON values, if all of them fit `field`.
 fn fitted(values: &[&str], field: &Field) -> Option<ArrayRef> {
     let column = json::column(&Shape::of_field(field), values).ok()?;
     let strictly = CastOptions { safe: false, ..CastOptions::default() };
-    let column = cast_with_options(&column, field.data_type(), &strictly).ok();
-    column.filter(|_| !is_opaque(field.data_type()))
+    decoded(cast_with_options(&column, field.data_type(), &strictly).ok()?)
 }
 
 /// `old` with the values that `rows` have for it. Those that fit are taken out of `rows`; for the

@@ -113,6 +113,17 @@ fn a_mapper_can_add_and_retype_fields_and_leaves_the_rest_as_it_was() {
 }
 
 #[test]
+fn bytes_that_a_mapper_changes_stay_bytes() {
+    let sql = "SELECT encode(raw, 'hex') AS raw, encode(photo['bytes'], 'hex') AS photo, __dj__fields__ IS NULL AS fits
+        FROM python_lambda_mapper((SELECT X'00ff' AS raw, {bytes: X'01', path: 'p'} AS photo),
+             lambda_str => 'lambda r: {\"raw\": r[\"raw\"] * 2, \"photo\": {\"bytes\": r[\"raw\"], \"path\": None}}')";
+    assert_eq!(
+        Scratch::new().query(sql),
+        [json!({"raw": "00ff00ff", "photo": "00ff", "fits": true})]
+    );
+}
+
+#[test]
 fn a_batched_mapper_accounts_for_the_rows_that_it_adds_and_drops() {
     let scratch = texts(&["a b c", "", "d"]);
     scratch.write(

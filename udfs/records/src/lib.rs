@@ -6,10 +6,10 @@
 mod agent;
 mod latex;
 mod notice;
-mod python;
 mod row;
 
 use dj_sql_core::Definition;
+use dj_sql_text::python_values as python;
 
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {

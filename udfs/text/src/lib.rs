@@ -22,6 +22,8 @@ pub mod pattern;
 mod punkt;
 #[doc(hidden)]
 pub mod python;
+#[doc(hidden)]
+pub mod python_values;
 mod repair;
 mod scan;
 mod sieve;

@@ -106,8 +106,9 @@ impl Turns {
 
     /// The history, and then the row's own pair, which replaces a last turn with its question.
     fn dialogue(&self, row: &Row) -> Vec<[String; 2]> {
-        let text =
-            |value: &Value| if value.is_null() { String::new() } else { python::text(value) };
+        let text = |value: &Value| {
+            if value.is_null() { String::new() } else { python::shown(value).into() }
+        };
         let history = row.get(&self.history_key).and_then(Value::as_array).into_iter().flatten();
         let history = history.filter_map(|turn| Some([text(turn.get(0)?), text(turn.get(1)?)]));
         let mut turns: Vec<[String; 2]> = history.collect();

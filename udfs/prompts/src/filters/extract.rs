@@ -98,7 +98,7 @@ impl Analyzer for Extract {
             return Ok(self.labels(&Value::Null));
         }
         let keys =
-            self.output_schema.iter().map(|(key, it)| format!("- {key}: {}", python::text(it)));
+            self.output_schema.iter().map(|(key, it)| format!("- {key}: {}", python::shown(it)));
         let question =
             self.input_template.fill(&[&lines.join("\n"), &keys.collect::<Vec<_>>().join("\n")]);
         let messages =

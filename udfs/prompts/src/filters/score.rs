@@ -112,7 +112,7 @@ impl<R: Rubric> Score<R> {
             one => std::slice::from_ref(one),
         };
         let advice = advice.iter().filter(|item| !item.is_null());
-        record["recommendation"] = advice.flat_map(|it| not_blank(&python::text(it))).collect();
+        record["recommendation"] = advice.flat_map(|it| not_blank(&python::shown(it))).collect();
         let (marks, dimensions) = (&record["dimension_scores"], self.dimensions());
         let mut total = 0.0;
         // A prompt may ask for tags alone, and then the score is 0.

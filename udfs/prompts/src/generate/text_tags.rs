@@ -74,7 +74,7 @@ impl Analyzer for TextTags {
 
     fn analyze(&self, document: &Document<'_>) -> Result<Value> {
         let text = Row::of(document, &self.text_key)?.text(&self.text_key)?;
-        let input = self.prompt.fill(&[&text, &python::text(&json!(self.tag_list))]);
+        let input = self.prompt.fill(&[&text, &python::shown(&json!(self.tag_list))]);
         let tag = self.client.ask(document, &exchange("", input), not_blank)?;
         Ok(json!({COLUMN: [tag]}))
     }

@@ -4,7 +4,6 @@ mod arguments;
 mod client;
 mod finder;
 mod models;
-pub mod python;
 mod replies;
 mod row;
 mod sampling;
@@ -18,6 +17,7 @@ pub use dj_sql_core::{
     json_field, text_field,
 };
 pub use dj_sql_text::python::strip;
+pub use dj_sql_text::python_values as python;
 pub use serde_json::{Value, json};
 
 pub use arguments::{Prompt, literal, required, wrong};

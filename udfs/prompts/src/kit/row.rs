@@ -23,7 +23,7 @@ impl Row {
     /// A field as it goes into a prompt.
     pub fn text(&self, key: &str) -> Result<String> {
         let missing = || OperatorError::new(format!("the field `{key}` is missing or null"));
-        self.get(key).map(python::text).ok_or_else(missing)
+        self.get(key).map(|it| python::shown(it).into_owned()).ok_or_else(missing)
     }
 
     /// A member of the object in `column`.

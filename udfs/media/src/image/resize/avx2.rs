@@ -10,7 +10,7 @@ use super::{HALF, PRECISION, Window, plain_columns};
 /// The rows that share each load of weights.
 const ROWS: usize = 4;
 /// A weight is too wide for one 16-bit multiplication, so it is split at this bit.
-const SPLIT: i32 = 11;
+pub(super) const SPLIT: i32 = 11;
 
 #[target_feature(enable = "avx2")]
 pub(super) fn resize_columns(
@@ -81,7 +81,7 @@ pub(super) fn resize_rows(image: &RgbImage, rows: Range<usize>, windows: &[Windo
 
 /// Adds the two lanes, rounds and clamps.
 #[target_feature(enable = "avx2")]
-fn pixel(sums: __m256i) -> [u8; 3] {
+pub(super) fn pixel(sums: __m256i) -> [u8; 3] {
     let sums = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256::<1>(sums));
     let samples = _mm_srai_epi32::<{ PRECISION as i32 }>(_mm_add_epi32(sums, _mm_set1_epi32(HALF)));
     let words = _mm_packs_epi32(samples, samples);

@@ -3,6 +3,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod planar;
 
 use std::f64::consts::PI;
 use std::ops::Range;
@@ -40,13 +42,14 @@ impl Resample {
             Self::Bilinear => 1.0 - x,
             Self::Bicubic if x < 1.0 => (1.5 * x - 2.5) * x * x + 1.0,
             Self::Bicubic => (((x - 5.0) * x + 8.0) * x - 4.0) * -0.5,
-            Self::Lanczos => sinc(x) * sinc(x / 3.0),
+            Self::Lanczos if x == 0.0 => 1.0,
+            // sinc(x) sinc(x / 3), with one sine for the two.
+            Self::Lanczos => {
+                let (angle, sine) = (x * PI / 3.0, (x * PI / 3.0).sin());
+                sine * sine * (3.0 - 4.0 * sine * sine) / (3.0 * angle * angle)
+            }
         }
     }
-}
-
-fn sinc(x: f64) -> f64 {
-    if x == 0.0 { 1.0 } else { (x * PI).sin() / (x * PI) }
 }
 
 /// `image` at another size, antialiased.
@@ -120,8 +123,14 @@ fn to_sample(sum: i32) -> u8 {
 fn resize_rows(image: &RgbImage, rows: Range<usize>, windows: &[Window]) -> RgbImage {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has AVX2.
-        return unsafe { avx2::resize_rows(image, rows, windows) };
+        let is_wide = windows[windows.len() / 2].weights.len() >= planar::LEAST_WEIGHTS;
+        let pass = match is_wide {
+            true if planar::has_avx512() => planar::with_avx512,
+            true => planar::with_avx2,
+            false => avx2::resize_rows,
+        };
+        // SAFETY: the processor has the instructions that it uses.
+        return unsafe { pass(image, rows, windows) };
     }
     plain_rows(image, rows, windows)
 }
@@ -190,6 +199,14 @@ mod tests {
             let image = RgbImage::from_fn(width, height, |x, y| Rgb([0, 1, 2].map(|it| noise(x, y)[it])));
             let (rows, across) = (height as usize / 3..height as usize, windows(width, to.into(), to, Resample::Lanczos));
             prop_assert_eq!(resize_rows(&image, rows.clone(), &across), plain_rows(&image, rows, &across));
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("avx2") {
+                let (all, across) = (0..height as usize, windows(width, (to % 9 + 1).into(), to, Resample::Lanczos));
+                let expected = plain_rows(&image, all.clone(), &across);
+                prop_assert_eq!(&resize_rows(&image, all.clone(), &across), &expected);
+                // SAFETY: the processor has AVX2.
+                prop_assert_eq!(unsafe { planar::with_avx2(&image, all, &across) }, expected);
+            }
             let (all, down) = (0..width as usize, windows(height, to.into(), to, Resample::Lanczos));
             prop_assert_eq!(resize_columns(&image, all.clone(), &down), plain_columns(&image, all, &down));
         }

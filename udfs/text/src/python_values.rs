@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use dj_sql_text::python_float;
 use regex::{Captures, Regex};
 use serde_json::{Number, Value};
+
+use crate::python_float;
 
 /// `bool(value)`.
 pub fn is_true(value: &Value) -> bool {
