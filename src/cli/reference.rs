@@ -81,7 +81,7 @@ fn calls(definition: &Definition, registry: &Registry) -> Vec<String> {
         Role::Table => format!("FROM {}(table, ...)", function.name),
         _ => format!("{}({}, ...)", function.name, function.input_names()),
     });
-    let edits = functions.clone().filter(|it| it.edits() && it.role != Role::Table).last();
+    let edits = functions.clone().rfind(|it| it.edits() && it.role != Role::Table);
     calls
         .chain(definition.alias.filter(|_| functions.clone().any(|it| it.splits())).map(of_table))
         .chain(edits.map(|it| format!("FROM {}(table, ...)", it.name)))
