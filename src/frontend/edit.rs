@@ -7,13 +7,13 @@ use datafusion::common::{Column, Result, ScalarValue};
 use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, ScalarUDF, lit,
 };
-use dj_sql_core::{BATCH_META, Effect, META, STATS, Values, Written, json_field};
+use dj_sql_core::{Effect, Values, Written, json_field};
 use indexmap::IndexMap;
 
 use super::arrange::{item, reshape};
 use super::path::FieldPath;
 use super::relations::unique_name;
-use crate::io::json::{FIELDS, holds_json};
+use crate::io::json::{FIELDS, OPEN_COLUMNS, holds_json};
 use crate::operators::Call;
 use crate::plan::{MEMBER, WITH_MEMBERS, changes, member_field, members_udf};
 
@@ -135,7 +135,7 @@ impl EditCall {
         let (earlier, mut wanted) = (old.shift_remove(FIELDS).unwrap_or(null()), IndexMap::new());
         for (name, column) in &old {
             let field = column.to_field(plan.schema())?.1.as_ref().clone().with_nullable(true);
-            let is_open = [STATS, META, BATCH_META].contains(&name.as_str());
+            let is_open = OPEN_COLUMNS.contains(&name.as_str());
             wanted.insert(name.clone(), if is_open { json_field(name) } else { field });
         }
         wanted.extend(self.declared.iter().map(|field| (field.name().clone(), field.clone())));

@@ -43,33 +43,34 @@ pub fn dedup(
     registry: &Registry,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
-    let mut arguments = Arguments::new(function.name, args)?;
-    let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
-    let hasher = function.definition.hash_function.and_then(|name| registry.function(name));
-    let media_key = hasher.map(|_| take_media(&mut arguments, function)).transpose()?;
-    let text_key = arguments.take_column("text_key")?.unwrap_or_else(|| "text".to_owned());
-    let keep_hashes = arguments.take_flag("keep_hashes")?;
-    let (known, mut chosen) = (arguments.take_column("known")?, Vec::new());
-    for name in ["keep_max", "keep_min"] {
-        chosen.extend(arguments.take_column(name)?.map(|column| (name.to_owned(), column.into())));
-    }
-    let mut values = arguments.values(function)?;
-    values.extend(chosen);
-    let call = Arc::new(function.call(values)?);
-    function
-        .definition
-        .notice
-        .inspect(|it| resources.listener.notice(&format!("{}: {it}", function.name)));
-    let signature = OperatorUdf::bound(call.clone(), resources);
-    let hash = |(hasher, column): (&Function, String)| -> Result<_> {
-        let mut values = call.values.clone();
-        values.retain(|name, _| name == "skip_op_error" || hasher.parameters().contains(name));
-        let hash = Call { serves: Some(call.operator()), ..hasher.call(values)? };
-        Ok((column, OperatorUdf::bound(Arc::new(hash), resources)))
-    };
-    let media = hasher.zip(media_key).map(hash).transpose()?;
-    let call = TableCall::Dedup(DedupCall { call, signature, media, text_key, keep_hashes, known });
-    Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(function.name)), tables })
+    of_one_table(function.name, args, marker, |mut arguments| {
+        let hasher = function.definition.hash_function.and_then(|name| registry.function(name));
+        let media_key = hasher.map(|_| take_media(&mut arguments, function)).transpose()?;
+        let text_key = arguments.take_column("text_key")?.unwrap_or_else(|| "text".to_owned());
+        let keep_hashes = arguments.take_flag("keep_hashes")?;
+        let (known, mut chosen) = (arguments.take_column("known")?, Vec::new());
+        for name in ["keep_max", "keep_min"] {
+            chosen.extend(
+                arguments.take_column(name)?.map(|column| (name.to_owned(), column.into())),
+            );
+        }
+        let mut values = arguments.values(function)?;
+        values.extend(chosen);
+        let call = Arc::new(function.call(values)?);
+        function
+            .definition
+            .notice
+            .inspect(|it| resources.listener.notice(&format!("{}: {it}", function.name)));
+        let signature = OperatorUdf::bound(call.clone(), resources);
+        let hash = |(hasher, column): (&Function, String)| -> Result<_> {
+            let mut values = call.values.clone();
+            values.retain(|name, _| name == "skip_op_error" || hasher.parameters().contains(name));
+            let hash = Call { serves: Some(call.operator()), ..hasher.call(values)? };
+            Ok((column, OperatorUdf::bound(Arc::new(hash), resources)))
+        };
+        let media = hasher.zip(media_key).map(hash).transpose()?;
+        Ok(TableCall::Dedup(DedupCall { call, signature, media, text_key, keep_hashes, known }))
+    })
 }
 
 /// The column of media that `function` is to read.
@@ -80,16 +81,16 @@ fn take_media(arguments: &mut Arguments, function: &Function) -> Result<String> 
         .unwrap_or_else(|| operand.name.to_owned()))
 }
 
-/// An operator of one table. `read` takes its other arguments.
+/// A function of one table. `read` takes its other arguments.
 fn of_one_table(
-    function: &Function,
+    function: &'static str,
     args: Vec<FunctionArg>,
     marker: TableAlias,
     read: impl FnOnce(Arguments) -> Result<TableCall>,
 ) -> Result<Read> {
-    let mut arguments = Arguments::new(function.name, args)?;
+    let mut arguments = Arguments::new(function, args)?;
     let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
-    let name = name.unwrap_or_else(|| Ident::new(function.name));
+    let name = name.unwrap_or_else(|| Ident::new(function));
     Ok(Read { call: read(arguments)?, name, tables })
 }
 
@@ -100,7 +101,7 @@ pub fn clips(
     marker: TableAlias,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
-    of_one_table(function, args, marker, |mut arguments| {
+    of_one_table(function.name, args, marker, |mut arguments| {
         let (video_key, text_key) =
             (take_media(&mut arguments, function)?, arguments.take_column("text_key")?);
         let call = Arc::new(function.call(arguments.values(function)?)?);
@@ -116,7 +117,7 @@ pub fn edit(
     marker: TableAlias,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
-    of_one_table(function, args, marker, |mut arguments| {
+    of_one_table(function.name, args, marker, |mut arguments| {
         let (mut image_key, mut declared) = (None, Vec::new());
         if let Some(Operand { key: Some(key), name, .. }) = function.definition.second {
             image_key = arguments.take_column(key)?.or(Some(name.to_owned()));
@@ -140,7 +141,7 @@ pub fn arrange(
     marker: TableAlias,
     resources: &Arc<Resources>,
 ) -> Result<Read> {
-    of_one_table(function, args, marker, |mut arguments| {
+    of_one_table(function.name, args, marker, |mut arguments| {
         let is_split = !function.definition.is_arranger;
         let key = if is_split { "text_key" } else { "field_key" };
         let column = arguments.take_column(key)?;
@@ -158,14 +159,13 @@ pub fn arrange(
 }
 
 pub fn tee(args: Vec<FunctionArg>, marker: TableAlias) -> Result<Read> {
-    let mut arguments = Arguments::new(TEE, args)?;
-    let (tables, name) = take_table(&mut arguments, "table", "first", Some(marker))?;
-    let path = arguments.take_text("path", "tee(docs, 'copy.jsonl')")?;
-    let format =
-        arguments.take_constant("format", "a text", |it| it.as_str().map(str::to_owned))?;
-    arguments.finish(&["format"])?;
-    let call = TableCall::Tee(Target::tee(&path, format.as_deref())?);
-    Ok(Read { call, name: name.unwrap_or_else(|| Ident::new(TEE)), tables })
+    of_one_table(TEE, args, marker, |mut arguments| {
+        let path = arguments.take_text("path", "tee(docs, 'copy.jsonl')")?;
+        let format =
+            arguments.take_constant("format", "a text", |it| it.as_str().map(str::to_owned))?;
+        arguments.finish(&["format"])?;
+        Ok(TableCall::Tee(Target::tee(&path, format.as_deref())?))
+    })
 }
 
 pub fn recipe(

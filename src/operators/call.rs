@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use dj_sql_core::{
     Accelerator, Bounds, Definition, Effect, Fields, Input, Kernel, Kind, Operand, Reach, Rule,
-    Selection, Signer, Values, closest,
+    Selection, Signer, Values, Written, closest,
 };
 use dj_sql_wire::find_worker;
 use serde_json::Value;
@@ -260,14 +260,11 @@ impl Call {
         Some(self.values.get(name).unwrap_or(&own.default))
     }
 
-    /// Whether its kernel opens files. A deduplicator's own gets only their hashes.
-    pub fn reads_media(&self) -> bool {
-        self.function.definition.input.kind.is_media() && self.signer.is_none()
-    }
-
-    /// Whether it needs to know its row's folder and its job.
+    /// Whether it needs to know its row's folder and its job. A deduplicator's kernel opens no file:
+    /// it gets only their hashes.
     pub fn is_situated(&self) -> bool {
-        self.reads_media() || self.function.definition.reach != Reach::Nothing
+        let Definition { input, reach, .. } = *self.function.definition;
+        (input.kind.is_media() && self.signer.is_none()) || reach != Reach::Nothing
     }
 
     pub fn asks_a_server(&self) -> bool {
@@ -307,6 +304,11 @@ impl Call {
             Kernel::Analyze(kernel) if let Fields::Together(names) = kernel.fields() => names,
             _ => Vec::new(),
         }
+    }
+
+    /// The fields that it writes, if it edits rows and is not Python.
+    pub fn writes(&self) -> Vec<Written> {
+        self.analysis().map(|it| it.kernel.writes()).unwrap_or_default()
     }
 
     /// The key of a filter's statistic, if it has just one.

@@ -25,13 +25,13 @@ pub fn unwrapped(name: String, mut arguments: Values) -> Result<Vec<(String, Val
         let operator = operator.ok_or_else(|| failed("each of `op_specs` needs a `class_name`"))?;
         *spec = json!({operator: spec["kwargs"]});
     }
-    let mut steps = document::steps(entries).map_err(|it| failed(&it.message()))?;
+    let steps = document::steps(entries).map_err(|it| failed(&it.message()))?;
     if let Some(columns) = arguments.get("cleanup_columns").filter(|it| !is_unset(it)) {
         return Err(failed(&format!(
             "argument `cleanup_columns` is not supported, found {columns}"
         )));
     }
-    let inner = steps.drain(..).map(|(name, arguments)| unwrapped(name, arguments));
+    let inner = steps.into_iter().map(|(name, arguments)| unwrapped(name, arguments));
     Ok(inner.collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -52,7 +52,7 @@ pub fn bridged(name: &str, arguments: Values, keys: &Keys, registry: &Registry) 
     }
     let (ours, own): (Values, Values) = arguments
         .into_iter()
-        .partition(|(name, _)| Tuning::is_argument(name) || ENGINE_S.contains(&&**name));
+        .partition(|(name, _)| Tuning::is_argument(name) || FOR_THE_ENGINE.contains(&&**name));
     let [images, videos, audios] = &keys.media_keys;
     let chosen = [
         ("text_key", &keys.text_keys[0], "text"),
@@ -78,4 +78,4 @@ pub fn bridged(name: &str, arguments: Values, keys: &Keys, registry: &Registry) 
 }
 
 /// Beside the tuning, the arguments of a step that the engine sees to.
-const ENGINE_S: [&str; 2] = [COLUMNS, "index_key"];
+const FOR_THE_ENGINE: [&str; 2] = [COLUMNS, "index_key"];

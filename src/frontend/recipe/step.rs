@@ -212,7 +212,7 @@ impl Step {
     /// Whether it may write the field called `name`, beside those of [`Self::made_column`].
     pub fn may_write(&self, name: &str) -> bool {
         let column = name.split('.').next().unwrap_or(name);
-        let writes = self.call.analysis().map(|it| it.kernel.writes()).unwrap_or_default();
+        let writes = self.call.writes();
         self.runs_python() || writes.iter().any(|it| it.within.unwrap_or(it.field.name()) == column)
     }
 

@@ -1,13 +1,15 @@
 //! What Python has changed in a row: an object of new values, which also lists the fields that are
 //! gone. Those that fit no column travel in one more, and a JSON output spreads them.
 
-use dj_sql_core::REMOVED;
+use dj_sql_core::{BATCH_META, META, REMOVED, STATS};
 use indexmap::IndexMap;
 
 use super::{Scanner, escape, unescape};
 
 /// That column.
 pub const FIELDS: &str = "__dj__fields__";
+/// The columns to which Python can add any member, and which it leaves as JSON.
+pub const OPEN_COLUMNS: [&str; 3] = [STATS, META, BATCH_META];
 
 /// For each field its value as JSON, or none if it is gone.
 #[derive(Default)]

@@ -13,7 +13,7 @@ mod shape;
 mod string;
 mod values;
 
-pub use changes::{Changes, FIELDS};
+pub use changes::{Changes, FIELDS, OPEN_COLUMNS};
 pub use columns::column;
 pub use encode::ValueEncoder;
 pub use reconcile::{Via, reconcile};

@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use arrow::array::{Array, AsArray, RecordBatch, StringViewArray};
 use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::{Result, internal_datafusion_err};
-use dj_sql_core::{BATCH_META, META, STATS};
 
 use crate::io::json::{
-    Changes, FIELDS, Member, Scanner, ValueEncoder, Via, escape, reconcile, unescape,
+    Changes, FIELDS, Member, OPEN_COLUMNS, Scanner, ValueEncoder, Via, escape, reconcile, unescape,
 };
 
 /// Where a value of the output comes from.
@@ -237,7 +236,7 @@ impl<'a> Writer<'a> {
             (Source::Column { encoder, .. }, true) => !encoder.is_null(row) && !in_record(),
             // Python may or may not give a row these.
             (Source::Column { encoder, .. }, false) => {
-                !(encoder.is_null(row) && [STATS, META, BATCH_META].contains(&name.as_str()))
+                !(encoder.is_null(row) && OPEN_COLUMNS.contains(&name.as_str()))
             }
         }
     }

@@ -10,7 +10,7 @@ use super::Query;
 use crate::frontend::edit::{COLUMNS, declared};
 use crate::frontend::path::FieldPath;
 use crate::frontend::recipe::step::Step;
-use crate::io::json::FIELDS;
+use crate::io::json::{FIELDS, OPEN_COLUMNS};
 use crate::operators::BRIDGE;
 use crate::quoting;
 
@@ -35,9 +35,7 @@ impl Query<'_> {
             let column = source.as_column().filter(|it| *it != source.operand.name);
             values.extend(column.map(|it| (source.argument.to_owned(), it.into())));
         }
-        for Written { within, field } in
-            step.call.analysis().iter().flat_map(|it| it.kernel.writes())
-        {
+        for Written { within, field } in step.call.writes() {
             self.wrote(within.unwrap_or(field.name()));
             match (within, field.data_type().is_null()) {
                 (None, true) => self.set_field(field.name(), None),
@@ -54,12 +52,10 @@ impl Query<'_> {
                 self.wrote(field.name());
                 self.set_field(&field.name().clone(), Some(field));
             }
-            for name in [STATS, META, BATCH_META]
-                .into_iter()
-                .filter(|it| self.schema.index_of(it).is_ok())
-                .collect::<Vec<_>>()
-            {
-                self.set_field(name, Some(json_field(name)));
+            for name in OPEN_COLUMNS {
+                if self.has(name) {
+                    self.set_field(name, Some(json_field(name)));
+                }
             }
             values.extend((!columns.is_empty()).then(|| (COLUMNS.to_owned(), columns.into())));
             self.present.clear();
@@ -101,7 +97,7 @@ impl Query<'_> {
             used.extend(
                 sources.flat_map(|it| it.columns().map(|name| (name.to_owned(), it.operand.kind))),
             );
-            let writes = step.call.analysis().map(|it| it.kernel.writes()).unwrap_or_default();
+            let writes = step.call.writes();
             let written = writes.iter().map(|it| it.within.unwrap_or(it.field.name()).to_owned());
             used.extend(step.call.fields().into_iter().chain(written).map(|it| (it, Input::Value)));
         }
@@ -110,9 +106,7 @@ impl Query<'_> {
             let path = FieldPath::new(&name, &self.schema);
             let known = self.schema.field_with_name(path.column).ok().map(Field::data_type);
             let type_name = match (kind, known) {
-                _ if path.column.starts_with("__dj__")
-                    && ![STATS, META, BATCH_META].contains(&path.column) =>
-                {
+                _ if path.column.starts_with("__dj__") && !OPEN_COLUMNS.contains(&path.column) => {
                     continue;
                 }
                 _ if !path.members.is_empty() => "json",
