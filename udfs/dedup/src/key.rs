@@ -29,6 +29,10 @@ pub fn row([_, low]: Key) -> u64 {
     low & ROW_MASK
 }
 
+pub fn with_row([high, low]: Key, row: u64) -> Key {
+    [high, low & !ROW_MASK | row]
+}
+
 /// The end of `count` rows, if they all fit in a key.
 pub fn end_of_rows(first: u64, count: u64) -> io::Result<u64> {
     let end = first.checked_add(count).filter(|&end| end <= 1 << ROW_BITS);

@@ -10,6 +10,7 @@ mod lines;
 mod ngrams;
 mod saved;
 mod spill;
+mod spread;
 mod words;
 
 pub use cluster::{Clusterer, Decisions, Rank, signature_bytes};
@@ -17,6 +18,7 @@ pub use lines::{LineCounter, Removals};
 pub use ngrams::NgramIndex;
 pub use saved::{SignatureReader, SignatureWriter, holds_signatures};
 pub use spill::{Scratch, Table, TempFile, Workspace};
+pub use spread::{Dealer, Decider, Matcher, SHARES};
 
 /// The error for a call that breaks this crate's rules.
 fn misuse(message: &str) -> std::io::Error {

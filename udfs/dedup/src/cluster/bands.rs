@@ -3,17 +3,16 @@
 use std::io;
 use std::sync::Mutex;
 
-use super::forest::Links;
+use super::banding::Banding;
 use super::joined::Joined;
+use super::pairs::Pairs;
 use super::similar::Similarity;
 use crate::key::{self, Key};
 use crate::spill::{Buckets, List, Scratch, lock};
 
 pub struct Bands {
     scratch: Scratch,
-    width: usize,
-    count: usize,
-    band_bytes: usize,
+    banding: Banding,
     keys: Buckets<2>,
     /// Whole signatures that were seen lately. A copy of one costs a link, and no key in any band.
     recent: Vec<Mutex<Option<Key>>>,
@@ -22,13 +21,8 @@ pub struct Bands {
 }
 
 impl Bands {
-    pub fn new(
-        scratch: &Scratch,
-        width: usize,
-        count: usize,
-        band_bytes: usize,
-        min_similarity: Option<f64>,
-    ) -> Self {
+    pub fn new(scratch: &Scratch, banding: Banding) -> Self {
+        let Banding { width, count, min_similarity, .. } = banding;
         let memory = scratch.memory();
         let similarity = min_similarity.map(|least| Similarity::new(scratch, width, least));
         // If not even equal signatures are similar enough, there is nothing to look for.
@@ -36,9 +30,7 @@ impl Bands {
         let slots = if count > 1 { (memory / 1024).clamp(1, 1 << 14) } else { 0 };
         Self {
             scratch: scratch.clone(),
-            width,
-            count,
-            band_bytes,
+            banding: Banding { count, ..banding },
             keys: Buckets::up_to(scratch, memory / 8 * 3, u64::MAX),
             recent: (0..slots).map(|_| Mutex::default()).collect(),
             copies: Mutex::new(List::new(scratch, memory / 32)),
@@ -49,7 +41,7 @@ impl Bands {
     /// Keeps whole signatures, if they will be compared.
     pub fn store(&self, first_row: u64, signatures: &[u8]) -> io::Result<()> {
         let Some(similarity) = &self.similarity else { return Ok(()) };
-        similarity.signatures.write(first_row * self.width as u64, signatures)
+        similarity.signatures.write(first_row * self.banding.width as u64, signatures)
     }
 
     pub fn add<'a>(&self, signed: impl Iterator<Item = (u64, &'a [u8])>) -> io::Result<()> {
@@ -60,15 +52,17 @@ impl Bands {
                     copies.push([row, original]);
                     continue;
                 }
-                for (band, bytes) in signature.chunks(self.band_bytes).take(self.count).enumerate()
-                {
-                    keys.push(key::new(bytes, band, row))?;
-                }
+                self.banding.keys(row, signature).try_for_each(|key| keys.push(key))?;
             }
             Ok(())
         })?;
         let mut all = lock(&self.copies);
         copies.into_iter().try_for_each(|copy| all.push(copy))
+    }
+
+    /// Adds keys that were made elsewhere.
+    pub fn add_keys(&self, mut keys: impl Iterator<Item = io::Result<Key>>) -> io::Result<()> {
+        self.keys.feed(|out| keys.try_for_each(|key| out.push(key?)))
     }
 
     /// A recent row with this signature. If there is none, this one is remembered.
@@ -83,13 +77,14 @@ impl Bands {
         original.map(key::row)
     }
 
-    pub fn link(self, links: &Links, rows: u64) -> io::Result<()> {
+    pub fn link(self, links: &Pairs, rows: u64) -> io::Result<()> {
         let Self { scratch, keys, similarity, copies, .. } = self;
         links.feed(|out| lock(&copies).for_each(|[copy, original]| out.link(copy, original)))?;
         drop(copies);
         let (threads, memory) = (scratch.threads(), scratch.memory() / 4 / scratch.threads());
         // Near-copies meet in many bands, and one link is enough.
-        let joined = Joined::new(if self.count > 1 { scratch.memory() / 8 } else { 0 }, rows);
+        let remembered = if self.banding.count > 1 { scratch.memory() / 8 } else { 0 };
+        let joined = Joined::new(remembered, rows, keys.records());
         scratch.run(threads, keys.count(), |bucket| {
             links.feed(|out| {
                 let mut link = |a, b| if joined.join(a, b) { out.link(a, b) } else { Ok(()) };

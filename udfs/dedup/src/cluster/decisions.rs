@@ -22,7 +22,7 @@ pub struct Decisions {
 }
 
 impl Decisions {
-    pub(super) fn new(
+    pub(crate) fn new(
         links: Links,
         ranks: Option<Table>,
         old: u64,

@@ -8,7 +8,8 @@
 use std::io;
 use std::ops::Range;
 
-use crate::spill::{Buckets, Feed, Scratch, Table};
+use super::pairs::{Linker, Pairs};
+use crate::spill::{Buckets, Scratch, Table};
 
 /// The rows, cut into blocks.
 #[derive(Clone)]
@@ -35,18 +36,10 @@ impl Blocks {
     }
 }
 
-/// Pairs of rows that are in the same cluster, the later row first.
+/// The pairs of each block's rows with earlier ones.
 pub struct Links {
     pub blocks: Blocks,
-    pairs: Buckets<2>,
-}
-
-pub struct Linker<'a, 'b>(&'a mut Feed<'b, 2>);
-
-impl Linker<'_, '_> {
-    pub fn link(&mut self, a: u64, b: u64) -> io::Result<()> {
-        if a == b { Ok(()) } else { self.0.push([a.max(b), a.min(b)]) }
-    }
+    pub pairs: Pairs,
 }
 
 impl Links {
@@ -55,12 +48,7 @@ impl Links {
         // Above 2^24 rows, a block would only delay cancelling.
         let shift = (scratch.memory() as u64 / 64).max(rows.isqrt()).clamp(8, 1 << 24).ilog2();
         let blocks = Blocks { scratch: scratch.clone(), rows, shift };
-        Self { pairs: blocks.mail(), blocks }
-    }
-
-    /// Adds the links that `fill` makes. Several threads may do so at once.
-    pub fn feed(&self, fill: impl FnOnce(&mut Linker) -> io::Result<()>) -> io::Result<()> {
-        self.pairs.feed(|feed| fill(&mut Linker(feed)))
+        Self { pairs: Pairs(blocks.mail()), blocks }
     }
 
     /// Visits each block, the last first, with its first row and its rows' parents. The parent of a
@@ -68,8 +56,9 @@ impl Links {
     fn parents(self, mut visit: impl FnMut(u64, &[u64]) -> io::Result<()>) -> io::Result<()> {
         for (index, rows) in self.blocks.iter().rev() {
             let mut block = Parents { start: rows.start, parents: rows.collect() };
-            self.feed(|earlier| {
-                self.pairs.for_each(&self.pairs.take(index), |[a, b]| block.join(a, b, earlier))
+            let Pairs(mail) = &self.pairs;
+            self.pairs.feed(|earlier| {
+                mail.for_each(&mail.take(index), |[a, b]| block.join(a, b, earlier))
             })?;
             visit(block.start, &block.parents)?;
         }

@@ -10,6 +10,8 @@ use crate::spill::List;
 
 /// A long chain is not worth following to its end.
 const MOST_STEPS: usize = 8;
+/// With so many, a tag identifies any row.
+const ENOUGH_SLOTS: u64 = 1 << 17;
 
 /// A union-find in a direct-mapped cache. A slot has a row's tag, and an earlier row of its cluster.
 pub struct Joined {
@@ -19,8 +21,10 @@ pub struct Joined {
 }
 
 impl Joined {
-    pub fn new(memory: usize, rows: u64) -> Self {
-        let bits = (memory as u64 / 8).min(rows * 2).checked_ilog2();
+    /// For at most `met` different rows of `0..rows`.
+    pub fn new(memory: usize, rows: u64, met: usize) -> Self {
+        let useful = (rows * 2).min((met as u64 * 4).max(ENOUGH_SLOTS));
+        let bits = (memory as u64 / 8).min(useful).checked_ilog2();
         let bits = bits.filter(|bits| (rows >> bits) + 1 < 1 << (64 - ROW_BITS));
         Self { bits, slots: OnceLock::new() }
     }

@@ -3,11 +3,13 @@
 //! Each method turns signatures into links between rows. The links make a forest whose roots are
 //! the clusters' first rows, and the decisions are read off that.
 
+mod banding;
 mod bands;
 mod decisions;
 mod forest;
 mod joined;
 mod nearby;
+mod pairs;
 mod pigeonhole;
 mod simhash;
 mod similar;
@@ -19,10 +21,13 @@ use std::sync::{PoisonError, RwLock};
 
 use dj_sql_core::Method;
 
-use self::bands::Bands;
+pub use self::banding::Banding;
+pub use self::bands::Bands;
 pub use self::decisions::Decisions;
-use self::forest::Links;
-use self::simhash::SimHashes;
+pub use self::forest::Links;
+pub use self::joined::Joined;
+pub use self::pairs::Pairs;
+pub use self::simhash::SimHashes;
 use crate::spill::{Scratch, Table, Workspace};
 use crate::{key, misuse};
 
@@ -59,19 +64,12 @@ impl Clusterer {
     pub fn new(method: Method, workspace: Workspace) -> Self {
         let scratch = Scratch::new(workspace);
         let width = signature_bytes(method).unwrap_or(0);
-        let banded = |count, bytes, min_similarity| {
-            Some(Index::Bands(Box::new(Bands::new(&scratch, width, count, bytes, min_similarity))))
-        };
         let index = match method {
-            Method::Exact => banded(1, width, None),
-            Method::MinHash { permutations: 0, .. } | Method::MinHash { rows: 0, .. } => None,
-            Method::MinHash { bands, rows, min_similarity, .. } => {
-                banded(bands, rows.saturating_mul(4), min_similarity)
-            }
             Method::SimHash { distance } => {
                 Some(Index::SimHashes(SimHashes::new(&scratch, distance)))
             }
-            Method::Lines { .. } => None,
+            _ => Banding::of(method)
+                .map(|banding| Index::Bands(Box::new(Bands::new(&scratch, banding)))),
         };
         let open = index.map(|index| (index, Table::new(&scratch, scratch.memory() / 16)));
         Self { scratch, width, open: open.into(), ranked: false.into(), end: 0.into() }
@@ -91,20 +89,15 @@ impl Clusterer {
         let open = self.open.read().unwrap_or_else(PoisonError::into_inner);
         let (index, all_ranks) = open.as_ref().ok_or_else(closed)?;
         let count = signatures.len() / self.width;
-        if !signatures.len().is_multiple_of(self.width)
-            || valid.is_some_and(|valid| valid.len() != count)
-            || ranks.is_some_and(|ranks| ranks.len() != count)
-        {
-            return Err(misuse("The signatures, flags and ranks are not for the same rows."));
+        if ranks.is_some_and(|ranks| ranks.len() != count) {
+            return Err(uneven());
         }
-        self.end.fetch_max(key::end_of_rows(first_row, count as u64)?, Relaxed);
+        let signed = signed_rows(first_row, self.width, signatures, valid)?;
+        self.end.fetch_max(first_row + count as u64, Relaxed);
         if let Some(ranks) = ranks {
             self.ranked.store(true, Relaxed);
             all_ranks.write(first_row * size_of::<Rank>() as u64, ranks.as_flattened())?;
         }
-        let signed = (first_row..)
-            .zip(signatures.chunks_exact(self.width))
-            .filter(|(row, _)| valid.is_none_or(|valid| valid[(row - first_row) as usize]));
         match index {
             Index::Bands(bands) => {
                 bands.store(first_row, signatures)?;
@@ -127,11 +120,32 @@ impl Clusterer {
         self.scratch.proceed()?;
         let links = Links::new(&self.scratch, rows);
         match index {
-            Index::Bands(bands) => bands.link(&links, rows)?,
-            Index::SimHashes(hashes) => hashes.link(&links)?,
+            Index::Bands(bands) => bands.link(&links.pairs, rows)?,
+            Index::SimHashes(hashes) => hashes.link(&links.pairs)?,
         }
         Decisions::new(links, self.ranked.load(Relaxed).then_some(ranks), old, describe)
     }
+}
+
+/// The valid rows from `first_row` on, each with its signature of `width` bytes.
+pub fn signed_rows<'a>(
+    first_row: u64,
+    width: usize,
+    signatures: &'a [u8],
+    valid: Option<&[bool]>,
+) -> io::Result<impl Iterator<Item = (u64, &'a [u8])>> {
+    let count = signatures.len() / width;
+    if !signatures.len().is_multiple_of(width) || valid.is_some_and(|valid| valid.len() != count) {
+        return Err(uneven());
+    }
+    key::end_of_rows(first_row, count as u64)?;
+    Ok((first_row..)
+        .zip(signatures.chunks_exact(width))
+        .filter(move |(row, _)| valid.is_none_or(|valid| valid[(row - first_row) as usize])))
+}
+
+fn uneven() -> io::Error {
+    misuse("The signatures, flags and ranks are not for the same rows.")
 }
 
 fn closed() -> io::Error {

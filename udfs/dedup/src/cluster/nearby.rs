@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::forest::Linker;
+use super::pairs::Linker;
 use super::pigeonhole::{self, FEW, SAMPLE};
 use crate::spill::Scratch;
 

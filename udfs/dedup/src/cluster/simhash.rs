@@ -3,8 +3,8 @@
 use std::io;
 use std::sync::Mutex;
 
-use super::forest::Links;
 use super::nearby::Nearby;
+use super::pairs::Pairs;
 use super::pigeonhole::{self, SAMPLE};
 use crate::spill::{Buckets, List, Scratch, lock, nested};
 
@@ -31,7 +31,7 @@ impl SimHashes {
         })
     }
 
-    pub fn link(self, links: &Links) -> io::Result<()> {
+    pub fn link(self, links: &Pairs) -> io::Result<()> {
         let Self { scratch, distance, hashes } = self;
         let (threads, memory) = (scratch.threads(), scratch.memory());
         let batch = (memory / 1024 / threads).clamp(1, 4096);
@@ -63,7 +63,7 @@ impl SimHashes {
 struct Search<'a> {
     scratch: &'a Scratch,
     distance: u32,
-    links: &'a Links,
+    links: &'a Pairs,
 }
 
 impl Search<'_> {

@@ -112,6 +112,11 @@ impl<const N: usize> Buckets<N> {
         self.buckets.len()
     }
 
+    /// The records in all the buckets.
+    pub fn records(&self) -> usize {
+        self.buckets.iter().map(|bucket| lock(bucket).len).sum()
+    }
+
     /// Adds the records that `fill` pushes. Several threads may do so at once.
     pub fn feed(&self, fill: impl FnOnce(&mut Feed<N>) -> io::Result<()>) -> io::Result<()> {
         let mut feed = Feed { buckets: self, batch: Vec::new(), dealt: Vec::new() };

@@ -12,7 +12,7 @@ const CACHE: usize = 1 << 20;
 type Visit<'a, const N: usize> = &'a mut dyn FnMut(&[[u64; N]]) -> io::Result<()>;
 
 impl<const N: usize> Buckets<N> {
-    /// Empties a bucket, and visits its records in order. No two may be equal.
+    /// Empties a bucket, and visits its records in order. Equal ones may be visited as one.
     pub fn drain_sorted(
         &self,
         index: usize,
@@ -20,6 +20,15 @@ impl<const N: usize> Buckets<N> {
         mut visit: impl FnMut([u64; N]) -> io::Result<()>,
     ) -> io::Result<()> {
         self.sort(self.take(index), memory, &mut |run| run.iter().copied().try_for_each(&mut visit))
+    }
+
+    /// Does so for each bucket in turn.
+    pub fn drain_all_sorted(
+        &self,
+        memory: usize,
+        mut visit: impl FnMut([u64; N]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        (0..self.count()).try_for_each(|index| self.drain_sorted(index, memory, &mut visit))
     }
 
     /// Empties a bucket, and visits each run of two or more records that have the same `key`, which

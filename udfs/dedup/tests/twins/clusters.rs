@@ -77,8 +77,23 @@ fn check(method: Method, signatures: &[Vec<u8>], seed: u64, schedule: &Schedule)
     }
 }
 
+/// Signatures around some centres, with about `changed` in ten numbers their own.
+pub fn minhashes(
+    (count, centres, values, changed): (u64, u64, u64, u64),
+    permutations: usize,
+    seed: u64,
+) -> Vec<Vec<u8>> {
+    let number = |row, at| {
+        let own = random(&[seed, 10, row, at]) % 10 < changed;
+        let source = if own { row + centres } else { random(&[seed, 11, row]) % centres };
+        ((random(&[seed, 12, source, at]) % values) as u32).to_le_bytes()
+    };
+    let signature = |row| (0..permutations as u64).flat_map(|at| number(row, at)).collect();
+    (0..count).map(signature).collect()
+}
+
 /// Skewed hashes around some centres, which differ from their centre in up to `noise` bits.
-fn simhashes(rows: u64, centres: u64, noise: u64, skew: u64, seed: u64) -> Vec<Vec<u8>> {
+pub fn simhashes(rows: u64, centres: u64, noise: u64, skew: u64, seed: u64) -> Vec<Vec<u8>> {
     let hash = |row| {
         let centre = random(&[seed, 10, row]) % centres;
         let centre = (0..skew).fold(u64::MAX, |hash, n| hash & random(&[seed, 11, centre, n]));
@@ -103,19 +118,13 @@ proptest! {
 
     #[test]
     fn minhash(
-        (count, centres, values, changed) in (0..300u64, 1..40u64, 2..400u64, 0..10u64),
+        shape in (0..300u64, 1..40u64, 2..400u64, 0..10u64),
         (permutations, bands, rows) in (1..24usize, 1..6usize, 1..5usize),
         min_similarity in prop::option::weighted(0.6, (0..12).prop_map(|n| f64::from(n) / 10.0)),
         (seed, schedule) in (any::<u64>(), Schedule::any()),
     ) {
-        let number = |row, at| {
-            let own = random(&[seed, 10, row, at]) % 10 < changed;
-            let source = if own { row + centres } else { random(&[seed, 11, row]) % centres };
-            ((random(&[seed, 12, source, at]) % values) as u32).to_le_bytes()
-        };
-        let signature = |row| (0..permutations as u64).flat_map(|at| number(row, at)).collect();
         let method = Method::MinHash { permutations, bands, rows, min_similarity };
-        check(method, &(0..count).map(signature).collect::<Vec<_>>(), seed, &schedule);
+        check(method, &minhashes(shape, permutations, seed), seed, &schedule);
     }
 
     #[test]
@@ -144,11 +153,11 @@ proptest! {
     }
 }
 
-const BANDED: Method =
+pub const BANDED: Method =
     Method::MinHash { permutations: 16, bands: 8, rows: 2, min_similarity: None };
 const CHECKED: Method =
     Method::MinHash { permutations: 16, bands: 8, rows: 2, min_similarity: Some(0.8) };
-const METHODS: [Method; 4] = [Method::Exact, BANDED, CHECKED, Method::SimHash { distance: 4 }];
+pub const METHODS: [Method; 4] = [Method::Exact, BANDED, CHECKED, Method::SimHash { distance: 4 }];
 
 fn copies(method: Method, rows: usize, workspace: Workspace) -> std::io::Result<Clusterer> {
     let clusterer = Clusterer::new(method, workspace);

@@ -4,6 +4,7 @@ mod clusters;
 mod lines;
 mod ngrams;
 mod saved;
+mod spread;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -79,4 +80,5 @@ fn results_can_be_shared_between_threads() {
     use dj_sql_dedup::*;
     fn shared<T: Send + Sync>() {}
     shared::<(Clusterer, Decisions, LineCounter, Removals, NgramIndex, SignatureReader)>();
+    shared::<(Dealer, Matcher, Decider)>();
 }
