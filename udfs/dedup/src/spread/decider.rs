@@ -59,7 +59,7 @@ impl Decider {
         })
     }
 
-    /// Takes the ranks of the rows from `first_row` on. Without any, each cluster keeps its first row.
+    /// Takes the ranks of the rows from `first_row` on. Without any, a cluster keeps its first row.
     pub fn rank(&self, first_row: u64, ranks: &[Rank]) -> io::Result<()> {
         let Found::Links(_) = self.found.as_ref().ok_or_else(closed)? else {
             return Err(other_method());

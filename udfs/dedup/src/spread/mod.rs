@@ -1,7 +1,7 @@
 //! Runs a method as three phases, which different machines can do.
 //!
-//! A [`Dealer`] deals the keys of one part of the rows into shares, so that rows which match meet in
-//! at least one share. A [`Matcher`] searches some shares of all parts. The [`Decider`] gathers what
+//! A [`Dealer`] deals the keys of one part of the rows into shares, so that rows which match meet
+//! in at least one. A [`Matcher`] searches some shares of all parts. The [`Decider`] gathers what
 //! the matchers have found. They exchange bare records, whose numbers are 8 little-endian bytes.
 //!
 //! | Method | A dealer's record | Its share | A matcher's record |
