@@ -143,7 +143,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         // A plain drop waits for the threads, which is not allowed in asynchronous code.
         if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+            dj_sql_core::drop_aside(runtime);
         }
     }
 }

@@ -112,6 +112,6 @@ impl Runtime {
 
     /// Does not wait for a cancelled download or GPU batch.
     pub fn stop(self) {
-        self.tokio.shutdown_background();
+        dj_sql_core::drop_aside(self.tokio);
     }
 }

@@ -6,6 +6,7 @@
 mod analyzer;
 mod arguments;
 mod arrange;
+mod aside;
 mod asset;
 mod bounds;
 mod dedup;
@@ -25,6 +26,7 @@ mod text;
 pub use analyzer::{AnalyzeKernel, Analyzer, Effect, Fields, Grounds, REMOVED, Reach};
 pub use arguments::{Argument, Arguments, Values};
 pub use arrange::{Arrangement, Arranger, Draw, Quota, Rule};
+pub use aside::drop_aside;
 pub use asset::{Asset, NoDownloads, Origin};
 pub use bounds::{Bounds, Ends};
 pub use dedup::{Deduplicator, Method, Selection, Signed, Signer};

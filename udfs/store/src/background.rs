@@ -68,7 +68,7 @@ impl Drop for Background {
     fn drop(&mut self) {
         // A plain drop waits for the threads, which panics inside another runtime.
         if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+            dj_sql_core::drop_aside(runtime);
         }
     }
 }
