@@ -8,23 +8,25 @@ use datafusion::common::{Result, plan_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 
+use crate::cluster::{Cluster, Order};
+use crate::exec::dispatch::Dispatch;
 use crate::exec::job::Brief;
 use crate::exec::script::Script;
 use crate::frontend::recipe::{Document, Goal, Recipe};
-use crate::frontend::transcript::{View, copied_query};
+use crate::frontend::transcript::{self, View, copied_query};
 use crate::frontend::{self, Frontend, Macros, Options};
 use crate::lock::lock;
 use crate::operators::{Operator, Registry, Role};
 use crate::plan::{
-    LiftOperators, MEMBER, OperatorUdf, Planner, RemoveUnreadCalls, WITH_MEMBERS, file_tables,
-    json_text_udf, members_udf, relocate_udf, require_text,
+    LiftOperators, MEMBER, Node, OperatorUdf, Planner, RemoveUnreadCalls, Sealed, WITH_MEMBERS,
+    file_tables, json_text_udf, members_udf, relocate_udf, require_text,
 };
 use crate::report::{Event, Listener, Summary};
-use crate::resources::{Resources, Rights, available_threads};
+use crate::resources::{Resources, Rights, TempDir, available_threads};
 use crate::settings::Settings;
 
 /// Runs SQL and recipes. A clone shares its tables, threads and loaded models.
@@ -44,6 +46,7 @@ pub struct Engine {
     /// All that have been created, for the run folders of jobs that read them.
     views: Arc<Mutex<Vec<View>>>,
     macros: Arc<Mutex<Macros>>,
+    pub(crate) cluster: Option<Arc<Cluster>>,
 }
 
 /// Sets up an [`Engine`].
@@ -55,6 +58,7 @@ pub struct EngineBuilder {
     temp_dir: Option<PathBuf>,
     media_root: Option<PathBuf>,
     runs_python: bool,
+    cluster: Option<String>,
     listener: Listener,
     operators: Vec<Operator>,
 }
@@ -88,6 +92,12 @@ impl EngineBuilder {
         Self { runs_python: true, ..self }
     }
 
+    /// Runs the statements and recipes that read or write files on the cluster whose scheduler is at
+    /// `url`, which is `df://HOST:PORT`. What you do to their frames afterwards runs in this process.
+    pub fn cluster(self, url: impl Into<String>) -> Self {
+        Self { cluster: Some(url.into()), ..self }
+    }
+
     /// Calls `listener` with notices, download progress, rejected rows and summaries, from any
     /// thread. The library itself prints nothing.
     pub fn on_event(self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
@@ -116,35 +126,22 @@ impl EngineBuilder {
             rights,
             self.listener,
         )?;
-        let mut runtime = RuntimeEnvBuilder::new();
-        if let Some(folder) = self.temp_dir {
+        let TempDir(folder) = &resources.storage.temp_dir;
+        if self.temp_dir.is_some() {
             let usable =
-                std::fs::create_dir_all(&folder).and_then(|()| resources.storage.temp_dir.file());
+                std::fs::create_dir_all(folder).and_then(|()| resources.storage.temp_dir.file());
             usable.map_err(|error| resources.storage.temp_dir.error(error))?;
-            runtime = runtime.with_temp_file_path(folder);
         }
-        if let Some(limit) = self.memory_limit {
-            // The other half is for the queues and for deduplication.
-            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
+        let cluster = self.cluster.map(|url| Cluster::at(&url)).transpose()?;
+        if let Some(cluster) = &cluster {
+            _ = resources.scout.set(cluster.clone());
         }
-        let state = SessionStateBuilder::new_with_default_features()
-            .with_config(session_config())
-            .with_runtime_env(runtime.build_arc()?)
-            .with_analyzer_rule(Arc::new(LiftOperators))
-            .with_optimizer_rule(Arc::new(RemoveUnreadCalls))
-            .with_query_planner(Arc::new(Planner(resources.clone())))
-            .build();
-        let (session, registry) =
-            (SessionContext::new_with_state(state), Registry::new(self.operators)?);
-        register(&session, &registry, &resources)?;
-        session.register_udf(require_text());
-        session.register_udf(relocate_udf());
-        let (views, macros) = Default::default();
-        Ok(Engine { session, registry: Arc::new(registry), resources, views, macros })
+        let registry = Arc::new(Registry::new(self.operators)?);
+        Ok(Engine { cluster, ..Engine::over(Arc::new(resources), registry)? })
     }
 }
 
-fn session_config() -> SessionConfig {
+pub fn session_config() -> SessionConfig {
     let mut config = SessionConfig::new()
         // DataFusion's partitions finish in any order, which would decide what a deduplicator
         // above a join keeps. The engine's own stages use all threads within one partition.
@@ -189,13 +186,38 @@ fn register(
 pub fn register_operators(session: &SessionContext) -> Result<()> {
     let resources =
         Resources::new(available_threads(), None, None, Rights::default(), Listener::default())?;
-    register(session, &Registry::new(Vec::new())?, &resources)
+    register(session, &Registry::new(Vec::new())?, &Arc::new(resources))
 }
 
 impl Engine {
     /// A builder with the defaults.
     pub fn builder() -> EngineBuilder {
         EngineBuilder::default()
+    }
+
+    pub(crate) fn over(resources: Arc<Resources>, registry: Arc<Registry>) -> Result<Self> {
+        let mut runtime = RuntimeEnvBuilder::new();
+        // DataFusion makes a folder of its own at once in one that it is given.
+        if resources.storage.temp_dir.0 != std::env::temp_dir() {
+            runtime = runtime.with_temp_file_path(&resources.storage.temp_dir.0);
+        }
+        if let Some(limit) = resources.memory_limit {
+            // The other half is for the queues and for deduplication.
+            runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(limit / 2)));
+        }
+        let state = SessionStateBuilder::new_with_default_features()
+            .with_config(session_config())
+            .with_runtime_env(runtime.build_arc()?)
+            .with_analyzer_rule(Arc::new(LiftOperators))
+            .with_optimizer_rule(Arc::new(RemoveUnreadCalls))
+            .with_query_planner(Arc::new(Planner(resources.clone())))
+            .build();
+        let session = SessionContext::new_with_state(state);
+        register(&session, &registry, &resources)?;
+        session.register_udf(require_text());
+        session.register_udf(relocate_udf());
+        let (views, macros) = Default::default();
+        Ok(Self { session, registry, resources, views, macros, cluster: None })
     }
 
     /// Runs all statements in `sql` but the last, and plans that one.
@@ -208,13 +230,14 @@ impl Engine {
         for statement in statements {
             self.statement(statement, Options::default()).await?.collect().await?;
         }
-        self.statement(last, Options::default()).await
+        self.statement(last, Options::default()).await.map(|frame| self.sealed(frame))
     }
 
     /// The rows that the Data-Juicer recipe at `path` keeps. Its `export_path` is not written.
     pub async fn recipe(&self, path: impl AsRef<Path>) -> Result<DataFrame> {
         let document = Document::read(path.as_ref())?.with_overrides(&[], &self.registry)?;
-        self.plan_recipe(&Recipe::new(document, &self.registry)?, Goal::Rows).await
+        let recipe = Recipe::new(document, &self.registry)?;
+        self.plan_recipe(&recipe, Goal::Rows).await.map(|frame| self.sealed(frame))
     }
 
     /// The DataFusion session, in which to register your own tables and functions.
@@ -241,30 +264,75 @@ impl Engine {
             return Ok(DataFrame::new(state, LogicalPlanBuilder::empty(false).build()?));
         }
         lock(&self.macros).expand(&mut statement)?;
-        let (query, view) = (copied_query(&statement), View::of(&statement));
-        let plan = self.frontend().plan(state, statement, options).await?;
+        let (mut view, texts) = (View::of(&statement), self.texts(&statement, &options).await?);
+        let mut plan = self.frontend().plan(state.clone(), statement, options).await?;
+        if let Some(view) = &mut view {
+            view.tables = file_tables(&plan, true)?;
+        } else if let LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) = &mut plan {
+            let query = DataFrame::new(state, LogicalPlan::clone(&table.input));
+            table.input = Arc::new(self.sealed(self.briefed(query, &texts, 0)?).into_parts().1);
+            return self.session.execute_logical_plan(plan).await;
+        }
         let frame = self.session.execute_logical_plan(plan).await?;
         lock(&self.views).extend(view);
-        self.briefed(frame, query, 0)
+        self.briefed(frame, &texts, 0)
     }
 
-    /// `frame` with its [`Brief`], if it writes the rows of a `query`.
-    fn briefed(
-        &self,
-        frame: DataFrame,
-        query: Option<String>,
-        traced_rows: u64,
-    ) -> Result<DataFrame> {
-        let Some(query) = query else { return Ok(frame) };
-        let ((mut state, plan), views) =
-            (frame.into_parts(), View::needed(&lock(&self.views), &query));
-        let script = Some(Script::new(views, query, &file_tables(&plan)?));
-        state.config_mut().set_extension(Arc::new(Brief { script, traced_rows, probe: None }));
+    async fn texts(&self, statement: &Statement, options: &Options) -> Result<Texts> {
+        let (query, as_lines) = (copied_query(statement), options.as_lines);
+        let Some(cluster) = &self.cluster else {
+            return Ok(Texts { query, whole: None, as_lines });
+        };
+        cluster.check().await?;
+        Ok(Texts { query, whole: transcript::whole(statement), as_lines })
+    }
+
+    /// `frame` with its [`Brief`] if it writes an output, and its [`Dispatch`] if it is for a cluster.
+    fn briefed(&self, frame: DataFrame, texts: &Texts, traced_rows: u64) -> Result<DataFrame> {
+        let (mut state, plan) = frame.into_parts();
+        let views = |query: &str| View::needed(&lock(&self.views), query);
+        if let Some(query) = texts.query.clone() {
+            let views = views(&query).into_iter().map(|view| view.sql).collect();
+            let script = Some(Script::new(views, query, &file_tables(&plan, false)?));
+            state.config_mut().set_extension(Arc::new(Brief { script, traced_rows, probe: None }));
+        }
+        if let Some(cluster) = self.cluster.as_ref().filter(|_| uses_files(&plan)) {
+            match &texts.whole {
+                Some(sql) => {
+                    let order = Order::new(sql, &views(sql), &plan, &state)?;
+                    let order = Order { as_lines: texts.as_lines, traced_rows, ..order };
+                    let dispatch = cluster.dispatch(order, &plan, &state)?;
+                    state.config_mut().set_extension(Arc::new(dispatch));
+                }
+                None => self.resources.listener.notice(
+                    "this is planned for this machine: a cluster runs a query, COPY and CREATE TABLE AS",
+                ),
+            }
+        }
         Ok(DataFrame::new(state, plan))
     }
 
+    /// `frame`, for a caller who may build on it.
+    fn sealed(&self, frame: DataFrame) -> DataFrame {
+        let (state, plan) = frame.into_parts();
+        match state.config().get_extension::<Dispatch>() {
+            Some(_) => {
+                DataFrame::new(self.session.state(), Sealed::plan(DataFrame::new(state, plan)))
+            }
+            None => DataFrame::new(state, plan),
+        }
+    }
+
     pub(crate) async fn plan_recipe(&self, recipe: &Recipe, goal: Goal) -> Result<DataFrame> {
-        recipe.lend_keys(&self.resources.storage.stores);
+        recipe.lend_keys(&self.resources.storage);
+        match &self.cluster {
+            Some(cluster) => cluster.check().await?,
+            None if recipe.asks_for_a_cluster() => self.resources.listener.notice(
+                "the recipe's `executor_type` asks for Ray, and it runs on this machine. \
+                 --cluster df://HOST:PORT runs it on a cluster.",
+            ),
+            None => {}
+        }
         let opened = recipe.open(&self.resources, goal).await?;
         let statement = frontend::parse_one(&recipe.sql(&opened, goal, &self.resources.listener))?;
         let mut state = self.session.state();
@@ -272,14 +340,28 @@ impl Engine {
         settings.skip_op_error = recipe.skips_bad_rows();
         settings.resume |= recipe.resumes();
         // The tracer's rows are noted with the ledger's.
-        let (query, traced_rows) =
-            (copied_query(&statement), recipe.tracing().map_or(0, |it| it.rows));
+        let traced_rows = recipe.tracing().map_or(0, |it| it.rows);
         settings.ledger |= traced_rows > 0;
         state.config_mut().options_mut().extensions.insert(settings);
         let options = Options { opened, ..Options::default() };
+        let texts = self.texts(&statement, &options).await?;
         let plan = self.frontend().plan(state.clone(), statement, options).await?;
-        self.briefed(DataFrame::new(state, plan), query, traced_rows)
+        self.briefed(DataFrame::new(state, plan), &texts, traced_rows)
     }
+}
+
+/// A statement, written out before planning takes it apart.
+struct Texts {
+    /// What a `COPY` writes, for its run folder.
+    query: Option<String>,
+    /// All of it, if a cluster is to run it.
+    whole: Option<String>,
+    as_lines: bool,
+}
+
+/// Whether `plan` reads or writes any.
+fn uses_files(plan: &LogicalPlan) -> bool {
+    Node::writes_a_file(plan) || file_tables(plan, true).is_ok_and(|tables| !tables.is_empty())
 }
 
 impl std::fmt::Debug for Engine {

@@ -8,6 +8,7 @@ mod board;
 // The program's own code, for `main.rs` alone. It is not part of the library's interface.
 #[doc(hidden)]
 pub mod cli;
+mod cluster;
 mod device;
 mod engine;
 mod exec;

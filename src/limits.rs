@@ -79,6 +79,11 @@ pub fn check() -> Result<()> {
     })
 }
 
+/// Those that decide which rows are rejected, by their variables.
+pub fn of_rows() -> Vec<(String, usize)> {
+    [&JSON_DEPTH, &PIXELS, &FETCH_SIZE].map(|it| (it.variable.to_owned(), it.get())).into()
+}
+
 /// The most bytes in one record, after decompression.
 pub fn record_size(memory_limit: Option<usize>) -> usize {
     let fitting = memory_limit.map_or(usize::MAX, |limit| (limit / COPIES).max(SMALL_RECORD));

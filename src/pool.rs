@@ -1,9 +1,10 @@
 //! The engine's one thread budget, and the bounded, ordered queues that feed it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -168,6 +169,13 @@ fn produce<T: Send + 'static, F: Future<Output = Result<()>> + Send + 'static>(
     let (sender, mut receiver) = mpsc::channel(capacity.clamp(1, Semaphore::MAX_PERMITS));
     let end = stream::once(spawn(task(sender))).filter_map(|end| async { end.err().map(Err) });
     stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(end).boxed()
+}
+
+/// The error for a panic that has been caught.
+pub fn fault_of(panic: &(dyn Any + Send)) -> DataFusionError {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    exec_datafusion_err!("{text}. This is a fault in dj-sql; please report it.")
 }
 
 fn joined<T>(result: Result<Result<T>, JoinError>) -> Result<T> {

@@ -76,10 +76,10 @@ pub struct StepSummary {
 }
 
 /// What one step did on one device.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeviceSummary {
-    /// `cpu`, or such as `cuda:0`.
+    /// `cpu`, or such as `cuda:0`. On a cluster, ` on ` and its host follow.
     pub device: String,
     /// Rows that it ran.
     pub rows: u64,
@@ -97,6 +97,21 @@ pub struct DeviceSummary {
     pub starved_seconds: f64,
     /// Why it was given up, if it was.
     pub retired: Option<String>,
+}
+
+impl DeviceSummary {
+    pub(crate) fn add(&mut self, more: Self) {
+        if more.batches > 0 && (self.batches == 0 || more.min_batch_size < self.min_batch_size) {
+            self.min_batch_size = more.min_batch_size;
+        }
+        self.max_batch_size = self.max_batch_size.max(more.max_batch_size);
+        self.rows += more.rows;
+        self.batches += more.batches;
+        self.retries += more.retries;
+        self.busy_seconds += more.busy_seconds;
+        self.starved_seconds += more.starved_seconds;
+        self.retired = self.retired.take().or(more.retired);
+    }
 }
 
 impl fmt::Display for DeviceSummary {

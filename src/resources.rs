@@ -3,14 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use serde::{Deserialize, Serialize};
 
 use crate::board::Board;
 use crate::device::Devices;
 use crate::exec::dropped::Example;
 use crate::exec::media::Means;
+use crate::io::scout::Scout;
 use crate::io::storage::Storage;
 use crate::limits;
 use crate::pool::Pool;
@@ -35,7 +37,7 @@ impl TempDir {
 }
 
 /// What an embedding program lets queries and rows do.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rights {
     /// The folder that all media must lie in, without links in its own path.
     pub media_root: Option<PathBuf>,
@@ -46,9 +48,11 @@ pub struct Rights {
 pub struct Resources {
     pub rights: Rights,
     pub pool: Arc<Pool>,
-    pub board: Board,
-    pub devices: Devices,
-    pub media: Means,
+    pub board: Arc<Board>,
+    pub devices: Arc<Devices>,
+    pub media: Arc<Means>,
+    /// Set if a cluster is to read the tables.
+    pub scout: OnceLock<Arc<dyn Scout>>,
     pub memory_limit: Option<usize>,
     pub storage: Storage,
     pub listener: Listener,
@@ -64,23 +68,30 @@ impl Resources {
         temp_dir: Option<PathBuf>,
         rights: Rights,
         listener: Listener,
-    ) -> Result<Arc<Self>> {
+    ) -> Result<Self> {
         limits::check()?;
-        let pool = Arc::new(Pool::new(threads, memory_limit)?);
-        let (devices, last_summary, last_examples) = Default::default();
-        let storage = Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir)));
-        Ok(Arc::new(Self {
+        let (board, devices, scout, last_summary, last_examples) = Default::default();
+        Ok(Self {
             rights,
-            pool,
-            board: Board::default(),
+            pool: Arc::new(Pool::new(threads, memory_limit)?),
+            board,
             devices,
-            media: Means::new(threads, memory_limit),
+            media: Arc::new(Means::new(threads, memory_limit)),
+            scout,
             memory_limit,
-            storage,
+            storage: Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir))),
             listener,
             last_summary,
             last_examples,
-        }))
+        })
+    }
+
+    /// For another user, who gets the same threads, memory and models, but no keys or accounts.
+    pub fn share(&self, rights: Rights, listener: Listener) -> Result<Self> {
+        let (pool, devices, media) = (self.pool.clone(), self.devices.clone(), self.media.clone());
+        let temp_dir = Some(self.storage.temp_dir.0.clone());
+        let own = Self::new(pool.threads(), self.memory_limit, temp_dir, rights, listener)?;
+        Ok(Self { pool, devices, media, ..own })
     }
 
     /// `wanted` bytes, or one part in `parts` of the memory limit if that is less.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use datafusion::common::config::{ConfigEntry, ConfigExtension, ConfigOptions, ExtensionOptions};
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use dj_sql_core::{LlmRules, Values, did_you_mean};
+use dj_sql_store::redact;
 use serde_json::Value;
 
 use crate::io::storage::expand_home;
@@ -24,6 +25,8 @@ const LLM_CACHE: &str = "llm_cache";
 const LLM_CONCURRENCY: &str = "llm_concurrency";
 const LLM_MAX_REQUESTS: &str = "llm_max_requests";
 const LLM_MAX_TOKENS: &str = "llm_max_tokens";
+const CLUSTER_DIR: &str = "cluster_dir";
+const TASK_SIZE: &str = "task_size";
 /// Each row that waits has a thread.
 const MOST_CONCURRENCY: u64 = 8192;
 const OFF: &str = "off";
@@ -47,6 +50,10 @@ pub struct Settings {
     /// How long a model worker may show no progress before it is taken to be hung.
     pub worker_timeout: Duration,
     pub llm: LlmRules,
+    /// Where a cluster keeps a job's files, if not beside its output.
+    pub cluster_dir: Option<PathBuf>,
+    /// The bytes of input in each of a cluster's tasks, if the user has chosen them.
+    pub task_size: Option<u64>,
     /// The defaults of CUDA-tagged operators' [`Tuning`]. They have been checked.
     tuning: Values,
 }
@@ -67,6 +74,8 @@ impl Default for Settings {
                 max_requests: None,
                 max_tokens: None,
             },
+            cluster_dir: None,
+            task_size: None,
             tuning: Values::new(),
         }
     }
@@ -138,7 +147,13 @@ impl ExtensionOptions for Settings {
                 invalid(format!("expected a whole number or '{OFF}', found `{value}`"))
             }),
         };
+        let chosen = Some(value).filter(|it| !it.eq_ignore_ascii_case(AUTO));
         match key {
+            CLUSTER_DIR => self.cluster_dir = chosen.map(|it| expand_home(it).into()),
+            TASK_SIZE => {
+                let size = chosen.map(|it| size::parse(it, 1)).transpose().map_err(invalid)?;
+                self.task_size = size.filter(|bytes| *bytes > 0);
+            }
             LLM_CACHE => self.llm.cache = (!is_off).then(|| expand_home(value).into()),
             LLM_MAX_REQUESTS => self.llm.max_requests = cap()?,
             LLM_MAX_TOKENS => self.llm.max_tokens = cap()?,
@@ -210,6 +225,13 @@ impl ExtensionOptions for Settings {
             entry(LLM_MAX_REQUESTS, cap(max_requests), "The requests that a job may send."),
             entry(LLM_MAX_TOKENS, cap(max_tokens), "The tokens that a job may spend."),
         ];
-        own.into_iter().chain(llm).chain(tuning).collect()
+        let auto = |value: Option<String>| value.unwrap_or_else(|| AUTO.to_owned());
+        let folder = self.cluster_dir.as_ref().map(|it| redact(&it.to_string_lossy()).into_owned());
+        let size = self.task_size.map(|it| it.to_string());
+        let cluster = [
+            entry(CLUSTER_DIR, auto(folder), "The shared folder for a cluster's own files."),
+            entry(TASK_SIZE, auto(size), "The bytes of input in each of a cluster's tasks."),
+        ];
+        own.into_iter().chain(llm).chain(cluster).chain(tuning).collect()
     }
 }

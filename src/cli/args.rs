@@ -9,6 +9,7 @@ use clap::{CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
 pub use super::output::Format;
+use crate::cluster::Address;
 use crate::frontend::recipe::Override;
 use crate::{settings, size};
 
@@ -47,6 +48,15 @@ pub struct Args {
     /// Keep a checkpoint while a job runs, and go on from the one that an earlier job has left
     #[arg(long, global = true)]
     pub resume: bool,
+    /// Run jobs on the cluster whose scheduler is at df://HOST:PORT
+    #[arg(long, global = true, value_name = "URL", value_parser = cluster)]
+    pub cluster: Option<String>,
+    /// The shared folder or store for the cluster's own files [default: the run folder, or for a query this folder]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    pub cluster_dir: Option<String>,
+    /// The input of each of the cluster's tasks, such as 64M
+    #[arg(long, global = true, value_name = "SIZE")]
+    pub task_size: Option<String>,
     /// Fail a job that rejects more than this share of its rows, such as 1%
     #[arg(long, global = true, value_name = "SHARE", value_parser = settings::share)]
     pub max_rejected: Option<f64>,
@@ -121,11 +131,42 @@ pub enum Command {
     },
     /// List the devices that operators can run on
     Devices,
+    /// Serve as a part of a cluster
+    Cluster {
+        #[command(subcommand)]
+        server: Server,
+    },
     /// Print the script that completes this command in a shell
     Completions {
         /// The shell
         shell: Shell,
     },
+}
+
+#[derive(Debug, Clone, Subcommand)]
+pub enum Server {
+    /// Hand the tasks of jobs to executors
+    Scheduler {
+        /// Where to listen. Whoever reaches it can run jobs with the executors' rights
+        #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:50050")]
+        bind: String,
+        /// How long an executor may be silent before its task goes to another
+        #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
+        executor_timeout: u32,
+    },
+    /// Run the tasks that a scheduler hands out
+    Executor {
+        /// The scheduler, as df://HOST:PORT
+        #[arg(long, value_name = "URL")]
+        scheduler: Address,
+        /// Let jobs run Python and start servers of language models, with this process's rights
+        #[arg(long)]
+        allow_python: bool,
+    },
+}
+
+fn cluster(url: &str) -> Result<String, String> {
+    url.parse::<Address>().map(|address| address.to_string())
 }
 
 #[derive(Debug, Clone, clap::Args)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::plan_datafusion_err;
-use dj_sql_core::{Accelerator, Definition, Device, Kind, Values, did_you_mean};
+use dj_sql_core::{Accelerator, Definition, Kind, Values, did_you_mean};
 use dj_sql_python::Entry;
 use serde_json::{Value, json};
 
@@ -150,17 +150,7 @@ pub fn devices(format: Format) -> Result<(), Failure> {
             devices.map(row).collect(),
         ));
     }
-    let row = |DeviceInfo { device, uuid, name, memory }| {
-        json!({
-            "ordinal": if let Device::Cuda(ordinal) = device { Some(ordinal) } else { None },
-            "uuid": uuid,
-            "name": name,
-            "free_bytes": memory.map(|memory| memory.free),
-            "total_bytes": memory.map(|memory| memory.total),
-            "memory_source": memory.map(|memory| memory.source),
-        })
-    };
-    records(devices.map(row).collect(), format)
+    records(devices.map(|device| device.record()).collect(), format)
 }
 
 /// Prints objects that all have the same keys, in any format.

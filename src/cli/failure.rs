@@ -1,11 +1,10 @@
 //! How a command ends when it does not succeed.
 
-use std::any::Any;
 use std::io;
 use std::process::ExitCode;
 
 use datafusion::arrow::error::ArrowError;
-use datafusion::common::{DataFusionError, exec_datafusion_err};
+use datafusion::common::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
 use dj_sql_terminal::excerpt::Excerpt;
 
@@ -50,17 +49,6 @@ impl From<io::Error> for Failure {
 }
 
 impl Failure {
-    pub fn of_panic(panic: &(dyn Any + Send)) -> Self {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        Self::Job(exec_datafusion_err!(
-            "{}. This is a fault in dj-sql; please report it.",
-            text.unwrap_or("a panic")
-        ))
-    }
-
     pub fn report(&self) {
         match self {
             Self::Job(error) | Self::Usage(error) => say(&format!("error: {}", message(error))),

@@ -5,6 +5,7 @@ mod args;
 mod assets;
 mod catalogue;
 mod cells;
+mod cluster;
 mod dry_run;
 mod example;
 mod failure;
@@ -36,6 +37,7 @@ use crate::io::storage::Identity;
 use crate::io::write_error;
 use crate::limits::planning_stack_bytes;
 use crate::operators::Registry;
+use crate::pool;
 use crate::resources::available_threads;
 
 /// Runs the program.
@@ -47,7 +49,7 @@ pub fn main() -> ExitCode {
     let outcome = stacker::grow(planning_stack_bytes(), || {
         std::panic::catch_unwind(|| run(&args, &overrides))
     });
-    match outcome.unwrap_or_else(|panic| Err(Failure::of_panic(&*panic))) {
+    match outcome.unwrap_or_else(|panic| Err(pool::fault_of(&*panic).into())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.report();
@@ -57,7 +59,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
-    let threads = args.threads.map(usize::from);
+    let (args, threads) = (&placed(args), args.threads.map(usize::from));
     match (&args.command, &args.sql, &args.file) {
         (Some(Command::Ops { name }), ..) => {
             catalogue::operators(&Registry::new(Vec::new())?, name.as_deref(), args.format)
@@ -68,7 +70,11 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
                 Recipe::without_dataset(document(config, overrides, &registry)?, &registry)?;
             assets::run(*action, &recipe, args.format)
         }
-        (Some(Command::Devices), ..) => catalogue::devices(args.format),
+        (Some(Command::Devices), ..) => match &args.cluster {
+            Some(url) => cluster::devices(url, args.format),
+            None => catalogue::devices(args.format),
+        },
+        (Some(Command::Cluster { server }), ..) => cluster::serve(server, args),
         (Some(Command::Process { config, print_sql, dry_run, sample, seed }), ..) => {
             let registry = Registry::new(Vec::new())?;
             let mut recipe = Recipe::new(document(config, overrides, &registry)?, &registry)?;
@@ -107,6 +113,20 @@ fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {
         (None, None, Some(file)) => run_script(args, &read_script(file)?),
         (None, None, None) => with_session(args, threads, repl::run),
     }
+}
+
+/// `args`, without the cluster if the command only looks at a sample.
+fn placed(args: &Args) -> Args {
+    let is_local = match &args.command {
+        Some(Command::Process { print_sql, dry_run, .. }) => *print_sql || *dry_run,
+        command => {
+            matches!(command, Some(Command::Analyze(_) | Command::Why(_) | Command::Assets { .. }))
+        }
+    };
+    if is_local && args.cluster.is_some() && !args.quiet {
+        messages::say("note: this command runs on this machine, and not on the cluster");
+    }
+    Args { cluster: args.cluster.clone().filter(|_| !is_local), ..args.clone() }
 }
 
 /// `args` and the threads, with what `recipe` says where they are silent.

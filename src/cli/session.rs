@@ -27,7 +27,7 @@ use crate::io::write_error;
 use crate::lock::lock;
 use crate::plan::Node;
 use crate::settings::Settings;
-use crate::{Engine, Summary};
+use crate::{Engine, Summary, cluster};
 
 pub struct Session {
     pub engine: Engine,
@@ -52,6 +52,9 @@ impl Session {
         if let Some(folder) = &args.temp_dir {
             builder = builder.temp_dir(folder);
         }
+        if let Some(url) = &args.cluster {
+            builder = builder.cluster(url);
+        }
         args.summary.as_deref().map(prepare_summary).transpose()?;
         let engine = builder.build()?;
         if args.command.is_none()
@@ -74,6 +77,8 @@ impl Session {
             (settings.resume, settings.ledger) = (args.resume, !args.no_ledger);
             settings.fetch_urls = args.fetch_urls;
             for (name, value) in [
+                ("cluster_dir", &args.cluster_dir),
+                ("task_size", &args.task_size),
                 ("llm_cache", &args.llm_cache),
                 ("llm_concurrency", &args.llm_concurrency),
                 ("llm_max_requests", &args.llm_max_requests),
@@ -118,7 +123,11 @@ impl Session {
     pub async fn process(&self, recipe: &Recipe) -> Result<(), Failure> {
         let ((output, run_folder), resources) = (recipe.places(), &self.engine.resources);
         // A job that has had to start again is the one to go on from.
-        let may_sample = !resume::was_unsampled(&output, &run_folder, &resources.storage);
+        let settings = Settings::of(self.engine.session().copied_config().options());
+        let may_sample = !match self.engine.cluster {
+            Some(_) => cluster::was_unsampled(&output, &run_folder, &settings, &resources.storage),
+            None => resume::was_unsampled(&output, &run_folder, &resources.storage),
+        };
         let run = async |job: DataFrame| self.run(job.clone()).await.map(|()| job);
         let job = self.with_job(recipe, may_sample, run).await?;
         trace::clear(&run_folder);

@@ -37,6 +37,20 @@ impl Memory {
     }
 }
 
+impl DeviceInfo {
+    /// As `dj-sql devices` prints it.
+    pub fn record(&self) -> serde_json::Value {
+        serde_json::json!({
+            "ordinal": if let Device::Cuda(ordinal) = self.device { Some(ordinal) } else { None },
+            "uuid": self.uuid,
+            "name": self.name,
+            "free_bytes": self.memory.map(|memory| memory.free),
+            "total_bytes": self.memory.map(|memory| memory.total),
+            "memory_source": self.memory.map(|memory| memory.source),
+        })
+    }
+}
+
 pub fn cpu() -> DeviceInfo {
     DeviceInfo { device: Device::Cpu, uuid: None, name: host::name(), memory: Memory::of_host() }
 }

@@ -4,6 +4,7 @@ mod discovery;
 mod driver;
 mod host;
 mod ledger;
+mod portion;
 mod sizing;
 mod smi;
 mod station;
@@ -18,6 +19,7 @@ use dj_sql_wire::{check_driver, find_worker};
 
 pub use discovery::{DeviceInfo, Survey, cpu};
 pub use ledger::Claim;
+pub use portion::Portion;
 pub use sizing::{Needs, Placement};
 pub use station::{Lease, Station};
 
@@ -39,6 +41,8 @@ pub type Placed = (Placement, Vec<Arc<Station>>);
 /// The devices that an engine has used.
 #[derive(Default)]
 pub struct Devices {
+    /// What is its own of them, if the engine is a cluster's executor.
+    pub portion: Option<Portion>,
     stations: Mutex<HashMap<Device, Arc<Station>>>,
     notices: Mutex<Vec<String>>,
 }
@@ -57,6 +61,24 @@ impl Survey {
 }
 
 impl Devices {
+    pub fn within(portion: Portion) -> Self {
+        Self { portion: Some(portion), ..Self::default() }
+    }
+
+    /// The GPUs that it may use, each with the memory that it may have.
+    pub fn survey(&self) -> Survey {
+        let mut survey = Survey::take();
+        survey.gpus = survey.gpus.into_iter().filter_map(|gpu| self.own(gpu)).collect();
+        survey
+    }
+
+    fn own(&self, device: DeviceInfo) -> Option<DeviceInfo> {
+        match &self.portion {
+            Some(portion) => portion.of(device),
+            None => Some(device),
+        }
+    }
+
     /// Where the operators of one plan run. The error has the index of the one that cannot.
     pub fn place(
         &self,
@@ -74,8 +96,9 @@ impl Devices {
         let (on_gpus, on_cpu): (Vec<usize>, Vec<usize>) =
             (0..requests.len()).partition(|index| wants_gpu(&requests[*index]) && !gpus.is_empty());
         let mut placed = Vec::new();
+        let cpu = Vec::from_iter(self.own(cpu()));
         for (indices, devices, cap) in
-            [(on_gpus, gpus, sizing::MAX_PARTITIONS_PER_GPU), (on_cpu, vec![cpu()], threads)]
+            [(on_gpus, gpus, sizing::MAX_PARTITIONS_PER_GPU), (on_cpu, cpu, threads)]
         {
             let stations: Vec<Arc<Station>> =
                 devices.iter().map(|info| self.station(info)).collect();
@@ -104,7 +127,7 @@ impl Devices {
         requests: &[Request],
         listener: &Listener,
     ) -> Result<Vec<DeviceInfo>, (usize, String)> {
-        let (survey, mut requests) = (Survey::take(), requests.iter().enumerate());
+        let (survey, mut requests) = (self.survey(), requests.iter().enumerate());
         if survey.gpus.is_empty() {
             let why = survey.why_none();
             if let Some((index, said)) = requests.find_map(|(at, it)| Some((at, it.insists?))) {

@@ -12,7 +12,7 @@ use datafusion::physical_plan::union::UnionExec;
 
 use super::ledger::{Counts, QUOTED_REJECTIONS};
 use super::stage::Stage;
-use super::{StageExec, export, resume, shared};
+use super::{StageExec, dispatch, export, resume, shared};
 use crate::io::row_id::RowId;
 use crate::report::{StepSummary, Summary};
 
@@ -262,7 +262,7 @@ fn add_steps(Counted { stage, numbers, .. }: &Counted, summary: &mut Summary) {
 #[recursive::recursive]
 fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     let Some(exec) = plan.downcast_ref::<StageExec>() else { return totals_of_stock_node(plan) };
-    if exec.stage.name() == resume::SPOOL {
+    if [resume::SPOOL, dispatch::NAME].contains(&exec.stage.name()) {
         return totals(plan.children()[0]);
     }
     let (rows_in, rejected, steps) = {

@@ -8,7 +8,7 @@ use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 
 use super::dropped::Note;
-use super::ledger::Counts;
+use super::ledger::{Counts, QUOTED_REJECTIONS};
 use super::probe::Observed;
 use super::tape::Tape;
 use crate::io::Place;
@@ -31,6 +31,19 @@ pub struct Mark {
     pub noted: u64,
     /// Where a source's next batch starts.
     pub place: Place,
+}
+
+impl Mark {
+    /// Adds the counts of later rows, which have gone through the same stage elsewhere.
+    pub fn add(&mut self, more: &Self) {
+        self.started |= more.started;
+        self.rows_in += more.rows_in;
+        self.rows_out += more.rows_out;
+        self.rejected += more.rejected;
+        self.steps.iter_mut().zip(&more.steps).for_each(|(total, counts)| total.add(counts));
+        let room = QUOTED_REJECTIONS.saturating_sub(self.first_rejections.len());
+        self.first_rejections.extend(more.first_rejections.iter().take(room).cloned());
+    }
 }
 
 #[derive(Debug, Default)]

@@ -120,9 +120,14 @@ impl Finish {
                 }
             };
         }
+        let consignment = lock(&job.consignment).clone();
+        let mut written = HashSet::new();
+        if let Some(consignment) = consignment.clone() {
+            written.extend(consignment.deliver().await?);
+        }
         // The summary comes last, so that it never tells of an output that is not there.
         files.splice(..0, job.take_finished());
-        let written: HashSet<PathBuf> = files.iter().map(|file| file.path().to_owned()).collect();
+        written.extend(files.iter().map(|file| file.path().to_owned()));
         publish(files, storage, &cancel.0).await?;
         if let Some((output, run_folder)) = job.output.get() {
             let unwritten =
@@ -139,6 +144,7 @@ impl Finish {
             let list = self.remove_old_parts(output, run_folder, &written)?;
             publish(Vec::from_iter(list), storage, &cancel.0).await?;
         }
+        consignment.inspect(|consignment| consignment.close(true));
         job.release();
         job.resources.listener.tell(Event::Finished(&summary));
         *lock(&job.resources.last_summary) = Some(summary);

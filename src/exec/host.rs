@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use dj_sql_core::{Device, Gpu, Host, LlmUsage};
+use dj_sql_core::{Access, Device, Gpu, Host, LlmUsage};
 
-use crate::device::{DeviceInfo, Survey};
+use crate::device::DeviceInfo;
 use crate::report::LlmSummary;
 use crate::resources::Resources;
 use crate::settings::Settings;
@@ -15,14 +15,16 @@ pub type Promised = HashMap<Device, u64>;
 
 pub fn host(resources: &Resources, settings: &Settings, promised: Promised) -> Host {
     let (turns, listener) = (resources.media.turns.clone(), resources.listener.clone());
+    let devices = resources.devices.clone();
     Host {
         lend: Box::new(move |work| turns.lend(work)),
         notice: Box::new(move |text| listener.notice(text)),
         gpus: Box::new(move || {
-            Survey::take().gpus.into_iter().filter_map(|it| gpu(it, &promised)).collect()
+            devices.survey().gpus.into_iter().filter_map(|it| gpu(it, &promised)).collect()
         }),
         threads: resources.pool.threads(),
         starts_servers: resources.rights.runs_python,
+        is_executor: resources.devices.portion.is_some(),
         llm: settings.llm.clone(),
         ..Host::default()
     }
@@ -35,15 +37,22 @@ fn gpu(DeviceInfo { device, uuid, memory, .. }: DeviceInfo, promised: &Promised)
     Some(Gpu { id: uuid?, spare_bytes, total_bytes: memory.total })
 }
 
+/// Ends a job's requests, and stops its servers.
+pub fn release(access: &Access) {
+    access.cancelled.store(true, Ordering::Relaxed);
+    access.host.release();
+}
+
+/// All of them, in the order of [`LlmSummary`]'s fields.
+pub fn counters(usage: &LlmUsage) -> [&AtomicU64; 6] {
+    let LlmUsage { requests, cached, retries, prompt_tokens, completion_tokens, estimated } = usage;
+    [requests, cached, retries, prompt_tokens, completion_tokens, estimated]
+}
+
 pub fn summary(usage: &LlmUsage) -> Option<LlmSummary> {
-    let count = |count: &AtomicU64| count.load(Ordering::Relaxed);
-    let summary = LlmSummary {
-        requests: count(&usage.requests),
-        cached: count(&usage.cached),
-        retries: count(&usage.retries),
-        prompt_tokens: count(&usage.prompt_tokens),
-        completion_tokens: count(&usage.completion_tokens),
-        estimated: count(&usage.estimated),
-    };
-    (summary.requests + summary.cached + summary.retries > 0).then_some(summary)
+    let [requests, cached, retries, prompt_tokens, completion_tokens, estimated] =
+        counters(usage).map(|count| count.load(Ordering::Relaxed));
+    let summary =
+        LlmSummary { requests, cached, retries, prompt_tokens, completion_tokens, estimated };
+    (requests + cached + retries > 0).then_some(summary)
 }

@@ -9,8 +9,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use datafusion::common::{Result, exec_datafusion_err};
 use dj_sql_core::{Access, Destination};
 use dj_sql_dedup::Workspace;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::accounts::Looseness;
+use super::dispatch::{Consignment, Role};
 use super::host::{self, Promised};
 use super::probe::{Mode, Probe, Serial};
 use super::resume::{Journal, Trail};
@@ -39,6 +41,7 @@ pub struct Brief {
 pub struct Job {
     pub resources: Arc<Resources>,
     pub settings: Settings,
+    pub role: Role,
     /// These three are from its [`Brief`].
     pub script: Option<Script>,
     pub traced_rows: u64,
@@ -58,7 +61,9 @@ pub struct Job {
     pub decoders: AtomicUsize,
     /// Known once its models are loaded.
     pub promised: OnceLock<Promised>,
-    access: OnceLock<Access>,
+    /// Set while its stages run on a cluster.
+    pub consignment: Mutex<Option<Arc<dyn Consignment>>>,
+    access: Arc<OnceLock<Access>>,
     /// The files of each scan, in the order of their ordinals.
     files: Mutex<Vec<Arc<[InputFile]>>>,
     claims: Mutex<HashMap<PathBuf, Claim>>,
@@ -77,14 +82,22 @@ impl Drop for Cancel {
 
 impl Job {
     /// `brief` is `None` for a job that writes no output.
-    pub fn new(resources: Arc<Resources>, settings: Settings, brief: Option<Brief>) -> Arc<Self> {
+    pub fn new(
+        resources: Arc<Resources>,
+        settings: Settings,
+        brief: Option<Brief>,
+        role: Role,
+    ) -> Arc<Self> {
         let (looseness, output, awaited, journal, trail, files, claims, finished) =
             Default::default();
         let notes_drops = brief.is_some() && settings.ledger;
         let Brief { script, traced_rows, probe } = brief.unwrap_or_default();
+        let access =
+            if let Role::Task { access, .. } = &role { access.clone() } else { Arc::default() };
         Arc::new(Self {
             resources,
             settings,
+            role,
             script,
             traced_rows,
             probe,
@@ -96,7 +109,8 @@ impl Job {
             trail,
             decoders: AtomicUsize::new(0),
             promised: OnceLock::new(),
-            access: OnceLock::new(),
+            consignment: Mutex::default(),
+            access,
             files,
             claims,
             finished,
@@ -213,7 +227,14 @@ impl Job {
 
     /// Where a series of files for `output` waits until the job has succeeded.
     pub fn shelf(&self, output: &Output, series: usize) -> Result<Shelf> {
-        let folder = lock(&self.claims).get(&output.path).map(|claim| claim.folder.clone());
+        let folder = match &self.role {
+            // The outputs of a task share one folder.
+            Role::Task { folder, .. } => {
+                let stage = xxh3_64(output.path.as_os_str().as_encoded_bytes()) as usize;
+                return Ok(Shelf { folder: folder.clone(), stage, series });
+            }
+            _ => lock(&self.claims).get(&output.path).map(|claim| claim.folder.clone()),
+        };
         let folder = folder.ok_or_else(|| exec_datafusion_err!("the job has already ended"))?;
         Ok(Shelf { folder, stage: 0, series })
     }
@@ -221,9 +242,10 @@ impl Job {
     /// A file that is written on the side.
     pub fn create(&self, path: &Path) -> Result<(Staged, File)> {
         let path = &self.probe.as_ref().map_or_else(|| path.to_owned(), |it| it.side_path(path));
-        match self.output.get() {
-            Some((output, _)) => Staged::create_in(&self.shelf(output, 0)?.folder, path),
-            None => Staged::create(path, &self.resources.storage),
+        match (&self.role, self.output.get()) {
+            (Role::Task { folder, .. }, _) => Staged::create_in(folder, path),
+            (_, Some((output, _))) => Staged::create_in(&self.shelf(output, 0)?.folder, path),
+            (_, None) => Staged::create(path, &self.resources.storage),
         }
     }
 
@@ -240,10 +262,9 @@ impl Job {
     /// than the process lasts, so this cannot wait until it is dropped.
     pub fn release(&self) {
         self.journal.get().inspect(|journal| journal.close(false));
-        if let Some(access) = self.access.get() {
-            access.cancelled.store(true, Ordering::Relaxed);
-            access.host.release();
-        }
+        let consignment = lock(&self.consignment).take();
+        consignment.inspect(|consignment| consignment.close(false));
+        self.access.get().inspect(|access| host::release(access));
         self.take_finished();
         lock(&self.claims).clear();
     }

@@ -8,6 +8,7 @@ use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use serde::{Deserialize, Serialize};
 
+use super::dispatch::Role;
 use super::dropped::{Gauge, Kind, Note};
 use super::entries::Entries;
 use super::job::Job;
@@ -85,6 +86,17 @@ pub struct Counts {
     /// Rows that it has changed, as far as they are traced.
     pub traced: u64,
     pub time: Duration,
+}
+
+impl Counts {
+    pub fn add(&mut self, more: &Self) {
+        self.rows_in += more.rows_in;
+        self.dropped += more.dropped;
+        self.rejected += more.rejected;
+        self.added += more.added;
+        self.merged += more.merged;
+        self.time += more.time;
+    }
 }
 
 /// Why a row is set aside.
@@ -211,19 +223,12 @@ impl Ledger {
         });
         if self.job.is_watched() {
             self.observe(&mut tally, &mut entries);
-        } else if self.job.output.get().is_some() {
+        } else if self.job.output.get().is_some() || matches!(self.job.role, Role::Task { .. }) {
             entries.spool(&rejections, &tally.notes, &self.job.resources.storage.temp_dir)?;
         }
         entries.rows_in += tally.rows_in as u64;
         entries.rejected += rejections.len() as u64;
-        for (total, counts) in entries.steps.iter_mut().zip(tally.steps) {
-            total.rows_in += counts.rows_in;
-            total.dropped += counts.dropped;
-            total.rejected += counts.rejected;
-            total.added += counts.added;
-            total.merged += counts.merged;
-            total.time += counts.time;
-        }
+        entries.steps.iter_mut().zip(&tally.steps).for_each(|(total, counts)| total.add(counts));
         let room = QUOTED_REJECTIONS - entries.first_rejections.len();
         entries.first_rejections.extend(rejections.into_iter().take(room));
         Ok(())

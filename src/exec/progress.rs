@@ -36,15 +36,22 @@ pub fn post(board: &Board, plan: Arc<dyn ExecutionPlan>) -> Posting {
         let mut busy = Vec::new();
         let Front { done, total, kept, gatherings, holder, .. } = front(&plan, &mut busy);
         let activity = match (done < total, gatherings) {
-            (true, 0) => "reading".to_owned(),
-            (true, 1) => "2nd pass".to_owned(),
-            (true, 2) => "3rd pass".to_owned(),
-            (true, _) => format!("{}th pass", gatherings + 1),
+            (true, _) => pass(gatherings),
             (false, _) if total == 0 => "running".to_owned(),
             (false, _) => holder.unwrap_or_else(|| "finishing".to_owned()),
         };
         Standing { activity, done: (done < total).then_some(done), total: Some(total), kept, busy }
     })
+}
+
+/// What going through the rows is called, after so many earlier times.
+pub fn pass(earlier: u32) -> String {
+    match earlier {
+        0 => "reading".to_owned(),
+        1 => "2nd pass".to_owned(),
+        2 => "3rd pass".to_owned(),
+        _ => format!("{}th pass", earlier + 1),
+    }
 }
 
 #[recursive::recursive]

@@ -18,6 +18,7 @@ use crate::io::format::Format;
 use crate::io::json::holds_json;
 use crate::io::picks::Picks;
 use crate::io::row_id::{HIDDEN, RowId};
+use crate::io::span::Span;
 use crate::io::{FileTable, Place, ScanColumn, Scanned, Source, Wanted, jsonl, media, webdataset};
 use crate::pool::{Flow, Pool};
 
@@ -64,6 +65,14 @@ impl Reading {
         Ok(Self { columns, schema: Arc::new(self.schema.project(indices)?), ..self.clone() })
     }
 
+    /// Only the rows in `span`, and where they start. Their ids stay the same.
+    pub fn within(&self, span: &Span) -> Result<(Self, Place)> {
+        let (mut own, (files, start)) = (self.clone(), span.within(&self.table.files)?);
+        own.table.files = files;
+        own.first_file += span.start.file as u32;
+        Ok((own, start))
+    }
+
     pub fn start(&self, start: Place, pool: &Arc<Pool>) -> Flow<Scanned> {
         let Self { table, first_file, columns, schema, pruning, picks } = self.clone();
         let wanted = Wanted { files: table.files, first_file, columns, schema, picks };
@@ -103,6 +112,14 @@ impl Scan {
             reading: Reading { table, first_file, columns, schema, pruning, picks: None },
             ledger,
         }
+    }
+
+    /// A stage that reads only the rows in `span`.
+    pub fn within(&self, span: &Span) -> Result<Self> {
+        let ((reading, start), ledger) =
+            (self.reading.within(span)?, Ledger::new(&self.ledger.job, Vec::new()));
+        ledger.entries().start = Some(start);
+        Ok(Self { reading, ledger })
     }
 
     /// `plan` with its rows' ids as one more column, if it is a scan that lacks them.

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3;
 
 use crate::io::FileTable;
 use crate::io::files::Files;
+use crate::io::input_file::digest;
 
 pub const NAME: &str = "job.json";
 const VERSION: u32 = 1;
@@ -35,15 +35,9 @@ pub struct Source {
 
 impl Source {
     pub fn of(table: &FileTable) -> Self {
-        let mut digest = Xxh3::new();
-        for file in table.files.iter() {
-            let stamp =
-                format!("{}\0{}\0{}\0", file.path.display(), file.blob.bytes, file.blob.modified);
-            digest.update(stamp.as_bytes());
-        }
         let Files { locations, suffixes, format, .. } = table.wanted.clone();
         let locations = locations.iter().map(|it| dj_sql_store::redact(it).into_owned()).collect();
-        Self { locations, suffixes, format, digest: format!("{:032x}", digest.digest128()) }
+        Self { locations, suffixes, format, digest: digest(&table.files) }
     }
 
     pub fn files(&self) -> Files {

@@ -31,6 +31,11 @@ impl Shared {
     pub fn new(job: &Arc<Job>, name: String, rows: Rows) -> Self {
         Self { name, rows, ledger: Ledger::new(job, Vec::new()) }
     }
+
+    /// Whether both are uses of one subquery.
+    pub fn is_like(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.rows.0, &other.rows.0)
+    }
 }
 
 impl Stage for Shared {

@@ -1,5 +1,6 @@
 //! The one adapter from the engine's stages to DataFusion's `ExecutionPlan`.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -44,7 +45,7 @@ pub enum Pace {
 }
 
 /// A step of a physical plan. Its `Display` is what `EXPLAIN` shows after its name.
-pub trait Stage: fmt::Display + Send + Sync + 'static {
+pub trait Stage: Any + fmt::Display + Send + Sync {
     fn name(&self) -> &'static str;
     fn ledger(&self) -> &Ledger;
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>>;
@@ -89,6 +90,25 @@ pub trait Stage: fmt::Display + Send + Sync + 'static {
     }
 }
 
+pub type Plan = Arc<dyn ExecutionPlan>;
+
+pub fn stage_of(plan: &Plan) -> Option<&Arc<dyn Stage>> {
+    plan.downcast_ref::<StageExec>().map(|exec| &exec.stage)
+}
+
+/// That of any node.
+pub fn pace_of(plan: &Plan) -> Pace {
+    let is_row_for_row = ["ProjectionExec", "CooperativeExec"].contains(&plan.name())
+        && plan.output_partitioning().partition_count() == 1;
+    stage_of(plan).map_or(if is_row_for_row { Pace::Batches } else { Pace::Whole }, |it| it.pace())
+}
+
+/// `plan` with other children.
+#[allow(deprecated, reason = "its successor would keep properties that the new children lack")]
+pub fn over(plan: Plan, children: Vec<Plan>) -> Result<Plan> {
+    plan.with_new_children(children)
+}
+
 /// What lies below a stage.
 pub struct Input {
     plan: Option<Arc<dyn ExecutionPlan>>,
@@ -98,9 +118,13 @@ pub struct Input {
 }
 
 impl Input {
+    pub fn of(plan: Plan, context: Arc<TaskContext>) -> Self {
+        Self { plan: Some(plan), context, given: Mutex::default() }
+    }
+
     /// Another plan, to run in the same context.
     pub fn instead(&self, plan: Arc<dyn ExecutionPlan>) -> Self {
-        Self { plan: Some(plan), context: self.context.clone(), given: Mutex::default() }
+        Self::of(plan, self.context.clone())
     }
 
     pub fn giving(self, batches: Flow<RecordBatch>) -> Self {

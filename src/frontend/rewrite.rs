@@ -211,7 +211,7 @@ impl<'a> Rewriter<'a> {
             }
             None if plain_name == DECONTAMINATE => table_call::decontaminate(arguments, place)?,
             None if plain_name == RECIPE => {
-                table_call::recipe(arguments, place, registry, &resources.storage.stores)?
+                table_call::recipe(arguments, place, registry, &resources.storage)?
             }
             None if plain_name == TEE => table_call::tee(arguments, place)?,
             None if plain_name == FILES => {

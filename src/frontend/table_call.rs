@@ -8,7 +8,6 @@ use datafusion::sql::sqlparser::ast::{
     TableFactor,
 };
 use dj_sql_core::{Effect, Operand};
-use dj_sql_store::Stores;
 
 use super::arrange::ArrangeCall;
 use super::clips::ClipsCall;
@@ -23,6 +22,7 @@ use super::{select_all, table};
 use crate::exec::decontaminate::DECONTAMINATE;
 use crate::io::files::{FILES, Files, Tag};
 use crate::io::format::Format;
+use crate::io::storage::Storage;
 use crate::io::storage::expand_home;
 use crate::operators::{Call, Function, Registry};
 use crate::plan::OperatorUdf;
@@ -172,12 +172,12 @@ pub fn recipe(
     args: Vec<FunctionArg>,
     marker: TableAlias,
     registry: &Registry,
-    stores: &Stores,
+    storage: &Storage,
 ) -> Result<Read> {
     let mut arguments = Arguments::new(RECIPE, args)?;
     let path = arguments.take_text("path", "recipe('recipe.yaml', docs)")?;
     let call = RecipeCall::read(&path, arguments.first_left().is_some(), registry)?;
-    call.recipe.lend_keys(stores);
+    call.recipe.lend_keys(storage);
     let (tables, name) = match call.source()? {
         Some(subquery) => (
             TableFactor::Derived { lateral: false, subquery, alias: Some(marker), sample: None },

@@ -60,7 +60,7 @@ impl Estimate {
         asking: &[&str],
         resources: &Resources,
     ) -> Result<Self> {
-        let tables = file_tables(job.logical_plan())?;
+        let tables = file_tables(job.logical_plan(), false)?;
         let (read, started) = (some_files(&tables, READ_BYTES, seed), Instant::now());
         let sample = Sample::draw(&read, size, seed, resources).await?;
         let (reading, started) = (started.elapsed().as_secs_f64(), Instant::now());

@@ -49,7 +49,7 @@ pub async fn write(
     let origin = |(file, id): &(std::path::PathBuf, _)| Origin::new(file, *id);
     let origins: Vec<Origin> =
         examples.iter().flat_map(|it| it.stayer.iter().chain([&it.row])).map(origin).collect();
-    let rows = rows::fetch(&file_tables(job.logical_plan())?, &origins, resources).await?;
+    let rows = rows::fetch(&file_tables(job.logical_plan(), false)?, &origins, resources).await?;
     let ways = Ways::follow(job, Origin::picks(&origins), resources).await?.stops;
     let (mut files, mut told): (IndexMap<String, Vec<String>>, HashMap<_, usize>) =
         Default::default();

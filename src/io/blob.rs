@@ -58,6 +58,13 @@ impl Blob {
         }
     }
 
+    /// Whether it is a local file that is no longer as it was. A store refuses to give such a one.
+    pub fn has_changed(&self) -> bool {
+        let Origin::Local(path, _) = &self.origin else { return false };
+        let now = path.metadata().map(|file| Self::local(path.clone(), &file));
+        !now.is_ok_and(|now| now.bytes == self.bytes && now.modified == self.modified)
+    }
+
     /// Says that it will soon be read.
     pub fn prefetch(&self) {
         if let Origin::Remote(object) = &self.origin {
@@ -81,7 +88,7 @@ impl Blob {
                 }
                 Box::new(file)
             }
-            Origin::Piped(file) => Box::new(Cursor { file: file.clone(), offset }),
+            Origin::Piped(file) => Box::new(Cursor::new(file.clone(), offset)),
             Origin::Remote(object) => object.reader(offset),
         })
     }
@@ -124,16 +131,22 @@ impl Opened {
 
     pub fn reader(&self, offset: u64) -> Content {
         match &self.handle {
-            Handle::File(file) => Box::new(BufReader::new(Cursor { file: file.clone(), offset })),
+            Handle::File(file) => Box::new(BufReader::new(Cursor::new(file.clone(), offset))),
             Handle::Remote(ranges) => ranges.reader(offset),
         }
     }
 }
 
 /// One of several readers of an open file.
-struct Cursor {
+pub struct Cursor {
     file: Arc<File>,
     offset: u64,
+}
+
+impl Cursor {
+    pub fn new(file: Arc<File>, offset: u64) -> Self {
+        Self { file, offset }
+    }
 }
 
 impl Read for Cursor {

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, Int64Array, StringViewArray};
 use arrow::datatypes::{DataType, Field};
 use dj_sql_select::SOURCE;
 use dj_sql_store::redact;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::input_file::InputFile;
@@ -16,7 +17,7 @@ use crate::quoting;
 pub const FILES: &str = "files";
 
 /// `'location'`, or `files(['location', ...], ...)`.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Files {
     /// Each is a file, a folder or a glob. They are read in this order.
     pub locations: Vec<String>,
@@ -28,7 +29,7 @@ pub struct Files {
 }
 
 /// A column that says where a row is from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tag {
     Suffix,
     /// The index of its location.

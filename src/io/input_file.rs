@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use datafusion::common::DataFusionError;
 use dj_sql_formats::webdataset::{Archive, Jump, Samples};
 use dj_sql_formats::{Content, Layout};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::blob::Blob;
 use super::compression::Compression;
@@ -75,6 +76,8 @@ pub struct InputFile {
     pub format: Format,
     pub compression: Option<Compression>,
     pub scale: Arc<Scale>,
+    /// The [offset](super::Place::offset) at which reading stops, if before its end.
+    pub end: Option<u64>,
     surveyor: Arc<Surveyor>,
     /// Found when it is first read.
     layout: Arc<OnceLock<Layout>>,
@@ -93,6 +96,7 @@ impl InputFile {
             format,
             compression,
             scale,
+            end: None,
             surveyor,
             layout,
         }
@@ -111,6 +115,11 @@ impl InputFile {
     pub fn stamp(&self) -> String {
         let blobs = [&self.blob].into_iter().chain(&self.caption);
         blobs.map(Blob::stamp).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The columns that stay text, however they look.
+    pub fn texts(&self) -> &[String] {
+        &self.surveyor.texts
     }
 
     /// The most bytes that one of its records may have.
@@ -161,7 +170,10 @@ impl InputFile {
         let layout = self.layout()?;
         let stored = |offset| self.blob.reader(offset).map(|it| self.scale.stored(it));
         let mut lines = self.scale.given(match (layout.is_lines(), self.compression) {
-            (true, None) => return Ok((self.scale.given(stored(offset)?), false)),
+            (true, None) => {
+                let most = self.end.map_or(u64::MAX, |end| end.saturating_sub(offset));
+                return Ok((self.scale.given(Box::new(stored(offset)?.take(most))), false));
+            }
             (true, Some(_)) => self.unpacked(stored(0)?)?,
             (false, _) => layout.convert(self.unpacked(stored(0)?)?),
         });
@@ -187,6 +199,16 @@ impl InputFile {
         };
         Ok(Samples::new(archive, self.record_size() as u64))
     }
+}
+
+/// Of the files' paths, sizes and times.
+pub fn digest(files: &[InputFile]) -> String {
+    let mut digest = Xxh3::new();
+    for InputFile { path, blob, .. } in files {
+        digest
+            .update(format!("{}\0{}\0{}\0", path.display(), blob.bytes, blob.modified).as_bytes());
+    }
+    format!("{:032x}", digest.digest128())
 }
 
 /// How many files of a store are asked for before their turn.

@@ -29,6 +29,15 @@ impl RowId {
         DataType::Struct(fields())
     }
 
+    /// The file's ordinal from 1, or 0 without an id. Then the position and the line.
+    pub fn to_words(id: Option<Self>) -> [u64; 3] {
+        id.map_or([0; 3], |id| [u64::from(id.file) + 1, id.position, id.line])
+    }
+
+    pub fn from_words([file, position, line]: [u64; 3]) -> Option<Self> {
+        Some(Self { file: file.checked_sub(1)? as u32, position, line })
+    }
+
     /// The column that holds the ids, if the rows still have them.
     pub fn find(schema: &Schema) -> Option<usize> {
         let wanted = Self::data_type();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use datafusion::common::Result;
-use dj_sql_store::Stores;
+use dj_sql_store::{S3Keys, Stores};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::blob::Blob;
@@ -78,13 +78,27 @@ pub fn is_pipe(path: &Path) -> bool {
 pub struct Storage {
     pub stores: Stores,
     pub temp_dir: TempDir,
+    /// The keys that recipes have given, each with where it is for.
+    lent: Arc<Mutex<Vec<(String, S3Keys)>>>,
     /// What has come through each pipe, or why it cannot be read.
     pipes: Arc<Mutex<HashMap<PathBuf, Result<Blob, &'static str>>>>,
 }
 
 impl Storage {
     pub fn new(temp_dir: TempDir) -> Self {
-        Self { stores: Stores::default(), temp_dir, pipes: Arc::default() }
+        Self { stores: Stores::default(), temp_dir, lent: Arc::default(), pipes: Arc::default() }
+    }
+
+    /// See [`Stores::use_keys`].
+    pub fn lend_keys(&self, prefix: &str, keys: S3Keys) {
+        self.stores.use_keys(prefix, keys.clone());
+        let mut lent = lock(&self.lent);
+        lent.retain(|(other, _)| other != prefix);
+        lent.push((prefix.to_owned(), keys));
+    }
+
+    pub fn lent_keys(&self) -> Vec<(String, S3Keys)> {
+        lock(&self.lent).clone()
     }
 
     /// Keeps standard input from being read as data.

@@ -15,10 +15,11 @@ use super::files::{Files, Tag};
 use super::format::{Family, Format};
 use super::input_file::{InputFile, Surveyor};
 use super::json::Shape;
-use super::jsonl::JsonlSchema;
+use super::jsonl::{self, JsonlSchema};
 use super::listing;
 use super::row_id::RowId;
-use super::webdataset::SampleSchema;
+use super::scout::Glimpse;
+use super::webdataset::{SampleSchema, Seen};
 use super::{Place, ScanColumn, columnar, hive, media};
 use crate::board::Standing;
 use crate::limits;
@@ -81,22 +82,51 @@ fn show_progress(
     })
 }
 
+/// What the files show elsewhere, if they must all be read and others can do that.
+async fn scouted(
+    (wanted, files): (&Files, &Arc<[InputFile]>),
+    sampling: &Sampling,
+    resources: &Resources,
+) -> Result<Option<Vec<Glimpse>>> {
+    match resources.scout.get().filter(|_| sampling.bytes.is_none()) {
+        Some(scout) => scout.look(wanted, files, resources).await.map(Some),
+        None => Ok(None),
+    }
+}
+
 async fn infer(
-    files: &Arc<[InputFile]>,
+    table @ (_, files): (&Files, &Arc<[InputFile]>),
     sampling: &Sampling,
     resources: &Resources,
 ) -> Result<JsonlSchema> {
     let _progress = show_progress(files, sampling, resources);
-    JsonlSchema::infer(files.clone(), sampling, &resources.pool).await
+    let (mut shapes, mut is_sampled) = Default::default();
+    match scouted(table, sampling, resources).await? {
+        Some(all) => all.into_iter().for_each(|it| Shape::merge_members(&mut shapes, it.lines)),
+        None => {
+            let start = Place::default();
+            (shapes, is_sampled) =
+                jsonl::shapes(files.clone(), start, sampling.bytes, &resources.pool).await?;
+        }
+    }
+    Ok(JsonlSchema::new(shapes, is_sampled, sampling))
 }
 
 async fn infer_samples(
-    files: &Arc<[InputFile]>,
+    table @ (_, files): (&Files, &Arc<[InputFile]>),
     sampling: &Sampling,
     resources: &Resources,
 ) -> Result<Arc<SampleSchema>> {
     let _progress = show_progress(files, sampling, resources);
-    SampleSchema::infer(files.clone(), sampling, &resources.pool).await.map(Arc::new)
+    let (mut seen, mut is_sampled) = (Seen::default(), false);
+    match scouted(table, sampling, resources).await? {
+        Some(all) => all.into_iter().try_for_each(|it| seen.add(it.samples))?,
+        None => {
+            (seen, is_sampled) =
+                Seen::in_files(files.clone(), sampling.bytes, &resources.pool).await?;
+        }
+    }
+    Ok(Arc::new(SampleSchema::new(seen, is_sampled, sampling)))
 }
 
 impl FileTable {
@@ -121,7 +151,7 @@ impl FileTable {
         if files.iter().filter(is_csv).count() > 1 {
             // Each file finds its own types, and a column that is text in one must be so in all.
             let whole = Sampling { bytes: None, ..sampling.clone() };
-            let shapes = infer(&surveyed, &whole, resources).await?.shapes;
+            let shapes = infer((wanted, &surveyed), &whole, resources).await?.shapes;
             let mixed =
                 shapes.into_iter().filter(|(_, shape)| matches!(shape, Shape::Mixed { .. }));
             texts.extend(mixed.map(|(name, _)| name));
@@ -130,7 +160,7 @@ impl FileTable {
         let files = surveyed;
         let (source, fields) = match family {
             Family::Lines => {
-                let schema = infer(&files, sampling, resources).await?;
+                let schema = infer((wanted, &files), sampling, resources).await?;
                 if schema.is_empty {
                     listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
                 }
@@ -149,7 +179,7 @@ impl FileTable {
                 (Source::Columns, columnar::merged_schema(files.clone(), pool).await?)
             }
             Family::Samples => {
-                let schema = infer_samples(&files, sampling, resources).await?;
+                let schema = infer_samples((wanted, &files), sampling, resources).await?;
                 if schema.is_empty {
                     listener.notice(&format!("{wanted} has no rows, so its columns are unknown"));
                 }
@@ -171,13 +201,13 @@ impl FileTable {
         }
         let sampling = Sampling { bytes: None, ..sampling.clone() };
         if let Source::Samples(sampled) = &self.source {
-            let schema = infer_samples(&self.files, &sampling, resources).await?;
+            let schema = infer_samples((&self.wanted, &self.files), &sampling, resources).await?;
             let new = schema.notices.iter().filter(|notice| !sampled.notices.contains(notice));
             new.for_each(|notice| resources.listener.notice(notice));
             let fields = schema.to_arrow();
             return Ok(Self::new(self.wanted, self.files, Source::Samples(schema), fields));
         }
-        let schema = infer(&self.files, &sampling, resources).await?;
+        let schema = infer((&self.wanted, &self.files), &sampling, resources).await?;
         let fields = schema.to_arrow();
         Ok(Self::new(self.wanted, self.files, Source::Jsonl(Arc::new(schema)), fields))
     }
@@ -188,7 +218,12 @@ impl FileTable {
         Self::new(self.wanted, self.files, self.source, self.fields)
     }
 
-    fn new(wanted: Files, files: Arc<[InputFile]>, source: Source, fields: SchemaRef) -> Self {
+    pub(super) fn new(
+        wanted: Files,
+        files: Arc<[InputFile]>,
+        source: Source,
+        fields: SchemaRef,
+    ) -> Self {
         let keys = hive::fields(&files).into_iter().map(|field| (ScanColumn::Key, field));
         let tags = wanted.tags.iter().map(|tag| (ScanColumn::Tag(*tag), tag.field()));
         // The rows' own column comes first, as in Data-Juicer.

@@ -46,12 +46,17 @@ pub fn hide(values: &mut Values) {
     values.iter_mut().for_each(|(name, value)| within(name, value));
 }
 
+/// The key that `text` stands for, if it is a placeholder.
+pub fn revealed(text: &str) -> Option<String> {
+    lock(&SECRETS).get(number_in(text)?).cloned()
+}
+
 pub fn reveal(values: &mut Values) {
     /// Whether the value is to stay.
     fn within(value: &mut Value) -> bool {
         match value {
-            Value::String(text) if let Some(number) = number_in(text) => {
-                return lock(&SECRETS).get(number).map(|secret| secret.clone_into(text)).is_some();
+            Value::String(text) if number_in(text).is_some() => {
+                return revealed(text).map(|secret| *text = secret).is_some();
             }
             Value::Array(items) => items.retain_mut(within),
             Value::Object(members) => reveal(members),

@@ -14,6 +14,7 @@ mod node;
 mod physical;
 mod prune;
 mod relocate;
+mod sealed;
 mod udf;
 mod walk;
 
@@ -22,9 +23,10 @@ pub use lift::LiftOperators;
 pub use markers::{REQUIRE_TEXT, require_text};
 pub use members::{JSON_TEXT, MEMBER, WITH_MEMBERS, json_text_udf, member_field, members_udf};
 pub use node::{Decontamination, Export, Node, Op, Rearrangement};
-pub use physical::Planner;
+pub use physical::{Planner, Runners, load, stages};
 pub use prune::RemoveUnreadCalls;
 pub use relocate::{RELOCATE, relocate_udf};
+pub use sealed::Sealed;
 pub use udf::OperatorUdf;
 pub use walk::{all_nodes, file_tables};
 

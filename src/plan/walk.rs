@@ -21,10 +21,10 @@ pub fn all_nodes(plan: &LogicalPlan) -> Result<Vec<(LogicalPlan, bool)>> {
     Ok(found)
 }
 
-/// The tables of files that it reads, but for benchmarks.
-pub fn file_tables(plan: &LogicalPlan) -> Result<Vec<FileTable>> {
+/// The tables of files that it reads, with or without those of benchmarks.
+pub fn file_tables(plan: &LogicalPlan, with_benchmarks: bool) -> Result<Vec<FileTable>> {
     let table = |(node, is_benchmark): (LogicalPlan, bool)| match node {
-        LogicalPlan::TableScan(scan) if !is_benchmark => {
+        LogicalPlan::TableScan(scan) if with_benchmarks || !is_benchmark => {
             scan.source.downcast_ref::<FileTable>().cloned()
         }
         _ => None,

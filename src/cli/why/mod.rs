@@ -21,7 +21,7 @@ use crate::io::storage::Identity;
 
 pub async fn run(session: &Session, options: &Why, recipe: Option<&Recipe>) -> Result<(), Failure> {
     let resources = &session.engine.resources;
-    recipe.inspect(|recipe| recipe.lend_keys(&resources.storage.stores));
+    recipe.inspect(|recipe| recipe.lend_keys(&resources.storage));
     let named = options.run.clone().or(recipe.map(|recipe| recipe.places().1)).unwrap_or_default();
     let run = Run::open(&session.engine, &named)?;
     let Why { field: fields, text, line, position, input: file, .. } = options.clone();

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter};
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
@@ -10,20 +9,51 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, UInt32Type, UInt64Type};
 use datafusion::common::{DataFusionError, Result, internal_datafusion_err};
 use dj_sql_core::{Method, Values};
-use dj_sql_dedup::{Clusterer, SignatureReader, SignatureWriter, Workspace, signature_bytes};
+use dj_sql_dedup::{Clusterer, Rank, SignatureReader, SignatureWriter, Workspace, signature_bytes};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{Collector, Columns, Judge, Verdict, rank};
+use super::{Case, Collector, Columns, Decider, Judge, Verdict, rank};
 use crate::exec::dropped::{Kind, Note, Numbered};
 use crate::exec::job::Job;
 use crate::io::output::Staged;
+use crate::io::row_id::RowId;
 use crate::io::storage::expand_home;
 use crate::io::{read_error, write_error};
 use crate::lock::lock;
 use crate::operators::Call;
 use crate::pool::Piece;
 
-type Saving = (Staged, SignatureWriter<BufWriter<File>>);
+/// The file of `save_signatures`.
+pub struct Saving {
+    staged: Staged,
+    writer: SignatureWriter<BufWriter<File>>,
+    pub width: usize,
+}
+
+impl Saving {
+    pub fn start(job: &Job, call: &Call) -> Result<Option<Self>> {
+        let Some((path, (_, parameters, width))) =
+            call.selection.save_signatures.as_ref().zip(signing(call))
+        else {
+            return Ok(None);
+        };
+        let (staged, file) = job.create(expand_home(path).as_ref())?;
+        let writer = SignatureWriter::new(BufWriter::new(file), &parameters, width);
+        let writer = writer.map_err(|error| write_error(staged.path(), error))?;
+        Ok(Some(Self { staged, writer, width }))
+    }
+
+    pub fn write(&mut self, signatures: &[u8]) -> Result<()> {
+        self.writer.write(signatures).map_err(|error| write_error(self.staged.path(), error))
+    }
+
+    pub fn finish(self, job: &Job) -> Result<()> {
+        let file = self.writer.finish().and_then(|file| Ok(file.into_inner()?));
+        file.map_err(|error| write_error(self.staged.path(), error))?;
+        job.commit_later(self.staged);
+        Ok(())
+    }
+}
 
 pub struct Clusters {
     job: Arc<Job>,
@@ -65,15 +95,9 @@ impl Clusters {
         numbered: Option<Numbered>,
         workspace: Workspace,
     ) -> Result<Arc<Self>> {
-        let (method, parameters, width) =
+        let (method, _, width) =
             signing(call).ok_or_else(|| internal_datafusion_err!("{call:?} has no clusters"))?;
-        let save = |path: &String| {
-            let path = expand_home(path);
-            let (staged, file) = job.create(path.as_ref())?;
-            let writer = SignatureWriter::new(BufWriter::new(file), &parameters, width);
-            Ok::<_, DataFusionError>((staged, writer.map_err(|it| write_error(path.as_ref(), it))?))
-        };
-        let saving = call.selection.save_signatures.as_ref().map(save).transpose()?.into();
+        let saving = Saving::start(job, call)?.into();
         let (counts, saved): (Vec<u64>, Vec<_>) = open_saved(call)?.into_iter().unzip();
         let (clusterer, old) = (Clusterer::new(method, workspace), counts.iter().sum());
         let (job, call, numbered) = (job.clone(), call.clone(), numbered.map(Arc::new));
@@ -95,14 +119,10 @@ impl Clusters {
     fn spill_error(&self, error: io::Error) -> DataFusionError {
         self.job.resources.storage.temp_dir.error(error)
     }
-
-    fn save_error(&self, error: io::Error) -> DataFusionError {
-        write_error(Path::new(self.call.selection.save_signatures.as_deref().unwrap_or("")), error)
-    }
 }
 
 /// The signatures, side by side.
-fn bytes_of(signatures: &ArrayRef) -> Buffer {
+pub fn bytes_of(signatures: &ArrayRef) -> Buffer {
     match signatures.data_type() {
         DataType::UInt64 => signatures.as_primitive::<UInt64Type>().values().inner().clone(),
         DataType::FixedSizeList(..) => {
@@ -113,19 +133,58 @@ fn bytes_of(signatures: &ArrayRef) -> Buffer {
     }
 }
 
-/// For the input's rows from the `first` on that do not stay. `stayers` count the `old` rows too.
-fn notes(first: u64, old: u64, stayers: &[u64], numbered: &Numbered) -> Result<Vec<Note>> {
-    let (ids, mut notes) = (numbered.ids(first..first + stayers.len() as u64)?, Vec::new());
-    for ((row, id), stayer) in (first..).zip(ids).zip(stayers) {
-        let mut note = Note::new(Kind::Dropped, 0, id);
-        match stayer.checked_sub(old) {
-            Some(stayer) if stayer == row => continue,
-            Some(stayer) => note.stayer = numbered.ids(stayer..stayer + 1)?[0],
-            None => note.breach.rule = Some("against".to_owned()),
-        }
-        notes.push(note);
+/// Which rows have a signature, unless all have.
+pub fn validity(signatures: &ArrayRef) -> Option<Vec<bool>> {
+    signatures.nulls().map(|nulls| nulls.iter().collect())
+}
+
+pub fn each_valid<E>(
+    signatures: &ArrayRef,
+    width: usize,
+    mut visit: impl FnMut(&[u8]) -> Result<(), E>,
+) -> Result<(), E> {
+    let bytes = bytes_of(signatures);
+    let rows = bytes.chunks(width).take(signatures.len()).enumerate();
+    rows.filter(|(row, _)| signatures.is_valid(*row)).try_for_each(|(_, it)| visit(it))
+}
+
+/// Those of the rows of `batch`, if a column chooses the row that stays.
+pub fn ranks(
+    call: &Call,
+    columns: &Columns<usize>,
+    batch: &RecordBatch,
+) -> Result<Option<Vec<Rank>>> {
+    let ranks = |column| rank::ranks(batch.column(column), call.selection.keep_max.is_some());
+    columns.subject.map(ranks).transpose().map_err(|error| call.function.error(error.message()))
+}
+
+/// That `row` goes. Without a `stayer`, it repeats a saved signature.
+pub fn note(row: Option<RowId>, stayer: Option<Option<RowId>>) -> Note {
+    let mut note = Note::new(Kind::Dropped, 0, row);
+    match stayer {
+        Some(stayer) => note.stayer = stayer,
+        None => note.breach.rule = Some("against".to_owned()),
     }
-    Ok(notes)
+    note
+}
+
+/// For each row: its cluster's id and size, and whether it is a duplicate.
+pub(super) fn flags(rows: &[(i64, u64, bool)]) -> Verdict {
+    let ids: Int64Array = rows.iter().map(|it| it.0).collect();
+    let sizes: Int64Array = rows.iter().map(|it| it.1 as i64).collect();
+    let goes: BooleanArray = rows.iter().map(|it| Some(it.2)).collect();
+    Verdict { added: vec![Arc::new(ids), Arc::new(sizes), Arc::new(goes)], ..Verdict::default() }
+}
+
+/// For the rows of `case` that do not stay. `stayers` count the `old` rows too.
+fn notes(case: &Case<'_>, old: u64, stayers: &[u64], numbered: &Numbered) -> Result<Vec<Note>> {
+    let id = |stayer: u64| numbered.ids(stayer..stayer + 1).map(|ids| ids[0]);
+    let rows = case.rows.clone().zip(stayers).enumerate();
+    rows.filter(|(_, (row, stayer))| old + row != **stayer)
+        .map(|(at, (_, stayer))| {
+            Ok(note(RowId::at(case.ids, at), stayer.checked_sub(old).map(id).transpose()?))
+        })
+        .collect()
 }
 
 impl Collector for Clusters {
@@ -133,12 +192,8 @@ impl Collector for Clusters {
         let signatures = batch.column(self.columns.signature);
         let ids = self.columns.row_id.map(|column| batch.column(column));
         self.numbered.iter().try_for_each(|all| all.add(first_row, ids, 0..batch.num_rows()))?;
-        let valid: Option<Vec<bool>> = signatures.nulls().map(|nulls| nulls.iter().collect());
-        let ranks = self.columns.subject.map(|column| {
-            let ranks = rank::ranks(batch.column(column), self.call.selection.keep_max.is_some());
-            ranks.map_err(|error| self.call.function.error(error.message()))
-        });
-        let (ranks, bytes) = (ranks.transpose()?, bytes_of(signatures));
+        let (valid, bytes) = (validity(signatures), bytes_of(signatures));
+        let ranks = ranks(&self.call, &self.columns, batch)?;
         let bytes = &bytes[..batch.num_rows() * self.width];
         let added =
             self.clusterer.add(self.old + first_row, bytes, valid.as_deref(), ranks.as_deref());
@@ -146,47 +201,35 @@ impl Collector for Clusters {
     }
 
     fn follow(&self, batch: &RecordBatch) -> Result<()> {
-        let Some((_, writer)) = &mut *lock(&self.saving) else { return Ok(()) };
-        let signatures = batch.column(self.columns.signature);
-        let bytes = bytes_of(signatures);
-        let mut rows = bytes.chunks(self.width).take(signatures.len()).enumerate();
-        rows.try_for_each(
-            |(row, it)| if signatures.is_valid(row) { writer.write(it) } else { Ok(()) },
-        )
-        .map_err(|error| self.save_error(error))
+        let Some(saving) = &mut *lock(&self.saving) else { return Ok(()) };
+        each_valid(batch.column(self.columns.signature), self.width, |it| saving.write(it))
     }
+}
 
+impl Decider for Clusters {
     fn decide(&self, rows: u64) -> Result<Judge> {
-        if let Some((staged, writer)) = lock(&self.saving).take() {
-            let file = writer.finish().and_then(|file| Ok(file.into_inner()?));
-            file.map_err(|error| self.save_error(error))?;
-            self.job.commit_later(staged);
-        }
-        let (old, flags, folder) =
+        lock(&self.saving).take().map(|saving| saving.finish(&self.job)).transpose()?;
+        let (old, has_flags, folder) =
             (self.old, self.call.selection.flag, self.job.resources.storage.temp_dir.clone());
         let decisions =
-            self.clusterer.finish(old + rows, old, flags).map_err(|it| folder.error(it))?;
+            self.clusterer.finish(old + rows, old, has_flags).map_err(|it| folder.error(it))?;
         let numbered = self.numbered.clone();
-        Ok(Box::new(move |rows, _| {
-            let rows = old + rows.start..old + rows.end;
+        Ok(Box::new(move |case| {
+            let rows = old + case.rows.start..old + case.rows.end;
             let kept = decisions.kept(rows.clone()).map_err(|error| folder.error(error))?;
-            if !flags {
+            if !has_flags {
                 let note = |numbered: &Arc<Numbered>| {
                     let stayers = decisions.stayers(rows.clone()).map_err(|it| folder.error(it))?;
-                    notes(rows.start - old, old, &stayers, numbered)
+                    notes(&case, old, &stayers, numbered)
                 };
                 let notes = numbered.as_ref().map(note).transpose()?.unwrap_or_default();
                 return Ok(Verdict { added: Vec::new(), kept: Some(kept.into()), notes });
             }
             let clusters = decisions.clusters(rows).map_err(|error| folder.error(error))?;
-            let ids: Int64Array =
-                clusters.iter().map(|(first, _)| *first as i64 - old as i64).collect();
-            let sizes: Int64Array = clusters.iter().map(|(_, size)| *size as i64).collect();
-            let goes: BooleanArray = kept.iter().map(|kept| Some(!kept)).collect();
-            Ok(Verdict {
-                added: vec![Arc::new(ids), Arc::new(sizes), Arc::new(goes)],
-                ..Verdict::default()
-            })
+            let row = |((first, size), is_kept): ((u64, u64), bool)| {
+                (first as i64 - old as i64, size, !is_kept)
+            };
+            Ok(flags(&Vec::from_iter(clusters.into_iter().zip(kept).map(row))))
         }))
     }
 }

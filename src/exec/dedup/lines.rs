@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result, internal_datafusion_err};
 use dj_sql_dedup::{LineCounter, Workspace};
 
-use super::{Collector, Columns, Judge, Verdict};
+use super::{Case, Collector, Columns, Decider, Judge, Verdict};
 use crate::resources::TempDir;
 
 pub struct Lines {
@@ -33,21 +33,23 @@ impl Collector for Lines {
         let signatures = batch.column(self.signature).as_binary::<i64>();
         self.counter.add(first_row, signatures.iter()).map_err(|error| self.folder.error(error))
     }
+}
 
+impl Decider for Lines {
     fn decide(&self, _: u64) -> Result<Judge> {
         let folder = self.folder.clone();
         let removals = self.counter.finish().map_err(|error| folder.error(error))?;
-        Ok(Box::new(move |rows, texts| {
-            let texts = texts.ok_or_else(|| internal_datafusion_err!("the texts are missing"))?;
-            let lines = removals.lines(rows.clone()).map_err(|error| folder.error(error))?;
-            Ok(Verdict { added: vec![without(texts, rows.start, &lines)?], ..Verdict::default() })
+        Ok(Box::new(move |case| {
+            let lines = removals.lines(case.rows.clone()).map_err(|error| folder.error(error))?;
+            without(&case, &lines)
         }))
     }
 }
 
-/// `texts`, which start at `first_row`, without these lines of these rows.
-fn without(texts: &ArrayRef, first_row: u64, lines: &[(u64, u32)]) -> Result<ArrayRef> {
-    let texts = cast(texts, &DataType::Utf8View)?;
+/// The texts of `case` without these lines of these rows.
+pub(super) fn without(case: &Case<'_>, lines: &[(u64, u32)]) -> Result<Verdict> {
+    let texts = case.subject.ok_or_else(|| internal_datafusion_err!("the texts are missing"))?;
+    let (texts, first_row) = (cast(texts, &DataType::Utf8View)?, case.rows.start);
     let mut picks: Vec<_> = (0..texts.len()).map(|row| (0, row)).collect();
     let mut changed = StringViewBuilder::new();
     for (index, removed) in lines.chunk_by(|a, b| a.0 == b.0).enumerate() {
@@ -59,5 +61,5 @@ fn without(texts: &ArrayRef, first_row: u64, lines: &[(u64, u32)]) -> Result<Arr
         picks[row] = (1, index);
     }
     let changed: ArrayRef = Arc::new(changed.finish());
-    Ok(interleave(&[&texts, &changed], &picks)?)
+    Ok(Verdict { added: vec![interleave(&[&texts, &changed], &picks)?], ..Verdict::default() })
 }

@@ -1,9 +1,11 @@
 //! Deduplication: keep the input, decide on its signatures alone, then apply the decisions.
 
 mod clusters;
+mod dealing;
 mod lines;
 mod rank;
 mod reread;
+mod rulings;
 
 use std::fmt;
 use std::ops::Range;
@@ -12,16 +14,18 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
 use arrow::compute::{FilterBuilder, FilterPredicate};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::physical_plan::ExecutionPlan;
 use dj_sql_core::Method;
 
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 use clusters::Clusters;
+pub use dealing::{Dealing, Sheet};
 use lines::Lines;
 pub use rank::is_rankable;
 use reread::Reread;
+pub use rulings::{Court, Rulings};
 
 use super::checkpoint::Checkpoint;
 use super::dropped::{Note, Numbered};
@@ -34,7 +38,7 @@ use crate::operators::Call;
 use crate::pool::Flow;
 
 /// What is held of the signatures before they spill.
-const DECIDING_BYTES: usize = 512 << 20;
+pub const DECIDING_BYTES: usize = 512 << 20;
 
 /// What a deduplicator reads, as expressions or as the indices of its input's columns.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -76,11 +80,23 @@ trait Collector: Send + Sync {
     fn follow(&self, _batch: &RecordBatch) -> Result<()> {
         Ok(())
     }
+}
+
+/// One that has heard of all rows.
+trait Decider: Collector {
     fn decide(&self, rows: u64) -> Result<Judge>;
 }
 
-/// Given the numbers of a batch's rows, and their [`Columns::subject`].
-type Judge = Box<dyn Fn(Range<u64>, Option<&ArrayRef>) -> Result<Verdict> + Send + Sync>;
+/// A batch that is to be judged.
+struct Case<'a> {
+    /// The numbers of its rows.
+    rows: Range<u64>,
+    /// Its [`Columns::subject`] and [`Columns::row_id`].
+    subject: Option<&'a ArrayRef>,
+    ids: Option<&'a ArrayRef>,
+}
+
+type Judge = Box<dyn Fn(Case<'_>) -> Result<Verdict> + Send + Sync>;
 
 pub struct Dedup {
     call: Arc<Call>,
@@ -119,73 +135,96 @@ impl Dedup {
         Ok(Self { call, columns, stored, reread, input_schema, schema, ledger })
     }
 
-    async fn collector(&self, cancel: &Cancel) -> Result<Arc<dyn Collector>> {
+    pub fn method(&self) -> Result<Method> {
+        let method = self.call.signer.as_ref().map(|signer| signer.method());
+        method.ok_or_else(|| internal_datafusion_err!("{:?} is not a deduplicator", self.call))
+    }
+
+    /// How many files of saved signatures it compares with.
+    pub fn saved_files(&self) -> usize {
+        self.call.selection.against().len()
+    }
+
+    /// Whether the ledger says for each row that goes which has stayed.
+    fn notes_stayers(&self) -> bool {
+        self.ledger.job.notes_drops && self.ledger.steps[0].nature == Nature::Chooses
+    }
+
+    async fn decider(&self, cancel: &Cancel) -> Result<Arc<dyn Decider>> {
         let (job, columns) = (&self.ledger.job, self.columns.clone());
         let workspace = job.workspace(DECIDING_BYTES, &cancel.0);
-        Ok(match self.call.signer.as_ref().map(|signer| signer.method()) {
-            Some(Method::Lines { threshold }) => {
-                Arc::new(Lines::new(threshold, columns, workspace))
-            }
-            Some(_) => {
-                let numbered = Numbered::new(job, cancel).filter(|_| !self.call.selection.flag);
+        Ok(match self.method()? {
+            Method::Lines { threshold } => Arc::new(Lines::new(threshold, columns, workspace)),
+            _ => {
+                let numbered = Numbered::new(job, cancel).filter(|_| self.notes_stayers());
                 Clusters::start(job, &self.call, columns, numbered, workspace).await?
             }
-            None => return internal_err!("{:?} is not a deduplicator", self.call),
         })
     }
 
-    /// Runs the input to its end.
-    async fn keep(
+    /// The columns of `batches` that are to be stored, once `collector` has heard of them.
+    fn collect(
         self: &Arc<Self>,
         batches: Flow<RecordBatch>,
-        collector: &Arc<dyn Collector>,
-    ) -> Result<Checkpoint> {
-        let (resources, mut rows) = (&self.ledger.job.resources, 0);
-        let numbered = batches.map_ok(move |batch| {
-            rows += batch.num_rows() as u64;
-            (rows - batch.num_rows() as u64, batch)
-        });
+        collector: Arc<dyn Collector>,
+    ) -> Flow<RecordBatch> {
         let (stage, adding) = (self.clone(), collector.clone());
         let add = move |(first_row, batch): (u64, RecordBatch)| {
             stage.ledger.timed(|| adding.add(first_row, &batch)).map(|()| batch)
         };
-        let added = resources.pool.map(numbered.boxed(), |(_, batch)| batch::bytes(batch), add);
-        let (stage, collector) = (self.clone(), collector.clone());
+        let pool = &self.ledger.job.resources.pool;
+        let (added, stage) =
+            (pool.map(numbered(batches), |it| batch::bytes(&it.1), add), self.clone());
         let stored = added.map(move |batch| {
             let batch = batch?;
             collector.follow(&batch)?;
             Ok(batch.project(&stage.stored)?)
         });
-        Checkpoint::write(stored.boxed(), resources).await
+        stored.boxed()
+    }
+
+    /// Call it once all rows are signed.
+    fn tell_of_signing(&self) {
+        if let Some(notice) = self.call.signer.as_ref().and_then(|signer| signer.take_notice()) {
+            let listener = &self.ledger.job.resources.listener;
+            listener.notice(&format!("{}: {notice}", self.call.function.name));
+        }
     }
 
     async fn decide(self: Arc<Self>, batches: Flow<RecordBatch>) -> Result<Flow<RecordBatch>> {
         let (resources, cancel) = (self.ledger.job.resources.clone(), Cancel::default());
-        let stamps = self.reread.as_ref().map(Reread::stamps);
-        let collector = self.collector(&cancel).await?;
-        let checkpoint = Arc::new(self.keep(batches, &collector).await?);
-        if let Some(notice) = self.call.signer.as_ref().and_then(|signer| signer.take_notice()) {
-            resources.listener.notice(&format!("{}: {notice}", self.call.function.name));
-        }
-        let (stage, rows) = (self.clone(), checkpoint.rows());
-        let judge =
-            resources.pool.run(move || stage.ledger.timed(|| collector.decide(rows))).await?;
+        let decider = self.decider(&cancel).await?;
+        let stored = Checkpoint::write(self.collect(batches, decider.clone()), &resources).await?;
+        self.tell_of_signing();
+        let (stage, rows) = (self.clone(), stored.rows());
+        let judge = resources.pool.run(move || stage.ledger.timed(|| decider.decide(rows))).await?;
+        let stored = Arc::new(stored).read(&resources.pool, |_, batch| Ok(batch));
+        let until_the_end = move |_: &Result<RecordBatch>| {
+            let _held = &cancel;
+        };
+        Ok(self.judged(stored, judge, self.reread.as_ref()).inspect(until_the_end).boxed())
+    }
 
-        let stage = self.clone();
+    /// The rows that `judge` makes of the `stored` ones.
+    fn judged(
+        self: &Arc<Self>,
+        stored: Flow<RecordBatch>,
+        judge: Judge,
+        reread: Option<&Reread>,
+    ) -> Flow<RecordBatch> {
+        let (pool, stage) = (&self.ledger.job.resources.pool, self.clone());
         let apply =
             move |first_row, stored, reread| stage.apply(&judge, first_row, &stored, reread);
-        let applied = match self.reread.as_ref().zip(stamps) {
-            Some((reread, stamps)) => reread.beside(checkpoint, stamps, &resources.pool, apply),
-            None => {
-                checkpoint.read(&resources.pool, move |at, stored| apply(at, stored, Vec::new()))
-            }
+        let applied = match reread {
+            Some(reread) => reread.beside(stored, pool, apply),
+            None => pool.map(
+                numbered(stored),
+                |it| batch::bytes(&it.1),
+                move |(first_row, stored)| apply(first_row, stored, Vec::new()),
+            ),
         };
-
-        let record = move |applied: Result<_>| {
-            let _until_the_end = &cancel;
-            self.ledger.record(applied?)
-        };
-        Ok(applied.map(record).boxed())
+        let stage = self.clone();
+        applied.map(move |applied| stage.ledger.record(applied?)).boxed()
     }
 
     fn apply(
@@ -203,14 +242,15 @@ impl Dedup {
             columns[index] = Some(column);
         }
         let subject = self.columns.subject.and_then(|subject| columns[subject].as_ref());
-        let Verdict { added, kept, notes } = judge(first_row..first_row + rows as u64, subject)?;
+        let ids = self.columns.row_id.and_then(|ids| columns[ids].as_ref());
+        let case = Case { rows: first_row..first_row + rows as u64, subject, ids };
+        let Verdict { added, kept, notes } = judge(case)?;
         let kept = kept.map(|kept| FilterBuilder::new(&kept).optimize().build());
         let count = kept.as_ref().map_or(rows, FilterPredicate::count);
         let (job, mut tally) = (&self.ledger.job, Tally { notes, ..Tally::dropping(rows, count) });
         if let (Some(before), [after], Nature::Reshapes, true) =
             (subject, &added[..], self.ledger.steps[0].nature, job.is_watched())
         {
-            let ids = self.columns.row_id.and_then(|ids| columns[ids].as_ref());
             watch_rewriting(job, ids, [before, after], &mut tally)?;
         }
         let all = columns.into_iter().chain(added.into_iter().map(Some)).zip(self.schema.fields());
@@ -223,6 +263,16 @@ impl Dedup {
             batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, count)?;
         Ok((batch::release(batch, 4)?, tally))
     }
+}
+
+/// Each batch with the number of its first row.
+fn numbered(batches: Flow<RecordBatch>) -> Flow<(u64, RecordBatch)> {
+    let mut rows = 0;
+    let number = move |batch: RecordBatch| {
+        rows += batch.num_rows() as u64;
+        (rows - batch.num_rows() as u64, batch)
+    };
+    batches.map_ok(number).boxed()
 }
 
 impl Stage for Dedup {

@@ -3,9 +3,7 @@
 //! The checkpoint then has only the row ids and what was computed. The ids are in the order of the
 //! files, so one pass joins the two.
 
-use std::fs;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::{concat_batches, filter_record_batch};
@@ -14,15 +12,14 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::exec::StageExec;
-use crate::exec::checkpoint::{self, Checkpoint};
+use crate::exec::checkpoint;
+use crate::exec::dispatch::Role;
 use crate::exec::job::Job;
 use crate::exec::scan::Reading;
 use crate::io::row_id::RowId;
+use crate::io::span::Span;
 use crate::io::{Place, batch};
 use crate::pool::{Flow, Pool};
-
-/// The size and the time of each file.
-pub type Stamps = Vec<Option<(u64, SystemTime)>>;
 
 #[derive(Clone)]
 pub struct Reread {
@@ -30,6 +27,7 @@ pub struct Reread {
     reading: Reading,
     /// Which of the deduplicator's input columns they are.
     columns: Vec<usize>,
+    start: Place,
     /// The row id's place in the checkpoint.
     stored_id: usize,
 }
@@ -58,7 +56,9 @@ impl Reread {
         job: &Job,
     ) -> Option<Self> {
         let (reading, scanned_id) = origin(input, row_id)?;
-        if reading.table.bytes() <= checkpoint::room(&job.resources) as u64 {
+        // The executors of a cluster must all decide alike, whatever memory they have.
+        let is_small = reading.table.bytes() <= checkpoint::room(&job.resources) as u64;
+        if is_small && matches!(job.role, Role::Whole) {
             return None;
         }
         let untouched = stored.iter().filter(|column| **column != row_id);
@@ -70,12 +70,13 @@ impl Reread {
         let reading = reading.project(&[&[scanned_id], &sources[..]].concat()).ok()?;
         stored.retain(|column| !columns.contains(column));
         let stored_id = stored.iter().position(|column| *column == row_id)?;
-        Some(Self { reading, columns, stored_id })
+        Some(Self { reading, columns, start: Place::default(), stored_id })
     }
 
-    pub fn stamps(&self) -> Stamps {
-        let stamp = |file: fs::Metadata| Some((file.len(), file.modified().ok()?));
-        self.reading.table.files.iter().map(|file| stamp(fs::metadata(&file.path).ok()?)).collect()
+    /// For stored rows that have all come from `span`.
+    pub fn within(&self, span: &Span) -> Result<Self> {
+        let (reading, start) = self.reading.within(span)?;
+        Ok(Self { reading, start, ..self.clone() })
     }
 
     fn changed(&self) -> DataFusionError {
@@ -86,23 +87,16 @@ impl Reread {
     }
 
     /// What `then` makes of the first row's index, the stored columns and the others, in order.
-    /// `stamps` are from before the files were first read.
     pub fn beside<T: Send + 'static>(
         &self,
-        checkpoint: Arc<Checkpoint>,
-        stamps: Stamps,
+        stored: Flow<RecordBatch>,
         pool: &Arc<Pool>,
         then: impl Fn(u64, RecordBatch, Vec<(usize, ArrayRef)>) -> Result<T> + Send + Sync + 'static,
     ) -> Flow<T> {
         let pairing = Pairing {
             reread: self.clone(),
-            stamps,
-            scanned: self
-                .reading
-                .start(Place::default(), pool)
-                .map_ok(|scanned| scanned.batch)
-                .boxed(),
-            stored: checkpoint.read(pool, |_, batch| Ok(batch)).fuse(),
+            scanned: self.reading.start(self.start, pool).map_ok(|scanned| scanned.batch).boxed(),
+            stored: stored.fuse(),
             rest: None,
             rows: 0,
         };
@@ -140,7 +134,6 @@ struct Pair {
 
 struct Pairing {
     reread: Reread,
-    stamps: Stamps,
     scanned: Flow<RecordBatch>,
     stored: stream::Fuse<Flow<RecordBatch>>,
     /// What is left of the last stored batch.
@@ -170,7 +163,8 @@ impl Pairing {
                 return Ok(Some((Pair { first_row, scanned, stored }, self)));
             }
         }
-        if self.reread.stamps() == self.stamps { Ok(None) } else { Err(self.reread.changed()) }
+        let has_changed = self.reread.reading.table.files.iter().any(|it| it.blob.has_changed());
+        if has_changed { Err(self.reread.changed()) } else { Ok(None) }
     }
 
     async fn has_rest(&mut self) -> Result<bool> {

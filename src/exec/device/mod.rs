@@ -4,6 +4,7 @@
 //! [cut](batching) into batches, which wait in one [queue] for all devices. Several windows are
 //! under way at once, so decoding, copying and inference overlap, and they leave in their order.
 
+mod absent;
 mod batching;
 mod items;
 mod queue;
@@ -24,6 +25,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
+pub use absent::Absent;
 pub use runner::Runner;
 use scheduler::Scheduler;
 pub use scoring::evaluate;

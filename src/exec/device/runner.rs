@@ -47,7 +47,8 @@ impl Loaded {
         let definition = &call.function.definition;
         if definition.reach == Reach::Python && !resources.rights.runs_python {
             return Err(call.function.error(
-                "it runs Python, which this program has not allowed. See `EngineBuilder::allow_python`.",
+                "it runs Python, which this program has not allowed. See \
+                 `EngineBuilder::allow_python`, or an executor's --allow-python.",
             ));
         }
         definition

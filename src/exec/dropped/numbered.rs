@@ -12,7 +12,6 @@ use crate::resources::TempDir;
 
 /// What is held of them before they spill.
 const MEMORY_BYTES: usize = 24 << 20;
-/// The file's ordinal from 1, or 0 without an id. Then the position and the line.
 const WORDS: u64 = 3;
 
 pub struct Numbered {
@@ -40,17 +39,18 @@ impl Numbered {
         ids: Option<&ArrayRef>,
         rows: impl Iterator<Item = usize>,
     ) -> Result<()> {
-        let words = |id: RowId| [u64::from(id.file) + 1, id.position, id.line];
-        let all: Vec<u64> =
-            rows.flat_map(|row| RowId::at(ids, row).map_or([0; 3], words)).collect();
-        self.ids.write_numbers(first * WORDS, &all).map_err(|error| self.folder.error(error))
+        let all: Vec<u64> = rows.flat_map(|row| RowId::to_words(RowId::at(ids, row))).collect();
+        self.add_words(first, &all)
+    }
+
+    /// Likewise for ids [as words](RowId::to_words).
+    pub fn add_words(&self, first: u64, all: &[u64]) -> Result<()> {
+        self.ids.write_numbers(first * WORDS, all).map_err(|error| self.folder.error(error))
     }
 
     pub fn ids(&self, rows: Range<u64>) -> Result<Vec<Option<RowId>>> {
         let words = self.ids.read_numbers(rows.start * WORDS..rows.end * WORDS);
-        let id = |&[file, position, line]: &[u64; 3]| {
-            Some(RowId { file: file.checked_sub(1)? as u32, position, line })
-        };
-        Ok(words.map_err(|error| self.folder.error(error))?.as_chunks().0.iter().map(id).collect())
+        let words = words.map_err(|error| self.folder.error(error))?;
+        Ok(words.as_chunks().0.iter().copied().map(RowId::from_words).collect())
     }
 }

@@ -5,6 +5,7 @@ mod partitions;
 mod samples;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -73,6 +74,15 @@ impl Export {
             lock(&job.awaited).push(output.clone());
         }
         Self { destination, contents, columns, folders, ledger: Ledger::new(job, Vec::new()) }
+    }
+
+    pub fn destination(&self) -> &Destination {
+        &self.destination
+    }
+
+    /// Data-Juicer's statistics file, if it writes one.
+    pub fn stats_path(&self) -> Option<&Path> {
+        self.contents.stats.as_ref().map(|(path, _)| path.as_path())
     }
 
     fn pool(&self) -> &Arc<Pool> {

@@ -14,7 +14,6 @@ mod trail;
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 pub use journal::{Journal, discard, was_unsampled};
 pub use manifest::Manifest;
@@ -25,9 +24,7 @@ pub use trail::Trail;
 
 use super::StageExec;
 use super::job::Job;
-use super::stage::{Pace, Stage};
-
-type Plan = Arc<dyn ExecutionPlan>;
+use super::stage::{Pace, Plan, Stage, over, pace_of, stage_of};
 
 /// Gives `plan` its spools and trails, and opens the checkpoint that they are kept in.
 pub fn equip(plan: Plan, job: &Arc<Job>, mut manifest: Manifest) -> Result<Plan> {
@@ -40,25 +37,10 @@ pub fn equip(plan: Plan, job: &Arc<Job>, mut manifest: Manifest) -> Result<Plan>
     Ok(plan)
 }
 
-fn stage(plan: &Plan) -> Option<&Arc<dyn Stage>> {
-    plan.downcast_ref::<StageExec>().map(|exec| &exec.stage)
-}
-
-fn pace(plan: &Plan) -> Pace {
-    let is_row_for_row = ["ProjectionExec", "CooperativeExec"].contains(&plan.name())
-        && plan.output_partitioning().partition_count() == 1;
-    stage(plan).map_or(if is_row_for_row { Pace::Batches } else { Pace::Whole }, |it| it.pace())
-}
-
 #[recursive::recursive]
 fn has_side_effects(plan: &Plan) -> bool {
-    stage(plan).is_some_and(|it| it.has_side_effects())
+    stage_of(plan).is_some_and(|it| it.has_side_effects())
         || plan.children().into_iter().any(has_side_effects)
-}
-
-#[allow(deprecated, reason = "its successor would keep properties that the new children lack")]
-fn over(plan: Plan, children: Vec<Plan>) -> Result<Plan> {
-    plan.with_new_children(children)
 }
 
 /// A source and the stages above it.
@@ -88,7 +70,7 @@ impl Cutter<'_> {
     /// `plan`, which is no part of a segment, with an end to each segment below it.
     #[recursive::recursive]
     fn whole(&mut self, plan: Plan) -> Result<Plan> {
-        let own = stage(&plan).cloned();
+        let own = stage_of(&plan).cloned();
         // It runs its children many times over.
         if plan.name() == "RecursiveQueryExec" || plan.children().is_empty() {
             return Ok(plan);
@@ -124,9 +106,9 @@ impl Cutter<'_> {
     /// The segment whose top is `plan`, unless more of it, which `has_work` or not, is above.
     #[recursive::recursive]
     fn segment(&mut self, plan: Plan, has_work: bool) -> Result<Segment> {
-        let own = stage(&plan).cloned();
+        let own = stage_of(&plan).cloned();
         let works = own.as_ref().is_some_and(|it| !it.ledger().steps.is_empty());
-        let mut below = match (pace(&plan), &own) {
+        let mut below = match (pace_of(&plan), &own) {
             (Pace::Source, Some(scan)) => {
                 return Ok(Segment { books: Some(vec![self.enter(scan)]), plan, has_work: false });
             }

@@ -3,30 +3,26 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use arrow::array::{NullArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
-use arrow::ipc::CompressionType;
 use datafusion::common::{DataFusionError, Result};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::trail::{Follower, Trail};
-use crate::exec::checkpoint::{decode, encode};
+use crate::exec::checkpoint::decode;
 use crate::exec::job::Job;
 use crate::exec::ledger::Ledger;
-use crate::exec::source;
 use crate::exec::stage::{Input, Stage};
+use crate::exec::{frames, source};
+use crate::io::blob::Cursor;
 use crate::io::output::Written;
 use crate::io::{Place, Scanned, batch};
 use crate::pool::{Flow, Piece, Pool};
 
 pub const NAME: &str = "SpoolExec";
-/// Before each batch come its length and its hash.
-const HEADER_BYTES: u64 = 16;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Filling {
@@ -83,17 +79,7 @@ impl Spool {
             Vec::new()
         };
         let pack = move |batch: RecordBatch| {
-            let mut frame = Vec::new();
-            if batch.num_rows() > 0 {
-                let bytes = encode(without(&batch, &unread)?, Some(CompressionType::LZ4_FRAME))?;
-                frame = [
-                    &(bytes.len() as u64).to_le_bytes(),
-                    &xxh3_64(&bytes).to_le_bytes(),
-                    &bytes[..],
-                ]
-                .concat();
-            }
-            Ok((batch, frame))
+            frames::pack(without(&batch, &unread)?).map(|frame| (batch, frame))
         };
         let batches = self.pool().map(input.batches()?, batch::bytes, pack);
         let filler = Filler { spool: self.clone(), batches, file: file.clone(), written, follower };
@@ -102,28 +88,13 @@ impl Spool {
 
     /// The rows from `from` to the offset `end`.
     fn replay(self: &Arc<Self>, file: Arc<File>, from: Place, end: u64) -> Flow<RecordBatch> {
-        let mut offset = from.offset;
-        let damaged = || io::Error::other("it is damaged. Remove it to start afresh.");
-        let mut read = move || {
-            let mut header = [[0; 8]; 2];
-            file.read_exact_at(header.as_flattened_mut(), offset)?;
-            let [length, hash] = header.map(u64::from_le_bytes);
-            let start = offset + HEADER_BYTES;
-            offset = start.checked_add(length).filter(|next| *next <= end).ok_or_else(damaged)?;
-            let mut bytes = vec![0; length as usize];
-            file.read_exact_at(&mut bytes, start)?;
-            if xxh3_64(&bytes) == hash { Ok((bytes, offset)) } else { Err(damaged()) }
-        };
-        let (spool, mut has_more) = (self.clone(), offset < end);
-        let frames = std::iter::from_fn(move || {
-            let frame: io::Result<(Vec<u8>, u64)> = has_more.then(&mut read)?;
-            has_more = frame.as_ref().is_ok_and(|(_, next)| *next < end);
-            Some(frame.map_err(|error| spool.failed(error)))
-        });
+        let (spool, left) = (self.clone(), end.saturating_sub(from.offset));
+        let frames = frames::read(Cursor::new(file, from.offset), left)
+            .map(move |frame| frame.map_err(|error| spool.failed(error)));
         let frames: Piece<(Vec<u8>, u64)> = Box::new(frames);
         let frames = self.pool().read_ahead(stream::iter([Ok(frames)]).boxed(), 4);
-        let unpack = |(bytes, offset)| {
-            let next = Place { offset, ..Place::default() };
+        let unpack = move |(bytes, left)| {
+            let next = Place { offset: end - left, ..Place::default() };
             Ok(Scanned { batch: decode(bytes)?, unreadable: Vec::new(), next })
         };
         source::emit(self.clone(), from, self.pool().map(frames, |it| it.0.len(), unpack))

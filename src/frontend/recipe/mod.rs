@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::datatypes::Schema;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use dj_sql_store::{Stores, redact};
+use dj_sql_store::redact;
 use serde_json::Value;
 
 pub use call::{RECIPE, RecipeCall};
@@ -34,7 +34,7 @@ use step::Step;
 use crate::io::FileTable;
 use crate::io::files::{Files, Tag};
 use crate::io::output::{run_folder, stats_file};
-use crate::io::storage::expand_home;
+use crate::io::storage::{Storage, expand_home};
 use crate::operators::{Call, Registry, secrets};
 use crate::quoting;
 use crate::report::Listener;
@@ -123,6 +123,11 @@ impl Recipe {
         self.keys.temp_dir.as_deref().map(|it| expand_home(it).into())
     }
 
+    /// Whether its `executor_type` is one of Ray's.
+    pub fn asks_for_a_cluster(&self) -> bool {
+        self.keys.asks_for_a_cluster
+    }
+
     /// Its `use_checkpoint`.
     pub fn resumes(&self) -> bool {
         self.keys.resumes
@@ -158,17 +163,17 @@ impl Recipe {
         (output.clone(), folder.unwrap_or_else(|| run_folder(&output)))
     }
 
-    /// Gives `stores` the credentials that it has. They take this way, so that they are in no SQL.
-    pub fn lend_keys(&self, stores: &Stores) {
+    /// Gives `storage` the credentials that it has. They take this way, so that they are in no SQL.
+    pub fn lend_keys(&self, storage: &Storage) {
         let (sources, (output, run_folder)) = (&self.keys.dataset.keys, self.places());
         // As in Data-Juicer, an output without keys of its own takes the data set's.
         let of_output = self.keys.export_keys.as_ref().or(sources.first().map(|it| &it.1));
         for keys in of_output.iter() {
             for folder in [output.parent().unwrap_or(&output), &run_folder] {
-                stores.use_keys(&folder.to_string_lossy(), (*keys).clone());
+                storage.lend_keys(&folder.to_string_lossy(), (*keys).clone());
             }
         }
-        sources.iter().for_each(|(location, keys)| stores.use_keys(location, keys.clone()));
+        sources.iter().for_each(|(location, keys)| storage.lend_keys(location, keys.clone()));
     }
 
     /// The `dj.skip_op_error` to run it with. When only bad lines are to be skipped, each step

@@ -65,7 +65,10 @@ impl Recipe {
 
     /// Its assets are read first, because looking at a large data set can take a while.
     pub async fn open(&self, resources: &Resources, goal: Goal) -> Result<Vec<FileTable>> {
-        load_assets(self.calls(), &resources.listener)?;
+        // A cluster's executors have their own.
+        if resources.scout.get().is_none() {
+            load_assets(self.calls(), &resources.listener)?;
+        }
         let sampling = self.sampling(SAMPLE_BYTES);
         let mut tables = self.open_parts(&sampling, resources, goal).await?;
         let schema = columns(&tables);

@@ -25,7 +25,8 @@ pub async fn analyze(
     text: &str,
     resources: &Resources,
 ) -> Result<(Analysis, Texts)> {
-    let sample = Sample::draw(&file_tables(job.logical_plan())?, size, seed, resources).await?;
+    let sample =
+        Sample::draw(&file_tables(job.logical_plan(), false)?, size, seed, resources).await?;
     let mode = Mode::Survey { numbers: None, shown: Default::default(), text: text.to_owned() };
     let picks = sample.picks(size);
     let findings = probe(job, picks.clone(), mode, resources).await?.findings;

@@ -30,18 +30,19 @@ pub async fn write(
         // A file is begun for a row group that starts one, and takes those that follow it.
         let (sender, receiver) = mpsc::channel(0);
         let feed = async {
-            let (mut sender, mut is_first) = (sender, true);
+            let (mut sender, mut is_first, mut filled) = (sender, true, 0);
             while let Some(group) = groups
                 .as_mut()
                 .next_if(|it| is_first || !matches!(it, Ok(group) if group.index == 0))
                 .await
             {
                 is_first = false;
+                filled += group.iter().flat_map(|it| &it.batches).map(batch::bytes).sum::<usize>();
                 if sender.send(group).await.is_err() {
                     break;
                 }
             }
-            Ok(())
+            Ok(filled as u64)
         };
         let (file, taken, schema) = (parts.open_next()?, receiver.boxed(), schema.clone());
         let (path, format) = (&parts.output.path, parts.output.format);
@@ -51,7 +52,8 @@ pub async fn write(
                 _ => parquet_write::write(taken, schema, file, path, pool).await,
             }
         };
-        try_join(feed, write).await?;
+        let (filled, ()) = try_join(feed, write).await?;
+        parts.close(filled);
         if groups.as_mut().peek().await.is_none() {
             return Ok(parts.finish());
         }

@@ -78,6 +78,12 @@ impl ParquetFile {
         self.footer.schema().clone()
     }
 
+    /// The rows and the stored bytes of each group.
+    pub fn sizes(&self) -> Vec<(u64, u64)> {
+        let groups = self.footer.metadata().row_groups().iter();
+        groups.map(|it| (it.num_rows() as u64, it.compressed_size() as u64)).collect()
+    }
+
     /// These columns of the groups that may have wanted rows beyond the first `skipped`.
     pub fn row_groups(self, columns: Vec<usize>, pruning: &Pruning, skipped: u64) -> Vec<Run> {
         let mask = ProjectionMask::roots(self.footer.parquet_schema(), columns);

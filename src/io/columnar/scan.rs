@@ -54,6 +54,11 @@ impl Stored {
     }
 }
 
+/// The rows and the stored bytes of each row group of a Parquet file.
+pub fn row_groups(file: &InputFile) -> Result<Vec<(u64, u64)>> {
+    guarded(file, || ParquetFile::open(file).map(|it| it.sizes()))
+}
+
 /// Reads the rows from `start` on. They are cut into the same batches from any start.
 pub fn scan(wanted: Wanted, pruning: Pruning, start: Place, pool: &Arc<Pool>) -> Flow<Scanned> {
     let indices =
@@ -73,6 +78,7 @@ pub fn scan(wanted: Wanted, pruning: Pruning, start: Place, pool: &Arc<Pool>) ->
                 Stored::Arrow(file) => vec![(0, file.batches(columns))],
             })
         })?;
+        runs.retain(|(start, _)| file.end.is_none_or(|end| *start < end));
         if let Some(picks) = &wanted.picks {
             let ends: Vec<u64> = runs.iter().skip(1).map(|(start, _)| *start).collect();
             let (mut ends, picked) = (ends.into_iter(), picks.of(&file.path));

@@ -18,6 +18,6 @@ pub use columns::column;
 pub use encode::ValueEncoder;
 pub use reconcile::{Via, reconcile};
 pub use scan::{Member, Scanner};
-pub use shape::{Members, Shape, holds_json};
+pub use shape::{Members, Shape, as_pairs, holds_json};
 pub use string::{escape, unescape};
 pub use values::{as_json, field_of, parsed, with_strings};

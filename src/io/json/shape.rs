@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field, Fields};
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Member, Scanner};
 
@@ -13,7 +14,7 @@ const MAX_DEPTH: usize = 16;
 const EXTENSION_KEY: &str = "ARROW:extension:name";
 const JSON_EXTENSION: &str = "arrow.json";
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Shape {
     /// Only nulls so far.
     #[default]
@@ -22,7 +23,7 @@ pub enum Shape {
     Number(Fits),
     Text,
     List(Box<Shape>),
-    Object(Members),
+    Object(#[serde(with = "as_pairs")] Members),
     /// Values of several kinds, kept as JSON text.
     Mixed {
         has_text: bool,
@@ -31,8 +32,23 @@ pub enum Shape {
 
 pub type Members = IndexMap<String, Shape, foldhash::fast::RandomState>;
 
+/// Stores [`Members`] in their order.
+pub mod as_pairs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::{Members, Shape};
+
+    pub fn serialize<S: Serializer>(members: &Members, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(members)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Members, D::Error> {
+        Vec::<(String, Shape)>::deserialize(from).map(Members::from_iter)
+    }
+}
+
 /// The types that hold all the numbers of a field exactly.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Fits {
     signed: bool,
     unsigned: bool,

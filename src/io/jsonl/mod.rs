@@ -9,4 +9,4 @@ mod schema;
 
 pub use layout::{Layout, Record, Value};
 pub use read::{LateField, scan};
-pub use schema::JsonlSchema;
+pub use schema::{JsonlSchema, shapes};

@@ -7,16 +7,18 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::Result;
 use dj_sql_core::Input;
 use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
 
 use super::chunks::{Chunk, chunks};
 use crate::io::input_file::InputFile;
-use crate::io::json::{Members, Shape};
+use crate::io::json::{Members, Shape, as_pairs};
 use crate::io::{Place, Sampling};
 use crate::pool::Pool;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct JsonlSchema {
     /// The fields, in the order in which they first appear.
+    #[serde(with = "as_pairs")]
     pub shapes: Members,
     /// The fields that are text, or lists of paths, whatever else a row holds there. Such a row is
     /// rejected when the field is read, so that one stray number does not turn a corpus into JSON.
@@ -28,27 +30,29 @@ pub struct JsonlSchema {
     pub is_empty: bool,
 }
 
-impl JsonlSchema {
-    pub async fn infer(
-        files: Arc<[InputFile]>,
-        sampling: &Sampling,
-        pool: &Arc<Pool>,
-    ) -> Result<Self> {
-        let observe = |chunk: Chunk| Ok((chunk.bytes.len() as u64, observe(&chunk)));
-        let mut observed = pool.map(
-            chunks(files, None, Place::default(), pool),
-            |chunk| chunk.bytes.len(),
-            observe,
-        );
-        let (mut shapes, mut read, mut is_sampled) = (Members::default(), 0, false);
-        while let Some((bytes, more)) = observed.try_next().await? {
-            if sampling.bytes.is_some_and(|limit| read >= limit) && !shapes.is_empty() {
-                is_sampled = true;
-                break;
-            }
-            Shape::merge_members(&mut shapes, more);
-            read += bytes;
+/// The fields in about `most_bytes` of `files` from `start` on, and whether there is more.
+pub async fn shapes(
+    files: Arc<[InputFile]>,
+    start: Place,
+    most_bytes: Option<u64>,
+    pool: &Arc<Pool>,
+) -> Result<(Members, bool)> {
+    let observe = |chunk: Chunk| Ok((chunk.bytes.len() as u64, observe(&chunk)));
+    let mut observed =
+        pool.map(chunks(files, None, start, pool), |chunk| chunk.bytes.len(), observe);
+    let (mut shapes, mut read) = (Members::default(), 0);
+    while let Some((bytes, more)) = observed.try_next().await? {
+        if most_bytes.is_some_and(|limit| read >= limit) && !shapes.is_empty() {
+            return Ok((shapes, true));
         }
+        Shape::merge_members(&mut shapes, more);
+        read += bytes;
+    }
+    Ok((shapes, false))
+}
+
+impl JsonlSchema {
+    pub fn new(mut shapes: Members, is_sampled: bool, sampling: &Sampling) -> Self {
         let mut inputs = sampling.inputs.clone();
         inputs.entry("text".to_owned()).or_insert(Input::Text);
         // Data without a single row has whichever columns are asked of it.
@@ -63,7 +67,7 @@ impl JsonlSchema {
             }
             shapes.get_mut(name).is_some_and(|shape| narrow(shape, *input))
         });
-        Ok(Self { shapes, inputs, watched: sampling.watched.clone(), is_sampled, is_empty })
+        Self { shapes, inputs, watched: sampling.watched.clone(), is_sampled, is_empty }
     }
 
     pub fn to_arrow(&self) -> SchemaRef {

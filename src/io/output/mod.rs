@@ -176,7 +176,11 @@ impl Output {
         stem(&self.path).split('.').next().unwrap_or_default().to_owned()
     }
 
-    fn shard(&self, index: usize, count: usize) -> PathBuf {
+    /// The name of one of its `count` files.
+    pub fn file(&self, index: usize, count: usize) -> PathBuf {
+        if self.shard_size.is_none() {
+            return self.path.clone();
+        }
         let (stem, suffix, width) = (self.shard_stem(), self.suffix(), count.to_string().len() + 1);
         self.path.with_file_name(format!("{stem}-{index:0width$}-of-{count:0width$}.{suffix}"))
     }

@@ -59,17 +59,18 @@ impl Written {
 pub struct Parts {
     pub output: Output,
     shelf: Shelf,
-    count: usize,
+    /// For each file, its [`Staged::plain_bytes`].
+    filled: Vec<u64>,
 }
 
 impl Parts {
     pub fn new(output: Output, shelf: Shelf) -> Self {
-        Self { output, shelf, count: 0 }
+        Self { output, shelf, filled: Vec::new() }
     }
 
     /// Opens the last file, to go on where a job has stopped.
     pub fn resume(&mut self, written: &Written) -> Result<File> {
-        self.count = written.closed.len();
+        self.filled = vec![0; written.closed.len()];
         self.open(written.bytes)
     }
 
@@ -78,16 +79,23 @@ impl Parts {
     }
 
     fn open(&mut self, bytes: u64) -> Result<File> {
-        self.count += 1;
-        let file = Written::reopen(&self.shelf.path(self.count - 1), bytes);
+        let file = Written::reopen(&self.shelf.path(self.filled.len()), bytes);
+        self.filled.push(0);
         file.map_err(|error| write_error(&self.output.path, error))
+    }
+
+    /// Hears how full the last file is.
+    pub fn close(&mut self, filled: u64) {
+        self.filled.pop();
+        self.filled.push(filled);
     }
 
     /// A shard's name has their number in it, which is known only now.
     pub fn finish(self) -> Vec<Staged> {
-        let Self { output, shelf, count } = self;
-        let name =
-            |index| output.shard_size.map_or(output.path.clone(), |_| output.shard(index, count));
-        (0..count).map(|index| Staged::claimed(shelf.path(index), name(index))).collect()
+        let Self { output, shelf, filled } = self;
+        let staged = |(index, bytes): (usize, &u64)| {
+            Staged::claimed(shelf.path(index), output.file(index, filled.len()), *bytes)
+        };
+        filled.iter().enumerate().map(staged).collect()
     }
 }

@@ -195,6 +195,7 @@ impl Sink {
     }
 
     fn close(&mut self) -> Result<()> {
+        self.parts.close(self.written.filled);
         match (self.is_array(), self.written.filled) {
             (true, 0) => self.write(b"[]\n"),
             _ if self.parts.output.is_one_member() => {

@@ -28,6 +28,8 @@ pub struct Staged {
     /// Removes the file, unless that is up to a [`Claim`](super::Claim).
     owner: Option<TempPath>,
     path: PathBuf,
+    /// For a part of an output, the bytes that count towards the size of a shard.
+    pub plain_bytes: u64,
 }
 
 /// All that is slow or likely to fail has been done.
@@ -64,11 +66,18 @@ impl Staged {
 
     fn owning(created: io::Result<(File, TempPath)>, path: &Path) -> Result<(Self, File)> {
         let (file, owner) = created.map_err(|error| write_error(path, error))?;
-        Ok((Self { file: owner.to_path_buf(), owner: Some(owner), path: path.to_owned() }, file))
+        let staged = Self::claimed(owner.to_path_buf(), path.to_owned(), 0);
+        Ok((Self { owner: Some(owner), ..staged }, file))
     }
 
-    pub(super) fn claimed(file: PathBuf, path: PathBuf) -> Self {
-        Self { file, owner: None, path }
+    /// A `file` in a folder that is cleared by another.
+    pub fn claimed(file: PathBuf, path: PathBuf, plain_bytes: u64) -> Self {
+        Self { file, owner: None, path, plain_bytes }
+    }
+
+    /// Leaves the file where it is, and gives that place.
+    pub fn keep(self) -> io::Result<PathBuf> {
+        self.owner.map_or(Ok(self.file), |owner| Ok(owner.keep()?))
     }
 
     /// Fails if a file at `path` plainly could not be replaced.

@@ -11,4 +11,4 @@ mod schema;
 pub use files::{has_paths, names_files};
 pub use pack::{Packed, Packer, Rows};
 pub use read::scan;
-pub use schema::SampleSchema;
+pub use schema::{SampleSchema, Seen};

@@ -28,14 +28,15 @@ use dj_sql_core::Rule;
 use survey::{count_decoders, find_wanted_signatures, load_assets, load_models};
 
 use super::fuse::fuse;
-use super::{Node, Op, Rearrangement, edits_a_table};
+use super::{Node, Op, Rearrangement, Sealed, edits_a_table};
 use crate::exec::StageExec;
 use crate::exec::accounts::Looseness;
 use crate::exec::arrange::{Arrange, Expand};
 use crate::exec::chain::Builder;
 use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
-use crate::exec::device::{self, DeviceStage, Runner};
+use crate::exec::device::{self, Absent, DeviceStage, Runner};
+use crate::exec::dispatch::{Dispatch, Role};
 use crate::exec::export::Export;
 use crate::exec::finish::Finish;
 use crate::exec::job::{Brief, Job};
@@ -66,57 +67,86 @@ impl QueryPlanner for Planner {
         if matches!(plan, LogicalPlan::Explain(explain) if edits_a_table(&explain.plan)) {
             return not_impl_err!("EXPLAIN of DELETE or UPDATE");
         }
-        let query = match plan {
-            LogicalPlan::Explain(explain) => &explain.plan,
-            plan => plan,
-        };
-        let brief = query.exists(|node| Ok(Node::writes_a_file(node)))?.then(|| {
+        if let LogicalPlan::Extension(top) = plan
+            && let Some(sealed) = Sealed::of(&*top.node)
+        {
+            return sealed.stages().await;
+        }
+        let brief = query(plan).exists(|node| Ok(Node::writes_a_file(node)))?.then(|| {
             session.config().get_extension::<Brief>().map(Arc::unwrap_or_clone).unwrap_or_default()
         });
-        let job = Job::new(self.0.clone(), Settings::of(session.config_options()), brief);
-        if !matches!(plan, LogicalPlan::Explain(_)) {
-            load_assets(plan, &job).await?;
-        }
-        let (runners, shared, lifted) =
-            (load_models(query, &job).await?, Mutex::default(), Mutex::default());
-        job.decoders.store(count_decoders(query)?, Ordering::Relaxed);
-        let mut wanted_signatures = HashSet::new();
-        find_wanted_signatures(query, &HashSet::new(), &mut wanted_signatures)?;
+        let is_probe = brief.as_ref().is_some_and(|brief| brief.probe.is_some());
+        let dispatch = session.config().get_extension::<Dispatch>().filter(|_| !is_probe);
+        let role = if dispatch.is_some() { Role::Client } else { Role::Whole };
+        let job = Job::new(self.0.clone(), Settings::of(session.config_options()), brief, role);
+        let runners = if dispatch.is_some() { Runners::new() } else { load(plan, &job).await? };
         let weights: Vec<_> = runners.values().filter_map(|runner| runner.weights()).collect();
-        let stages = Stages { job: job.clone(), runners, wanted_signatures, shared, lifted };
-        let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(stages)]);
-        let mut physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
+        let mut physical = stages(plan, &job, runners, session).await?;
         if matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::DescribeTable(_)) {
             return Ok(physical);
         }
         job.claim_outputs()?;
-        if job.notes_drops {
-            _ = job.looseness.set(Looseness::of(&physical)?);
+        let mut manifest = None;
+        if job.settings.resume && job.output.get().is_some() && !is_probe {
+            match manifest::of(plan, &job, weights, session).await? {
+                Ok(found) => manifest = Some(found),
+                Err(why) => self.0.listener.notice(&format!("this job cannot be resumed: {why}")),
+            }
         }
         if let Some(probe) = &job.probe {
             _ = probe
                 .is_whole
                 .set(matches!(probe.mode, Mode::Follow) && needs_all_rows(&physical, &job)?);
             physical = set_aside(physical, probe)?;
-        } else if job.settings.resume && job.output.get().is_some() {
-            match manifest::of(plan, &job, weights, session).await? {
-                Ok(manifest) => {
-                    let job = job.clone();
-                    physical =
-                        pool::wait_on(move || resume::equip(physical, &job, manifest)).await?;
-                }
-                Err(why) => self.0.listener.notice(&format!("this job cannot be resumed: {why}")),
-            }
+        } else if let Some(dispatch) = dispatch {
+            physical = dispatch.0.clone().take(physical, &job, manifest);
+        } else if let Some(manifest) = manifest {
+            let job = job.clone();
+            physical = pool::wait_on(move || resume::equip(physical, &job, manifest)).await?;
         }
         let schema = physical.schema();
         Ok(StageExec::plan(Finish::new(&job), Some(physical), schema))
     }
 }
 
+/// The operators that run on devices, by the names of their columns.
+pub type Runners = HashMap<String, Arc<Runner>>;
+
+fn query(plan: &LogicalPlan) -> &LogicalPlan {
+    if let LogicalPlan::Explain(explain) = plan { &explain.plan } else { plan }
+}
+
+/// Loads the assets and the models of `plan`.
+pub async fn load(plan: &LogicalPlan, job: &Arc<Job>) -> Result<Runners> {
+    if !matches!(plan, LogicalPlan::Explain(_)) {
+        load_assets(plan, job).await?;
+    }
+    load_models(query(plan), job).await
+}
+
+/// The stages of `job`, but for its top. A model without a runner cannot run in this process.
+pub async fn stages(
+    plan: &LogicalPlan,
+    job: &Arc<Job>,
+    runners: Runners,
+    session: &dyn Session,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    job.decoders.store(count_decoders(query(plan))?, Ordering::Relaxed);
+    let (shared, lifted, mut wanted_signatures) = Default::default();
+    find_wanted_signatures(query(plan), &HashSet::new(), &mut wanted_signatures)?;
+    let stages = Stages { job: job.clone(), runners, wanted_signatures, shared, lifted };
+    let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(stages)]);
+    let physical = planner.create_physical_plan(&fuse(plan.clone())?, session).await?;
+    if job.notes_drops {
+        _ = job.looseness.set(Looseness::of(&physical)?);
+    }
+    Ok(physical)
+}
+
 /// Plans the stages of one job.
 struct Stages {
     job: Arc<Job>,
-    runners: HashMap<String, Arc<Runner>>,
+    runners: Runners,
     /// The columns of signatures that are read again after their deduplicator.
     wanted_signatures: HashSet<String>,
     shared: Mutex<HashMap<usize, shared::Rows>>,
@@ -154,6 +184,9 @@ impl ExtensionPlanner for Stages {
         session: &dyn Session,
         context: &PhysicalPlanningContext,
     ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        if let Some(sealed) = Sealed::of(node) {
+            return sealed.stages().await.map(Some);
+        }
         let Some(node) = node.as_any().downcast_ref::<Node>() else { return Ok(None) };
         let (compiler, columns, job) =
             (Compiler { session, context }, node.input.schema(), &self.job);
@@ -181,16 +214,16 @@ impl ExtensionPlanner for Stages {
             Op::Apply { call, operands, output, sql } => {
                 let folders = origin::folders(call, operands, &node.input);
                 let operands = operands.try_map(|expr| compiler.compile(expr, columns))?;
-                let runner = self.runners.get(output.name()).cloned();
-                let runner =
-                    runner.ok_or_else(|| internal_datafusion_err!("{sql} has no device"))?;
+                lock(&self.lifted).insert(output.name().clone(), sql.clone());
+                let Some(runner) = self.runners.get(output.name()).cloned() else {
+                    let stage = Absent::new(job, call, sql.clone(), columns.fields().len());
+                    return Ok(Some(StageExec::plan(stage, input, schema)));
+                };
                 let mut follows_a_model = false;
                 inputs[0].apply(|below| {
                     follows_a_model |= below.name() == device::NAME;
                     Ok(TreeNodeRecursion::Continue)
                 })?;
-                lock(&self.lifted).insert(output.name().clone(), sql.clone());
-
                 StageExec::plan(
                     DeviceStage::new(
                         job,

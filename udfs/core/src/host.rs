@@ -78,6 +78,8 @@ pub struct Host {
     pub threads: usize,
     /// Whether a server may be started. Its options can make it run any code.
     pub starts_servers: bool,
+    /// Whether this is one of a cluster's executors.
+    pub is_executor: bool,
     /// The user's settings.
     pub llm: LlmRules,
     /// The counts for the summary.
@@ -122,6 +124,7 @@ impl Default for Host {
             gpus: Box::new(Vec::new),
             threads: 1,
             starts_servers: true,
+            is_executor: false,
             llm: LlmRules { cache: None, concurrency: 512, max_requests: None, max_tokens: None },
             usage: LlmUsage::default(),
             slots: Mutex::default(),

@@ -63,7 +63,7 @@ impl Operand {
 }
 
 /// The kinds of value that operators read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Input {
     /// A string.
     Text,

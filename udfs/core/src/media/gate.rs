@@ -30,19 +30,7 @@ impl Gate {
 
     /// Waits until `amount` is free, or all if it is more than there is.
     pub fn take(&self, amount: u64) -> Share<'_> {
-        self.enter(amount.min(self.capacity));
-        Share(self, amount.min(self.capacity))
-    }
-
-    /// Lets others have the caller's share, which is `amount`, for as long as `wait` takes.
-    pub fn lend<T>(&self, amount: u64, wait: impl FnOnce() -> T) -> T {
-        drop(Share(self, amount));
-        let result = wait();
-        self.enter(amount);
-        result
-    }
-
-    fn enter(&self, amount: u64) {
+        let amount = amount.min(self.capacity);
         let mut state = self.state();
         let place = state.asked;
         state.asked += 1;
@@ -51,6 +39,7 @@ impl Gate {
         state.taken += amount;
         state.served += 1;
         self.changed.notify_all();
+        Share(self, amount)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -87,13 +76,5 @@ mod tests {
                 });
             }
         });
-    }
-
-    #[test]
-    fn a_share_that_is_lent_is_free_meanwhile() {
-        let gate = Gate::new(1);
-        let _share = gate.take(1);
-        assert_eq!(gate.lend(1, || gate.state().taken), 0);
-        assert_eq!(gate.state().taken, 1);
     }
 }

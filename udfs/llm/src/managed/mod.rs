@@ -54,7 +54,7 @@ impl Plan {
         if !access.host.starts_servers {
             return Err(OperatorError::fatal(
                 "it would start a server, which this program has not allowed. See \
-                 `EngineBuilder::allow_python`.",
+                 `EngineBuilder::allow_python`, or an executor's --allow-python.",
             ));
         } else if name.is_empty() || name.starts_with('-') {
             return Err(OperatorError::fatal(

@@ -47,6 +47,8 @@ pub(super) fn start(access: &Access, plan: &Plan) -> Result<Server, OperatorErro
     let mut cards = lock(&cards);
     let width = match plan.count(TENSOR_PARALLEL)? {
         Some(width) => width,
+        // As in Data-Juicer's Ray mode.
+        None if access.host.is_executor => 1,
         None => widest(access, plan, cards.with_room(share) / copies)?,
     };
     let allotment = cards.take(width.saturating_mul(copies), share);

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::address::Site;
 use crate::listing::fixed_start;
 use crate::redaction::redact;
 
 /// S3 settings under Data-Juicer's names.
-#[derive(Clone, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct S3Keys {
     /// Used only together with the secret beside it.
     pub aws_access_key_id: Option<String>,

@@ -1,0 +1,186 @@
+//! A statement, with all that another machine needs to plan it in the same way.
+//!
+//! This is the encoding of every node, source and sink: a second one, node by node, would have to be
+//! kept in step with the planner.
+
+use std::io;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use datafusion::catalog::{MemTable, TableProvider};
+use datafusion::common::{Result, TableReference, plan_err};
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::datasource::source_as_provider;
+use datafusion::execution::SessionState;
+use datafusion::functions_table::generate_series::GenerateSeriesTable;
+use datafusion::logical_expr::LogicalPlan;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::depot::Depot;
+use crate::engine::{Engine, session_config};
+use crate::frontend::transcript::View;
+use crate::frontend::{Options, parse_one};
+use crate::io::FileTable;
+use crate::io::outline::Outline;
+use crate::plan::{all_nodes, file_tables};
+use crate::quoting;
+
+/// A statement, and its tables of files as the client has found them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Sentence {
+    sql: String,
+    tables: Vec<Outline>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    /// Those that are not at their defaults.
+    pub settings: Vec<(String, String)>,
+    /// The tables in the client's memory, each with the number of its partitions.
+    pub held: Vec<(String, usize)>,
+    pub views: Vec<Sentence>,
+    pub statement: Sentence,
+    /// What `now()` is.
+    pub now: Option<SystemTime>,
+    /// See [`Options::as_lines`].
+    pub as_lines: bool,
+    pub traced_rows: u64,
+}
+
+/// The tables in memory that a plan reads, by their names.
+pub struct Held(IndexMap<String, Arc<dyn TableProvider>>);
+
+impl Held {
+    /// Fails if `plan` reads a table that cannot travel.
+    pub fn of(plan: &LogicalPlan) -> Result<Self> {
+        let mut tables = IndexMap::new();
+        for (node, _) in all_nodes(plan)? {
+            let LogicalPlan::TableScan(scan) = node else { continue };
+            match source_as_provider(&scan.source) {
+                _ if scan.source.is::<FileTable>() => {}
+                Ok(table) if table.is::<GenerateSeriesTable>() || table.is::<CteWorkTable>() => {}
+                Ok(table) if table.is::<MemTable>() => {
+                    tables.insert(scan.table_name.to_quoted_string(), table);
+                }
+                _ => {
+                    return plan_err!(
+                        "a cluster cannot read the table {}, which only this program has. Name its \
+                         files in the query, or copy it with CREATE TABLE AS.",
+                        scan.table_name
+                    );
+                }
+            }
+        }
+        Ok(Self(tables))
+    }
+
+    fn each(&self) -> impl Iterator<Item = (&String, &MemTable)> {
+        self.0.iter().filter_map(|(name, table)| Some((name, table.downcast_ref()?)))
+    }
+
+    /// The name and the content of a file of the depot for each partition.
+    pub async fn files(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut files = Vec::new();
+        for (index, (_, table)) in self.each().enumerate() {
+            for (partition, batches) in table.batches.iter().enumerate() {
+                let mut writer = StreamWriter::try_new(Vec::new(), &table.schema())?;
+                batches.read().await.iter().try_for_each(|batch| writer.write(batch))?;
+                files.push((held_file(index, partition), writer.into_inner()?));
+            }
+        }
+        Ok(files)
+    }
+}
+
+fn held_file(table: usize, partition: usize) -> String {
+    format!("table-{table}-{partition}.arrows")
+}
+
+impl Sentence {
+    fn new<'a>(sql: &str, tables: impl Iterator<Item = &'a FileTable>) -> Result<Self> {
+        let tables: IndexMap<_, _> = tables.map(|table| (&table.location, table)).collect();
+        let tables = tables.into_values().map(Outline::of).collect::<Result<_>>()?;
+        Ok(Self { sql: sql.to_owned(), tables })
+    }
+
+    async fn plan(&self, engine: &Engine, as_lines: bool) -> Result<(SessionState, LogicalPlan)> {
+        let mut options = Options { as_lines, ..Options::default() };
+        for table in &self.tables {
+            options.opened.push(table.open(&engine.resources).await?);
+        }
+        Ok(engine.statement(parse_one(&self.sql)?, options).await?.into_parts())
+    }
+}
+
+impl Order {
+    /// For the statement `sql`, which may read the `views`, and has become `plan`.
+    pub fn new(
+        sql: &str,
+        views: &[View],
+        plan: &LogicalPlan,
+        state: &SessionState,
+    ) -> Result<Self> {
+        let usual = session_config().options().entries();
+        let settings =
+            state.config_options().entries().into_iter().filter(|it| !usual.contains(it));
+        // A view keeps the columns that its files had when it was made.
+        let is_own = |table: &&FileTable| {
+            views.iter().flat_map(|it| &it.tables).all(|it| !Arc::ptr_eq(&it.files, &table.files))
+        };
+        Ok(Self {
+            settings: settings.filter_map(|it| Some((it.key, it.value?))).collect(),
+            held: Held::of(plan)?
+                .each()
+                .map(|(name, it)| (name.clone(), it.batches.len()))
+                .collect(),
+            views: views
+                .iter()
+                .map(|it| Sentence::new(&it.whole, it.tables.iter()))
+                .collect::<Result<_>>()?,
+            statement: Sentence::new(sql, file_tables(plan, true)?.iter().filter(is_own))?,
+            now: state.execution_props().query_execution_start_time.map(SystemTime::from),
+            as_lines: false,
+            traced_rows: 0,
+        })
+    }
+
+    /// Its optimised plan in `engine`, which has had no statement.
+    pub async fn plan(
+        &self,
+        engine: &Engine,
+        depot: &Depot,
+    ) -> Result<(SessionState, LogicalPlan)> {
+        for (key, value) in &self.settings {
+            let set = parse_one(&format!("SET {key} = {}", quoting::string(value)))?;
+            engine.statement(set, Options::default()).await?;
+        }
+        for (index, (name, partitions)) in self.held.iter().enumerate() {
+            let (mut schema, mut all) = (None, Vec::new());
+            for partition in 0..*partitions {
+                let bytes = depot.get(&held_file(index, partition));
+                let reader = StreamReader::try_new(
+                    io::Cursor::new(bytes.map_err(|it| depot.error(it))?),
+                    None,
+                )?;
+                schema = Some(reader.schema());
+                all.push(reader.collect::<Result<_, _>>()?);
+            }
+            if let Some(schema) = schema {
+                let table = Arc::new(MemTable::try_new(schema, all)?);
+                engine.session().register_table(TableReference::from(name), table)?;
+            }
+        }
+        let mut failure = None;
+        for view in &self.views {
+            // One that the statement only seems to name may have lost what it reads.
+            failure = failure.or(view.plan(engine, false).await.err());
+        }
+        let planned = self.statement.plan(engine, self.as_lines).await;
+        let (mut state, plan) = planned.map_err(|error| failure.unwrap_or(error))?;
+        state.execution_props_mut().query_execution_start_time = self.now.map(Into::into);
+        state.optimize(&plan).map(|plan| (state, plan))
+    }
+}
