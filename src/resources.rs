@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use dj_sql_core::Destination;
 use serde::{Deserialize, Serialize};
 
 use crate::board::Board;
@@ -54,6 +55,8 @@ pub struct Resources {
     /// Set if a cluster is to read the tables.
     pub scout: OnceLock<Arc<dyn Scout>>,
     pub memory_limit: Option<usize>,
+    /// Where the user wants new media files.
+    pub produced_dir: Option<PathBuf>,
     pub storage: Storage,
     pub listener: Listener,
     pub last_summary: Mutex<Option<Summary>>,
@@ -79,6 +82,9 @@ impl Resources {
             media: Arc::new(Means::new(threads, memory_limit)),
             scout,
             memory_limit,
+            produced_dir: std::env::var_os(Destination::VARIABLE)
+                .filter(|it| !it.is_empty())
+                .map(Into::into),
             storage: Storage::new(TempDir(temp_dir.unwrap_or_else(std::env::temp_dir))),
             listener,
             last_summary,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::args::{Args, Format, Server};
 use super::failure::Failure;
-use super::messages::say;
+use super::messages::{is_quiet, say};
 use super::output::print;
 use super::runtime::Runtime;
 use super::{catalogue, table};
@@ -20,7 +20,7 @@ use crate::size;
 pub fn serve(server: &Server, args: &Args) -> Result<(), Failure> {
     let threads = args.threads.map(usize::from);
     let listener = Listener(Arc::new(|event| {
-        if let Event::Notice(text) = event {
+        if let (Event::Notice(text), false) = (event, is_quiet()) {
             say(text);
         }
     }));

@@ -195,6 +195,7 @@ mod tests {
         let ticket = Ticket {
             round: Round { job: "job".into(), number: 3 },
             folder: "/work".into(),
+            produced_dir: None,
             keys: Vec::new(),
             rights: Default::default(),
             limits: Vec::new(),

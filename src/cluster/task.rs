@@ -21,6 +21,7 @@ pub struct Ticket {
     pub round: Round,
     /// What the client's relative paths start from.
     pub folder: PathBuf,
+    pub produced_dir: Option<PathBuf>,
     pub keys: Vec<(String, S3Keys)>,
     pub rights: Rights,
     /// See [`limits::of_rows`](crate::limits::of_rows).
@@ -64,6 +65,22 @@ pub enum Task {
     Decide { dedup: usize, found: Vec<Extent>, old: u64, parts: Vec<Dealt> },
     /// Makes one file of the `parts`. It gives that its `path`, or else reports it as [`Made`].
     Join { parts: Vec<Extent>, path: PathBuf, is_parquet: bool, publishes: bool },
+}
+
+impl Task {
+    /// What an executor's log calls it.
+    pub fn activity(&self) -> &'static str {
+        match self {
+            Self::Count { .. } => "counting lines",
+            Self::Look(_) => "finding columns",
+            Self::Rows { end: End::Store(_), .. } => "storing rows",
+            Self::Rows { end: End::Deal, .. } | Self::DealSaved { .. } => "signing rows",
+            Self::Rows { end: End::Write, .. } => "writing rows",
+            Self::Match { .. } => "matching keys",
+            Self::Decide { .. } => "deciding on duplicates",
+            Self::Join { .. } => "joining parts",
+        }
+    }
 }
 
 /// Where the rows of a node come from in one task.

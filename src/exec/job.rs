@@ -159,6 +159,7 @@ impl Job {
             }
             let destination = match (&self.probe, self.output.get()) {
                 (Some(probe), _) => Destination::Scratch(probe.side_path("media".as_ref())),
+                _ if self.resources.produced_dir.is_some() => base.destination,
                 (_, Some((output, _))) if address(&output.path).is_some() => Destination::Named,
                 (_, Some((output, _))) => {
                     Destination::Beside(output.path.parent().unwrap_or(".".as_ref()).into())

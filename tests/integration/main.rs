@@ -4,6 +4,7 @@ mod analyze;
 mod arranging;
 mod assets;
 mod chat;
+mod cluster;
 mod conformance;
 mod datasets;
 mod decontaminate;

@@ -12,7 +12,7 @@ use crate::output::signal;
 use crate::scratch::{Outcome, RECORDS, Scratch, column, corpus, parse_lines, until};
 use crate::webdataset::{samples, shard};
 
-static SERVER: LazyLock<S3Server> = LazyLock::new(S3Server::start);
+pub static SERVER: LazyLock<S3Server> = LazyLock::new(S3Server::start);
 
 struct Bucket {
     scratch: Scratch,

@@ -92,6 +92,7 @@ impl Errand {
         let ticket = Ticket {
             round: Round { job: new_instance_id(), number: 0 },
             folder: std::env::current_dir().unwrap_or_default(),
+            produced_dir: resources.produced_dir.clone(),
             keys: resources.storage.lent_keys(),
             rights: resources.rights.clone(),
             limits: limits::of_rows(),

@@ -73,6 +73,7 @@ pub async fn serve(mut options: Options) -> Result<()> {
     let _polling =
         polling::start(&options.scheduler, &member.id, &own.path().join("ballista"), inbox)?;
     let (registry, nowhere) = (Arc::new(Registry::new(Vec::new())?), own.path().to_owned());
+    let listener = options.listener.clone();
     let mut executor = Executor { options, registry, base: None, sites: HashMap::new(), nowhere };
     loop {
         let Delivery { ticket, index, task, done } = tokio::select! {
@@ -83,6 +84,8 @@ pub async fn serve(mut options: Options) -> Result<()> {
                 continue;
             }
         };
+        let name = format!("job {:.8}, task {index}", ticket.round.job);
+        listener.notice(&format!("{name}: {}", task.activity()));
         let watch = pulse.begin(ticket.round.clone(), index);
         let work =
             executor.run(&ticket, &task, pulse.portion(), |site| watch.show(&site.resources));
@@ -94,9 +97,13 @@ pub async fn serve(mut options: Options) -> Result<()> {
             executor.sites.remove(&ticket.round.job);
         }
         let Some(outcome) = outcome else {
+            listener.notice(&format!("{name} is cancelled"));
             _ = done.send(Ok(()));
             continue;
         };
+        if let Err(error) = &outcome {
+            listener.notice(&format!("{name} has failed: {}", error.message()));
+        }
         let answer = Answer {
             index,
             host: member.host.clone(),

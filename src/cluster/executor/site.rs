@@ -84,7 +84,10 @@ impl Site {
                 None
             });
         }));
-        let resources = Arc::new(base.share(rights, listener)?);
+        let resources = Arc::new(Resources {
+            produced_dir: ticket.produced_dir.clone(),
+            ..base.share(rights, listener)?
+        });
         ticket
             .keys
             .iter()

@@ -67,7 +67,10 @@ pub fn access(resources: &Resources, settings: &Settings, promised: Promised) ->
         max_pixels: PIXELS.get() as u64,
         timeout,
         temp_dir: resources.storage.temp_dir.0.clone(),
-        destination: Destination::Beside(".".into()),
+        destination: resources
+            .produced_dir
+            .clone()
+            .map_or(Destination::Beside(".".into()), Destination::Chosen),
         memory: means.memory.clone(),
         memory_limit: resources.memory_limit.map(|limit| limit as u64),
         shares_pixels: false,

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use dj_sql_core::{Destination, OperatorError};
 use serde::Serialize;
@@ -14,9 +14,6 @@ use crate::content::GULP;
 use crate::reach::Place;
 use crate::{MediaFile, Source};
 
-const VARIABLE: &str = "DJ_PRODUCED_DATA_DIR";
-/// Data-Juicer's name for it. A folder that is read as a table is read without this one.
-const FOLDER: &str = "__dj__produced_data__";
 /// The most bytes of the source's name in a new one. File systems allow 255 in all.
 const STEM_BYTES: usize = 100;
 
@@ -60,21 +57,23 @@ impl<'a> Product<'a> {
     }
 
     fn folder(&self) -> io::Result<PathBuf> {
-        let chosen = std::env::var_os(VARIABLE).filter(|it| !it.is_empty());
-        std::path::absolute(match (&self.file.access.destination, self.save_dir, chosen) {
-            (Destination::Scratch(folder), ..) => folder.clone(),
-            (_, Some(folder), _) if folder.contains("://") => {
+        std::path::absolute(match (&self.file.access.destination, self.save_dir) {
+            (Destination::Scratch(folder), _) => folder.clone(),
+            (_, Some(folder)) if folder.contains("://") => {
                 return Err(io::Error::other("`save_dir` must be a folder on this machine"));
             }
-            (_, Some(folder), _) => match (folder.strip_prefix("~/"), std::env::home_dir()) {
+            (_, Some(folder)) => match (folder.strip_prefix("~/"), std::env::home_dir()) {
                 (Some(rest), Some(home)) => home.join(rest),
                 _ => folder.into(),
             },
-            (.., Some(folder)) => Path::new(&folder).join(self.operator),
-            (Destination::Beside(folder), ..) => folder.join(FOLDER).join(self.operator),
-            (Destination::Named, ..) => {
+            (Destination::Chosen(folder), _) => folder.join(self.operator),
+            (Destination::Beside(folder), _) => {
+                folder.join(Destination::FOLDER).join(self.operator)
+            }
+            (Destination::Named, _) => {
+                let variable = Destination::VARIABLE;
                 let why =
-                    format!("the output is not a local file, so set `save_dir` or {VARIABLE}");
+                    format!("the output is not a local file, so set `save_dir` or {variable}");
                 return Err(io::Error::other(why));
             }
         })

@@ -80,8 +80,9 @@ impl Jobs {
         self.cancelled.retain(|it| is_wanted(it) && !Arc::ptr_eq(it, &access.cancelled));
         self.cancelled.push(access.cancelled.clone());
         (self.folder, self.is_trial) = match &access.destination {
-            Destination::Beside(folder) => (Some(folder.clone()), false),
-            Destination::Scratch(folder) => (Some(folder.clone()), true),
+            Destination::Beside(folder) => (Some(folder.join(Destination::FOLDER)), false),
+            Destination::Chosen(folder) => (Some(folder.clone()), false),
+            Destination::Scratch(folder) => (Some(folder.join(Destination::FOLDER)), true),
             Destination::Named => (None, false),
         };
     }

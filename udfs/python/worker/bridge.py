@@ -70,8 +70,8 @@ class Bridge(RowTask):
             if (key := f"{token}_special_token") in self.config:
                 setattr(SpecialTokens, token, self.config[key])
         # New files go where those of the native operators do.
-        if setting["folder"] is not None and (setting["is_trial"] or not os.environ.get(PRODUCED)):
-            os.environ[PRODUCED] = os.path.join(setting["folder"], "__dj__produced_data__")
+        if setting["folder"] is not None:
+            os.environ[PRODUCED] = setting["folder"]
 
     def find(self) -> Any:
         """The operator's class, once its arguments are checked."""

@@ -67,12 +67,21 @@ pub struct Access {
 /// Where a job's new media files go.
 #[derive(Debug, Clone)]
 pub enum Destination {
-    /// Under this folder, unless the user names another.
+    /// In [a folder of their own](Self::FOLDER) in this one, unless an operator names another.
     Beside(PathBuf),
+    /// In this one, which is [the user's](Self::VARIABLE), unless an operator names another.
+    Chosen(PathBuf),
     /// Under this one, whatever the user names: the job is only a trial.
     Scratch(PathBuf),
     /// Only where the user says, because the output is not on this machine.
     Named,
+}
+
+impl Destination {
+    /// Data-Juicer's name for it. A folder that is read as a table is read without this one.
+    pub const FOLDER: &str = "__dj__produced_data__";
+    /// The variable of the environment that names another.
+    pub const VARIABLE: &str = "DJ_PRODUCED_DATA_DIR";
 }
 
 impl Access {

@@ -107,6 +107,16 @@ fn the_heads_decide_how_many_cards_it_takes_and_others_get_the_rest() {
 }
 
 #[test]
+fn on_an_executor_it_takes_one_card_unless_it_is_told_otherwise() {
+    managing(VLLM, |folder| {
+        let mut job = with_cards(Job::new(), &[100, 100, 100]);
+        job.access.host.is_executor = true;
+        let width = |params| allotment(&job, &model(folder, json!({}), params))[1].clone();
+        assert_eq!([width(json!({})), width(json!({"tensor_parallel_size": 2}))], [1, 2]);
+    });
+}
+
+#[test]
 fn models_with_shares_fit_on_one_card() {
     managing(VLLM, |folder| {
         let sharing = |share| model(folder, json!({}), json!({"gpu_memory_utilization": share}));
