@@ -1,8 +1,9 @@
 //! Has the executors make a job's files of the parts that its tasks have written.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use datafusion::common::Result;
+use datafusion::common::{Result, internal_err};
 
 use super::strategy::Strategy;
 use crate::cluster::task::{Made, Task};
@@ -76,7 +77,7 @@ impl Strategy {
             // A file can be renamed from here. An object can only be sent by one who has its bytes.
             let publishes = !self.depot.is_local() || address(&path).is_some();
             if !publishes && parts.len() == 1 {
-                staged.append(&mut parts);
+                staged.extend(parts.pop().map(|part| Made { path, ..part }));
                 continue;
             }
             published.extend(publishes.then(|| path.clone()));
@@ -90,7 +91,11 @@ impl Strategy {
             pool::wait_on(move || Ok(storage.remove(&summary).ok())).await?;
         }
         let joined = self.errand.run("writing", tasks).await?.into_iter().flat_map(|it| it.made);
+        let mut names = HashSet::new();
         for Made { file, path, plain_bytes } in staged.into_iter().chain(joined) {
+            if !names.insert(path.clone()) {
+                return internal_err!("two parts of the output would be {}", path.display());
+            }
             self.job.commit_later(Staged::claimed(
                 self.depot.folder.join(file.file),
                 path,
