@@ -35,6 +35,7 @@ mod output;
 mod parquet;
 mod placing;
 mod progress;
+mod promises;
 mod python;
 mod recipes;
 mod repl;
