@@ -67,17 +67,23 @@ DATA: dict[str, tuple[Callable[[], Iterator[bytes]], Callable[[int, int], bool]]
 }
 
 
-def write_data(name: str, whole: Path, tenth: Path) -> int:
-    """Gives the number of rows."""
-    texts, is_enough = DATA[name]
-    source, earlier, size = texts(), b"", 0
-    with whole.open("wb") as out:
+def write_rows(source: Iterator[bytes], is_enough: Callable[[int, int], bool], path: Path) -> int:
+    """Gives their number."""
+    earlier, size = b"", 0
+    with path.open("wb") as out:
         for row in count():
             if is_enough(row, size):
                 break
             text = earlier + b" again" if row % REPEAT_EVERY == REPEAT_EVERY - 1 else next(source)
             earlier = text if row % REPEAT_EVERY == 0 else earlier
             size += out.write(b'{"id":%d,"text":"%b"}\n' % (row, text))
+    return row
+
+
+def write_data(name: str, whole: Path, tenth: Path) -> int:
+    """Gives the number of rows."""
+    texts, is_enough = DATA[name]
+    row = write_rows(texts(), is_enough, whole)
     with whole.open("rb") as rows, tenth.open("wb") as out:
         out.writelines(islice(rows, row // 10))
     return row

@@ -299,7 +299,7 @@ impl Engine {
         if let Some(cluster) = self.cluster.as_ref().filter(|_| uses_files(&plan)) {
             match &texts.whole {
                 Some(sql) => {
-                    let order = Order::new(sql, &views(sql), &plan, &state)?;
+                    let order = Order::new(sql, &views(sql), &plan, &state, &self.resources.storage)?;
                     let order = Order { as_lines: texts.as_lines, traced_rows, ..order };
                     let dispatch = cluster.dispatch(order, &plan, &state)?;
                     state.config_mut().set_extension(Arc::new(dispatch));

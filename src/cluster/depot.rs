@@ -179,6 +179,10 @@ impl Depot {
         }
     }
 
+    pub fn has_mark(&self, mark: &str) -> bool {
+        self.cover().is_ok_and(|cover| cover.is_some_and(|cover| cover.mark == mark))
+    }
+
     /// Starts it afresh.
     pub fn mark(&self, cover: &Cover) -> io::Result<()> {
         self.clear()?;
@@ -243,7 +247,7 @@ pub struct Attempt {
     name: String,
     /// On this machine, and in the depot if that is no store.
     pub folder: PathBuf,
-    is_kept: bool,
+    pub is_kept: bool,
 }
 
 impl Attempt {

@@ -3,14 +3,15 @@
 //! This is the encoding of every node, source and sink: a second one, node by node, would have to be
 //! kept in step with the planner.
 
-use std::io;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use datafusion::catalog::{MemTable, TableProvider};
-use datafusion::common::{Result, TableReference, plan_err};
+use datafusion::common::config::CatalogOptions;
+use datafusion::common::{Result, plan_err};
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionState;
@@ -25,6 +26,8 @@ use crate::frontend::transcript::View;
 use crate::frontend::{Options, parse_one};
 use crate::io::FileTable;
 use crate::io::outline::Outline;
+use crate::io::storage::Storage;
+use crate::lock::lock;
 use crate::plan::{all_nodes, file_tables};
 use crate::quoting;
 
@@ -39,6 +42,10 @@ pub struct Sentence {
 pub struct Order {
     /// Those that are not at their defaults.
     pub settings: Vec<(String, String)>,
+    /// Those that the client has created.
+    pub schemas: Vec<String>,
+    /// See [`Storage::recipes`].
+    pub recipes: HashMap<String, u64>,
     /// The tables in the client's memory, each with the number of its partitions.
     pub held: Vec<(String, usize)>,
     pub views: Vec<Sentence>,
@@ -63,7 +70,14 @@ impl Held {
                 _ if scan.source.is::<FileTable>() => {}
                 Ok(table) if table.is::<GenerateSeriesTable>() || table.is::<CteWorkTable>() => {}
                 Ok(table) if table.is::<MemTable>() => {
-                    tables.insert(scan.table_name.to_quoted_string(), table);
+                    let other = tables.insert(scan.table_name.to_quoted_string(), table.clone());
+                    if other.is_some_and(|other| !Arc::ptr_eq(&other, &table)) {
+                        return plan_err!(
+                            "a view reads an earlier table with the name {}, and a cluster cannot \
+                             have both. Create the view again.",
+                            scan.table_name
+                        );
+                    }
                 }
                 _ => {
                     return plan_err!(
@@ -122,7 +136,13 @@ impl Order {
         views: &[View],
         plan: &LogicalPlan,
         state: &SessionState,
+        storage: &Storage,
     ) -> Result<Self> {
+        let CatalogOptions { default_catalog, default_schema, .. } =
+            &state.config_options().catalog;
+        let catalog = state.catalog_list().catalog(default_catalog);
+        let mut schemas = catalog.map(|it| it.schema_names()).unwrap_or_default();
+        schemas.retain(|name| name != default_schema);
         let usual = session_config().options().entries();
         let settings =
             state.config_options().entries().into_iter().filter(|it| !usual.contains(it));
@@ -132,6 +152,8 @@ impl Order {
         };
         Ok(Self {
             settings: settings.filter_map(|it| Some((it.key, it.value?))).collect(),
+            schemas,
+            recipes: lock(&storage.recipes).clone(),
             held: Held::of(plan)?
                 .each()
                 .map(|(name, it)| (name.clone(), it.batches.len()))
@@ -153,34 +175,53 @@ impl Order {
         engine: &Engine,
         depot: &Depot,
     ) -> Result<(SessionState, LogicalPlan)> {
-        for (key, value) in &self.settings {
-            let set = parse_one(&format!("SET {key} = {}", quoting::string(value)))?;
-            engine.statement(set, Options::default()).await?;
+        let sets =
+            self.settings.iter().map(|(key, it)| format!("SET {key} = {}", quoting::string(it)));
+        let schemas =
+            self.schemas.iter().map(|it| format!("CREATE SCHEMA {}", quoting::identifier(it)));
+        for sql in Vec::from_iter(sets.chain(schemas)) {
+            engine.statement(parse_one(&sql)?, Options::default()).await?;
         }
-        for (index, (name, partitions)) in self.held.iter().enumerate() {
-            let (mut schema, mut all) = (None, Vec::new());
-            for partition in 0..*partitions {
-                let bytes = depot.get(&held_file(index, partition));
-                let reader = StreamReader::try_new(
-                    io::Cursor::new(bytes.map_err(|it| depot.error(it))?),
-                    None,
-                )?;
-                schema = Some(reader.schema());
-                all.push(reader.collect::<Result<_, _>>()?);
-            }
-            if let Some(schema) = schema {
-                let table = Arc::new(MemTable::try_new(schema, all)?);
-                engine.session().register_table(TableReference::from(name), table)?;
-            }
-        }
-        let mut failure = None;
+        let (held, mut failure) = (self.held_tables(depot)?, None);
+        let register = || {
+            held.iter().try_for_each(|(name, table)| {
+                engine.session().deregister_table(*name)?;
+                engine.session().register_table(*name, table.clone()).map(drop)
+            })
+        };
+        register()?;
         for view in &self.views {
             // One that the statement only seems to name may have lost what it reads.
             failure = failure.or(view.plan(engine, false).await.err());
         }
+        // A view that has since been dropped may have had the name of one.
+        register()?;
         let planned = self.statement.plan(engine, self.as_lines).await;
         let (mut state, plan) = planned.map_err(|error| failure.unwrap_or(error))?;
+        let read = lock(&engine.resources.storage.recipes).clone();
+        if let Some((path, _)) = read.iter().find(|(path, it)| self.recipes.get(*path) != Some(it))
+        {
+            return plan_err!("the recipe {path} is not the one that the client has read");
+        }
         state.execution_props_mut().query_execution_start_time = self.now.map(Into::into);
         state.optimize(&plan).map(|plan| (state, plan))
+    }
+
+    fn held_tables(&self, depot: &Depot) -> Result<Vec<(&str, Arc<dyn TableProvider>)>> {
+        let mut tables: Vec<(&str, Arc<dyn TableProvider>)> = Vec::new();
+        for (index, (name, partitions)) in self.held.iter().enumerate() {
+            let (mut schema, mut all) = (None, Vec::new());
+            for partition in 0..*partitions {
+                let bytes =
+                    depot.get(&held_file(index, partition)).map_err(|it| depot.error(it))?;
+                let reader = StreamReader::try_new(&bytes[..], None)?;
+                schema = Some(reader.schema());
+                all.push(reader.collect::<Result<_, _>>()?);
+            }
+            if let Some(schema) = schema {
+                tables.push((name, Arc::new(MemTable::try_new(schema, all)?)));
+            }
+        }
+        Ok(tables)
     }
 }

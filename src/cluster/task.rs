@@ -35,7 +35,9 @@ pub struct Ticket {
 pub enum Subject {
     /// Files whose columns are to be found.
     Files(Inventory),
-    Job(Box<Charter>),
+    Job(Box<Charter>, Lodging),
+    /// What a job has written. By then its inputs may have been replaced, so it is not planned.
+    Parts(Lodging),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +45,10 @@ pub struct Charter {
     pub order: Order,
     /// That of the client's [plan](super::tree::Tree::outline).
     pub outline: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Lodging {
     pub depot: PathBuf,
     /// What the depot is [marked](super::depot::Depot::mark) with.
     pub mark: String,
@@ -52,19 +58,40 @@ pub struct Charter {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Task {
     /// The [`Breaks`](crate::io::span::Breaks) in some bytes of a file of this scan, or of the subject.
-    Count { scan: Option<usize>, file: usize, bytes: Range<u64> },
+    Count {
+        scan: Option<usize>,
+        file: usize,
+        bytes: Range<u64>,
+    },
     /// A [`Glimpse`](crate::io::scout::Glimpse) of the subject.
     Look(Span),
     /// Runs the node `top`, with the `feeds` in place of some nodes below it.
-    Rows { top: usize, feeds: Vec<(usize, Feed)>, end: End },
+    Rows {
+        top: usize,
+        feeds: Vec<(usize, Feed)>,
+        end: End,
+    },
+    /// Stores the rows of this node's benchmark, and gives their [`Extent`]s.
+    Benchmark(usize),
     /// A [`Dealt`] of one file of saved signatures.
-    DealSaved { dedup: usize, index: usize },
+    DealSaved {
+        dedup: usize,
+        index: usize,
+    },
     /// The [`Extent`] with the matches in these shares of the keys of so many `rows`.
-    Match { dedup: usize, shares: Range<usize>, rows: u64 },
+    Match {
+        dedup: usize,
+        shares: Range<usize>,
+        rows: u64,
+    },
     /// An [`Extent`] of rulings for each of the `parts`, which come after so many `old` rows.
-    Decide { dedup: usize, found: Vec<Extent>, old: u64, parts: Vec<Dealt> },
-    /// Makes one file of the `parts`. It gives that its `path`, or else reports it as [`Made`].
-    Join { parts: Vec<Extent>, path: PathBuf, is_parquet: bool, publishes: bool },
+    Decide {
+        dedup: usize,
+        found: Vec<Extent>,
+        old: u64,
+        parts: Vec<Dealt>,
+    },
+    Join(Joining),
 }
 
 impl Task {
@@ -73,14 +100,24 @@ impl Task {
         match self {
             Self::Count { .. } => "counting lines",
             Self::Look(_) => "finding columns",
-            Self::Rows { end: End::Store(_), .. } => "storing rows",
+            Self::Rows { end: End::Store(_), .. } | Self::Benchmark(_) => "storing rows",
             Self::Rows { end: End::Deal, .. } | Self::DealSaved { .. } => "signing rows",
             Self::Rows { end: End::Write, .. } => "writing rows",
             Self::Match { .. } => "matching keys",
             Self::Decide { .. } => "deciding on duplicates",
-            Self::Join { .. } => "joining parts",
+            Self::Join(_) => "joining parts",
         }
     }
+}
+
+/// One file of the job, which is to be made of its `parts`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Joining {
+    pub parts: Vec<Extent>,
+    pub path: PathBuf,
+    pub is_parquet: bool,
+    /// Whether the executor gives it its `path`. Otherwise it is reported as [`Made`].
+    pub publishes: bool,
 }
 
 /// Where the rows of a node come from in one task.
@@ -89,6 +126,8 @@ pub enum Feed {
     Scanned(Span),
     Stored(Vec<Extent>),
     Judged(Vec<Judged>),
+    /// The node reads its own input, and has these rows as its benchmark.
+    Benchmark(Vec<Extent>),
 }
 
 /// A part of a deduplicator's rows, and the rulings on them.

@@ -2,16 +2,18 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray, UInt32Array};
 use arrow::compute::{cast, concat, filter_record_batch, is_not_null, is_null, take};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
+use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use dj_sql_dedup::NgramIndex;
-use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use tokio::sync::OnceCell;
 
 use super::accounts::number_steps;
 use super::dropped::{Breach, Note};
@@ -20,6 +22,7 @@ use super::ledger::{Ledger, Nature, Step, Tally};
 use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::io::row_id::RowId;
+use crate::lock::lock;
 use crate::pool::Flow;
 use crate::size;
 
@@ -32,12 +35,17 @@ pub struct Decontaminate {
     /// Its columns are the text and, unless the items go by their numbers, an id. Its rows are not
     /// the job's, so it is not a part of the job's plan.
     benchmark: Arc<dyn ExecutionPlan>,
+    /// What comes instead of its rows, and a name for those.
+    given: Mutex<Option<(String, Flow<RecordBatch>)>>,
     ngram: NonZeroUsize,
     /// Whether it adds columns, and drops nothing.
     flags: bool,
     schema: SchemaRef,
     ledger: Ledger,
 }
+
+/// That of the benchmark, and its items' ids.
+type Index = (NgramIndex, Option<ArrayRef>);
 
 struct Items {
     index: NgramIndex,
@@ -70,11 +78,42 @@ impl Decontaminate {
     ) -> Self {
         let ledger =
             Ledger::new(job, vec![Step::new(DECONTAMINATE, Nature::Judges, false).by("item")]);
-        Self { text, benchmark, ngram, flags, schema, ledger }
+        Self { text, benchmark, given: Mutex::default(), ngram, flags, schema, ledger }
     }
 
-    /// The index of the benchmark, and its items' ids.
-    async fn read(&self, mut batches: Flow<RecordBatch>) -> Result<(NgramIndex, Option<ArrayRef>)> {
+    /// The rows of the benchmark. A bad one is an error, or the output would look cleaner than it is.
+    pub fn items(&self, context: Arc<TaskContext>) -> Result<Flow<RecordBatch>> {
+        let plan = self.benchmark.clone();
+        let batches = Input::of(plan.clone(), context).batches()?;
+        let end = stream::once(async move {
+            let mut stages = number_steps(&plan).into_iter();
+            match stages
+                .find_map(|it| it.stage.ledger().entries().first_rejections.first().cloned())
+            {
+                Some(rejection) => {
+                    exec_err!("{DECONTAMINATE}: the benchmark has a bad row: {rejection}")
+                }
+                None => Ok(stream::empty()),
+            }
+        });
+        Ok(batches.chain(end.try_flatten()).boxed())
+    }
+
+    /// Makes it take `items` that have been stored. The job indexes those of one `name` only once.
+    pub fn give(&self, name: String, items: Flow<RecordBatch>) {
+        *lock(&self.given) = Some((name, items));
+    }
+
+    async fn index(&self, input: &Input) -> Result<Arc<Index>> {
+        let given = lock(&self.given).take();
+        let Some((name, items)) = given else {
+            return self.read(self.items(input.context())?).await;
+        };
+        let kept = self.ledger.job.access().host.shared(&name, OnceCell::new);
+        kept.get_or_try_init(|| self.read(items)).await.cloned()
+    }
+
+    async fn read(&self, mut batches: Flow<RecordBatch>) -> Result<Arc<Index>> {
         let (resources, ngram) = (&self.ledger.job.resources, self.ngram);
         let mut items =
             Items { index: NgramIndex::new(ngram), ids: Vec::new(), count: 0, too_short: 0 };
@@ -87,14 +126,8 @@ impl Decontaminate {
                 );
             }
         }
-        let mut stages = number_steps(&self.benchmark).into_iter();
-        let rejected =
-            stages.find_map(|it| it.stage.ledger().entries().first_rejections.first().cloned());
         let Items { index, ids, count, too_short } = items;
-        // In both cases the output would look cleaner than it is.
-        if let Some(rejection) = rejected {
-            return exec_err!("{DECONTAMINATE}: the benchmark has a bad row: {rejection}");
-        } else if count == 0 {
+        if count == 0 {
             return exec_err!("{DECONTAMINATE}: the benchmark has no rows");
         } else if too_short == count {
             return exec_err!(
@@ -106,7 +139,7 @@ impl Decontaminate {
             ));
         }
         let ids: Vec<&dyn Array> = ids.iter().map(AsRef::as_ref).collect();
-        Ok((index, (!ids.is_empty()).then(|| concat(&ids)).transpose()?))
+        Ok(Arc::new((index, (!ids.is_empty()).then(|| concat(&ids)).transpose()?)))
     }
 
     fn check(
@@ -161,9 +194,9 @@ impl Stage for Decontaminate {
 
     fn run(self: Arc<Self>, input: Input) -> Result<Flow<RecordBatch>> {
         let checked = async move {
-            let (index, ids) = self.read(input.instead(self.benchmark.clone()).batches()?).await?;
+            let index = self.index(&input).await?;
             let (pool, stage) = (&self.ledger.job.resources.pool, self.clone());
-            let check = move |batch| stage.check(&index, ids.as_ref(), &batch);
+            let check = move |batch| stage.check(&index.0, index.1.as_ref(), &batch);
             let checked = pool.map(input.small_batches()?, batch::bytes, check);
             Ok(checked.map(move |checked| self.ledger.record(checked?)))
         };

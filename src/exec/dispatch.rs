@@ -48,6 +48,9 @@ pub trait Consignment: Send + Sync {
     /// names by then. The others are [handed to the job](Job::commit_later).
     fn deliver(self: Arc<Self>) -> Pending<Vec<PathBuf>>;
 
+    /// Where they are, if they are a checkpoint.
+    fn checkpoint(&self) -> Option<PathBuf>;
+
     /// Ends the work, and removes the files unless they are a checkpoint that is not `spent`.
     fn close(&self, is_spent: bool);
 }

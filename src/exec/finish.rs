@@ -107,20 +107,24 @@ impl Finish {
             }
             None => Vec::new(),
         };
+        let consignment = lock(&job.consignment).clone();
         if let Some(refusal) = self.refusal(&summary, rejects_all) {
             publish(files, storage, &cancel.0).await?;
-            return match job.journal.get() {
-                Some(journal) if !rejects_all => exec_err!(
+            let (journal, elsewhere) = (job.journal.get(), consignment.as_ref());
+            let checkpoint =
+                journal.map(|it| it.folder.clone()).or_else(|| elsewhere?.checkpoint());
+            return match checkpoint.filter(|_| !rejects_all) {
+                Some(folder) => exec_err!(
                     "{refusal}\nThe checkpoint keeps them rejected. To try them again, remove {}.",
-                    journal.folder.display()
+                    folder.display()
                 ),
-                journal => {
+                None => {
                     journal.inspect(|useless| useless.close(true));
+                    elsewhere.inspect(|useless| useless.close(rejects_all));
                     exec_err!("{refusal}")
                 }
             };
         }
-        let consignment = lock(&job.consignment).clone();
         let mut written = HashSet::new();
         if let Some(consignment) = consignment.clone() {
             written.extend(consignment.deliver().await?);

@@ -122,9 +122,8 @@ impl Input {
         Self { plan: Some(plan), context, given: Mutex::default() }
     }
 
-    /// Another plan, to run in the same context.
-    pub fn instead(&self, plan: Arc<dyn ExecutionPlan>) -> Self {
-        Self::of(plan, self.context.clone())
+    pub fn context(&self) -> Arc<TaskContext> {
+        self.context.clone()
     }
 
     pub fn giving(self, batches: Flow<RecordBatch>) -> Self {

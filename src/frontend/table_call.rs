@@ -176,7 +176,7 @@ pub fn recipe(
 ) -> Result<Read> {
     let mut arguments = Arguments::new(RECIPE, args)?;
     let path = arguments.take_text("path", "recipe('recipe.yaml', docs)")?;
-    let call = RecipeCall::read(&path, arguments.first_left().is_some(), registry)?;
+    let call = RecipeCall::read(&path, arguments.first_left().is_some(), registry, storage)?;
     call.recipe.lend_keys(storage);
     let (tables, name) = match call.source()? {
         Some(subquery) => (

@@ -53,6 +53,16 @@ impl VisitorMut for Secrets {
         ControlFlow::Continue(())
     }
 
+    /// Two minus signs in a row would start a comment.
+    fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<()> {
+        if let ast::Expr::UnaryOp { expr: operand, .. } = expr
+            && matches!(**operand, ast::Expr::UnaryOp { .. })
+        {
+            **operand = ast::Expr::Nested(operand.clone());
+        }
+        ControlFlow::Continue(())
+    }
+
     fn pre_visit_relation(&mut self, name: &mut ObjectName) -> ControlFlow<()> {
         if let [ObjectNamePart::Identifier(path)] = &mut name.0[..]
             && path.quote_style == Some('\'')
@@ -151,6 +161,7 @@ mod tests {
         };
         let quotes = r"SELECT f('a''''b', x => '\''') FROM 'it''''s.jsonl'";
         assert_eq!(copied(quotes), quotes);
+        assert_eq!(copied("SELECT - -1"), "SELECT -(-1)");
         let secret =
             copied("SELECT * FROM 's3://key:hush@b/a.csv', files(['https://me:hush@h/a.csv'])");
         assert_eq!(secret, "SELECT * FROM 's3://b/a.csv', files(['https://h/a.csv'])");

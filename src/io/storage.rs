@@ -78,6 +78,8 @@ pub fn is_pipe(path: &Path) -> bool {
 pub struct Storage {
     pub stores: Stores,
     pub temp_dir: TempDir,
+    /// A hash of each file that `recipe()` has read, as it last was.
+    pub recipes: Arc<Mutex<HashMap<String, u64>>>,
     /// The keys that recipes have given, each with where it is for.
     lent: Arc<Mutex<Vec<(String, S3Keys)>>>,
     /// What has come through each pipe, or why it cannot be read.
@@ -86,7 +88,13 @@ pub struct Storage {
 
 impl Storage {
     pub fn new(temp_dir: TempDir) -> Self {
-        Self { stores: Stores::default(), temp_dir, lent: Arc::default(), pipes: Arc::default() }
+        Self {
+            stores: Stores::default(),
+            temp_dir,
+            recipes: Arc::default(),
+            lent: Arc::default(),
+            pipes: Arc::default(),
+        }
     }
 
     /// See [`Stores::use_keys`].

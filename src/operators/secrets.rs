@@ -3,7 +3,9 @@
 //! A key is swapped for a numbered placeholder as soon as it is read, and only the operator itself
 //! gets it back. To another process the placeholder means that the argument was left out.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dj_sql_core::Values;
 use dj_sql_store::redact;
@@ -15,9 +17,17 @@ const NAMES: [&str; 5] =
     ["api_key", "aws_access_key_id", "aws_secret_access_key", "aws_session_token", "Authorization"];
 const PLACEHOLDER: [&str; 2] = ["<secret ", ">"];
 
-static SECRETS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// Each with its number.
+static SECRETS: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
+static IS_SHARED: AtomicBool = AtomicBool::new(false);
 
-fn number_in(text: &str) -> Option<usize> {
+/// For a process that runs the jobs of several users. Its numbers then cannot be guessed, or be met
+/// in SQL that another process has printed.
+pub fn serve_others() {
+    IS_SHARED.store(true, Ordering::Relaxed);
+}
+
+fn number_in(text: &str) -> Option<u64> {
     text.strip_prefix(PLACEHOLDER[0])?.strip_suffix(PLACEHOLDER[1])?.parse().ok()
 }
 
@@ -26,10 +36,12 @@ pub fn hide_text(name: &str, text: &mut String) {
     let is_secret = NAMES.contains(&name) || (name == "base_url" && redact(text) != **text);
     if is_secret && !text.is_empty() && number_in(text).is_none() {
         let mut secrets = lock(&SECRETS);
-        let number = secrets.iter().position(|it| it == text).unwrap_or(secrets.len());
-        if number == secrets.len() {
-            secrets.push(text.clone());
-        }
+        let known = secrets.iter().find(|(_, it)| it == text).map(|(number, _)| *number);
+        let number = known.unwrap_or_else(|| {
+            let (count, is_shared) = (secrets.len() as u64, IS_SHARED.load(Ordering::Relaxed));
+            let number = if is_shared { RandomState::new().hash_one(count) } else { count };
+            secrets.push_mut((number, text.clone())).0
+        });
         *text = format!("{}{number}{}", PLACEHOLDER[0], PLACEHOLDER[1]);
     }
 }
@@ -48,7 +60,8 @@ pub fn hide(values: &mut Values) {
 
 /// The key that `text` stands for, if it is a placeholder.
 pub fn revealed(text: &str) -> Option<String> {
-    lock(&SECRETS).get(number_in(text)?).cloned()
+    let number = number_in(text)?;
+    lock(&SECRETS).iter().find(|(own, _)| *own == number).map(|(_, secret)| secret.clone())
 }
 
 pub fn reveal(values: &mut Values) {
@@ -80,5 +93,5 @@ pub fn may_be_in(sql: &str) -> bool {
 
 /// Whether `text` is a key that has been hidden.
 pub fn is_secret(text: &str) -> bool {
-    lock(&SECRETS).iter().any(|secret| secret == text)
+    lock(&SECRETS).iter().any(|(_, secret)| secret == text)
 }

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use datafusion::common::{Result, internal_err};
 
+use super::errand::Errand;
 use super::strategy::Strategy;
-use crate::cluster::task::{Made, Task};
+use crate::cluster::task::{Joining, Made, Task};
 use crate::exec::export::{Destination, Export};
 use crate::exec::finish::SUMMARY;
 use crate::io::output::{Output, OutputFormat, Staged};
-use crate::io::storage::address;
+use crate::io::storage::{Identity, address};
+use crate::io::write_error;
 use crate::lock::lock;
 use crate::pool;
 
@@ -71,7 +73,7 @@ impl Strategy {
     }
 
     /// See [`Consignment::deliver`](crate::exec::dispatch::Consignment::deliver).
-    pub async fn deliver(&self) -> Result<Vec<PathBuf>> {
+    pub async fn deliver(&self, errand: &Errand) -> Result<Vec<PathBuf>> {
         let (mut tasks, mut published, mut staged) = (Vec::new(), Vec::new(), Vec::new());
         for File { path, mut parts, is_parquet } in self.files() {
             // A file can be renamed from here. An object can only be sent by one who has its bytes.
@@ -83,14 +85,22 @@ impl Strategy {
             published.extend(publishes.then(|| path.clone()));
             let bytes = parts.iter().map(|part| part.file.len()).sum();
             let parts = parts.into_iter().map(|part| part.file).collect();
-            tasks.push((Task::Join { parts, path, is_parquet, publishes }, bytes));
+            tasks.push((Task::Join(Joining { parts, path, is_parquet, publishes }), bytes));
         }
         if let Some((_, run_folder)) = self.job.output.get().filter(|_| !published.is_empty()) {
             // It would tell of an output that is being replaced.
             let (storage, summary) = (self.job.resources.storage.clone(), run_folder.join(SUMMARY));
             pool::wait_on(move || Ok(storage.remove(&summary).ok())).await?;
         }
-        let joined = self.errand.run("writing", tasks).await?.into_iter().flat_map(|it| it.made);
+        let local = published.iter().filter(|path| address(path).is_none());
+        let before: Vec<_> = local.map(|path| (path, Identity::of(path))).collect();
+        let joined = errand.run("writing", tasks).await?.into_iter().flat_map(|it| it.made);
+        if let Some((path, _)) = before.iter().find(|(path, old)| Identity::of(path) == *old) {
+            return Err(write_error(
+                path,
+                "the executors have written it where this machine does not see it",
+            ));
+        }
         let mut names = HashSet::new();
         for Made { file, path, plain_bytes } in staged.into_iter().chain(joined) {
             if !names.insert(path.clone()) {

@@ -12,9 +12,8 @@ use futures::{FutureExt, StreamExt, TryFutureExt, stream};
 use super::errand::Errand;
 use super::strategy::{Strategy, extents};
 use super::{Cluster, delivery, lodging};
-use crate::cluster::depot::Depot;
 use crate::cluster::order::{Held, Order};
-use crate::cluster::task::{Charter, End, Subject};
+use crate::cluster::task::{Charter, End, Lodging, Subject};
 use crate::cluster::tree::Tree;
 use crate::exec::StageExec;
 use crate::exec::dispatch::{self, Consignment, Dispatcher};
@@ -53,86 +52,88 @@ struct OnCluster {
 
 /// What has to be ended, however the job ends.
 struct Undertaking {
-    depot: Depot,
+    strategy: Strategy,
+    /// The errand that joins the outputs.
+    delivery: Errand,
+    mark: String,
     is_checkpoint: bool,
-    /// A checkpoint that this job does not use, and that its output makes useless.
-    other: Option<Depot>,
-    strategy: OnceLock<Strategy>,
     is_closed: OnceLock<()>,
 }
 
 impl Consignment for Undertaking {
     fn deliver(self: Arc<Self>) -> Pending<Vec<PathBuf>> {
-        async move {
-            match self.strategy.get() {
-                Some(strategy) => strategy.deliver().await,
-                None => Ok(Vec::new()),
-            }
-        }
-        .boxed()
+        async move { self.strategy.deliver(&self.delivery).await }.boxed()
+    }
+
+    fn checkpoint(&self) -> Option<PathBuf> {
+        self.is_checkpoint.then(|| self.strategy.depot.shown().into())
     }
 
     fn close(&self, is_spent: bool) {
         if self.is_closed.set(()).is_err() {
             return;
         }
-        self.strategy.get().inspect(|strategy| strategy.errand.end());
-        let own = Some(&self.depot).filter(|_| is_spent || !self.is_checkpoint);
-        // What cannot be removed now is left to the next job with this output.
-        own.into_iter().chain(self.other.iter().filter(|_| is_spent)).for_each(|it| _ = it.clear());
+        let Strategy { job, errand, depot, .. } = &self.strategy;
+        [errand, &self.delivery].into_iter().for_each(Errand::end);
+        // What cannot be removed now is left to the next job with this output. In a store, that may
+        // have begun already.
+        if (is_spent || !self.is_checkpoint) && depot.has_mark(&self.mark) {
+            _ = depot.clear();
+        }
+        if is_spent && !self.is_checkpoint && job.output.get().is_some() {
+            _ = lodging::depot(job, true).clear();
+        }
     }
 }
 
 impl OnCluster {
-    async fn start(self: Arc<Self>, plan: Plan) -> Result<Flow<RecordBatch>> {
+    /// Opens the depot, and hands the job what ends it. Says whether it resumes.
+    async fn undertake(&self, plan: &Plan) -> Result<(Arc<Undertaking>, bool)> {
         let (job, Commission { cluster, order, held }) = (&self.ledger.job, &*self.commission);
-        let manifest = lock(&self.manifest).take();
-        let is_checkpoint = manifest.is_some();
+        let (files, manifest) = (held.files().await?, lock(&self.manifest).take());
+        let (is_checkpoint, listener) = (manifest.is_some(), job.resources.listener.clone());
         let depot = lodging::depot(job, is_checkpoint);
-        let other =
-            (job.output.get().is_some() && !is_checkpoint).then(|| lodging::depot(job, true));
-        let (strategy, is_closed) = Default::default();
+        let opened = depot.wait_on(move |depot| lodging::open(depot, manifest, &listener)).await;
+        let (mark, resumes) = opened.map_err(|it| {
+            exec_datafusion_err!("{}. --cluster-dir sets the folder.", it.message())
+        })?;
+
+        let (tree, lodging) =
+            (Tree::of(plan), Lodging { depot: depot.folder.clone(), mark: mark.clone() });
+        let charter = Box::new(Charter { order: order.clone(), outline: tree.outline() });
+        let [errand, delivery] = [Subject::Job(charter, lodging.clone()), Subject::Parts(lodging)]
+            .map(|subject| Errand::new(cluster, &job.resources, subject));
+        let strategy = Strategy::new(job.clone(), tree, errand, depot.clone());
         let undertaking = Arc::new(Undertaking {
-            depot: depot.clone(),
-            is_checkpoint,
-            other,
             strategy,
-            is_closed,
+            delivery,
+            mark,
+            is_checkpoint,
+            is_closed: OnceLock::new(),
         });
         *lock(&job.consignment) = Some(undertaking.clone());
+        depot
+            .wait_on(move |it| files.iter().try_for_each(|(name, bytes)| it.put(name, bytes)))
+            .await?;
+        Ok((undertaking, resumes))
+    }
 
-        let (listener, files) = (job.resources.listener.clone(), held.files().await?);
-        let opened = depot.wait_on(move |depot| {
-            let opened = lodging::open(depot, manifest, &listener)?;
-            files.iter().try_for_each(|(name, bytes)| depot.put(name, bytes)).map(|()| opened)
-        });
-        let advise = |error: datafusion::common::DataFusionError| {
-            exec_datafusion_err!("{}. --cluster-dir sets the folder.", error.message())
-        };
-        let ((mark, resumes), tree) = (opened.await.map_err(advise)?, Tree::of(&plan));
-        let charter = Charter {
-            order: order.clone(),
-            outline: tree.outline(),
-            depot: depot.folder.clone(),
-            mark,
-        };
-        let errand = Errand::new(cluster, &job.resources, Subject::Job(Box::new(charter)));
+    async fn start(self: Arc<Self>, plan: Plan) -> Result<Flow<RecordBatch>> {
+        let (undertaking, resumes) = self.undertake(&plan).await?;
+        let strategy @ Strategy { job, tree, depot, .. } = &undertaking.strategy;
         let export =
             tree.find::<Export>(tree.top()).filter(|it| *it.destination() != Destination::Lines);
-        let strategy = undertaking
-            .strategy
-            .get_or_init(|| Strategy::new(job.clone(), tree, errand, depot.clone()));
-
         let end = if export.is_some() { End::Write } else { End::Store(None) };
         let may_split = export.as_deref().and_then(delivery::joinable).is_some();
         let reports = strategy.finish(end, may_split).await?;
+        // The executors can stop its servers now.
+        strategy.errand.end();
         lock(&job.awaited)
             .retain(|output| lock(&strategy.made).iter().all(|it| it.path != output.path));
         if resumes {
             let [all, reused] = strategy.tasks.each_ref().map(|it| it.load(Ordering::Relaxed));
-            job.resources
-                .listener
-                .notice(&format!("{reused} of the job's {all} tasks had been done before"));
+            let notice = format!("{reused} of the job's {all} tasks had been done before");
+            job.resources.listener.notice(&notice);
         }
         let Some(export) = export else {
             return Ok(depot.rows(extents(reports)?, &job.resources.pool));

@@ -18,6 +18,7 @@ use super::{books, cutting};
 use crate::cluster::depot::{Depot, Extent};
 use crate::cluster::task::{End, Feed, Made, Report, Sizing, Task};
 use crate::cluster::tree::Tree;
+use crate::exec::decontaminate::Decontaminate;
 use crate::exec::dedup::Dedup;
 use crate::exec::export::{Destination, Export};
 use crate::exec::job::Job;
@@ -65,6 +66,8 @@ pub struct Strategy {
     pub made: Mutex<Vec<Made>>,
     /// The rows of the subqueries that have run.
     shared: Mutex<Vec<(Arc<Shared>, Vec<Extent>)>>,
+    /// The rows of its benchmarks, which every task gets.
+    benchmarks: Mutex<Vec<(usize, Feed)>>,
     passes: AtomicU32,
     /// The tasks so far, and those of them that an earlier attempt has done.
     pub tasks: [AtomicUsize; 2],
@@ -74,13 +77,18 @@ impl Strategy {
     pub fn new(job: Arc<Job>, tree: Tree, errand: Errand, depot: Depot) -> Self {
         let is_slow = (0..=tree.top()).filter_map(|node| tree.stage(node)).any(|it| it.is_slow());
         let sizing = Sizing { chosen: job.settings.task_size, is_slow };
-        let (made, shared, passes, tasks) = Default::default();
-        Self { job, tree, errand, depot, sizing, made, shared, passes, tasks }
+        let (made, shared, benchmarks, passes, tasks) = Default::default();
+        Self { job, tree, errand, depot, sizing, made, shared, benchmarks, passes, tasks }
     }
 
     /// Runs the plan, which ends in `end`. If it `may_split`, its top can be in many tasks.
     pub async fn finish(&self, end: End, may_split: bool) -> Result<Vec<Report>> {
         let (top, nodes) = (self.tree.top(), &self.tree.0);
+        for node in (0..=top).filter(|node| self.tree.find::<Decontaminate>(*node).is_some()) {
+            let reports = self.errand.run("reading a benchmark", vec![(Task::Benchmark(node), 0)]);
+            let items = extents(self.enter(reports.await?).await?)?;
+            lock(&self.benchmarks).push((node, Feed::Benchmark(items)));
+        }
         let pieces = match (nodes.iter().any(|it| INSEPARABLE.contains(&it.plan.name())), end) {
             (true, _) => {
                 let notice = "a query with a scalar or a recursive subquery runs on one executor";
@@ -240,8 +248,11 @@ impl Strategy {
     }
 
     pub async fn run_rows(&self, top: usize, pieces: Vec<Piece>, end: End) -> Result<Vec<Report>> {
-        let tasks =
-            pieces.into_iter().map(|it| (Task::Rows { top, feeds: it.feeds, end }, it.bytes));
+        // A feed that stands for a node comes first, and so counts.
+        let benchmarks = lock(&self.benchmarks).clone();
+        let tasks = pieces.into_iter().map(|Piece { feeds, bytes, .. }| {
+            (Task::Rows { top, feeds: [feeds, benchmarks.clone()].concat(), end }, bytes)
+        });
         let activity = progress::pass(self.passes.fetch_add(1, Ordering::Relaxed));
         self.enter(self.errand.run(&activity, tasks.collect()).await?).await
     }

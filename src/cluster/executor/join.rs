@@ -2,53 +2,67 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::common::Result;
 
-use super::rows::Bench;
 use crate::cluster::depot::{Depot, Extent};
+use crate::cluster::task::{Joining, Made, Report};
+use crate::exec::job::Cancel;
 use crate::io::output::{Staged, publish};
+use crate::io::storage::Storage;
 use crate::io::{columnar, write_error};
 use crate::pool::{self, BATCH_BYTES};
 
-impl Bench<'_> {
-    pub async fn join(
-        &self,
-        parts: Vec<Extent>,
-        path: &Path,
-        is_parquet: bool,
-        publishes: bool,
-    ) -> Result<()> {
-        let storage = &self.job.resources.storage;
-        let (staged, file) =
-            if publishes { Staged::create(path, storage)? } else { self.job.create(path)? };
-        let (depot, cancelled) = (self.depot.clone(), self.cancel.0.clone());
-        let fill = move || match is_parquet && parts.len() > 1 {
-            true => {
-                let blobs =
-                    parts.iter().map(|part| proceed(&cancelled).and_then(|()| depot.blob(part)));
-                columnar::join(blobs, &file).map_err(io::Error::other)
-            }
-            false => parts.iter().try_for_each(|part| {
-                proceed(&cancelled).and_then(|()| append(&depot, part, &file))
-            }),
-        };
-        pool::wait_on(move || Ok(fill())).await?.map_err(|error| write_error(path, error))?;
-        if publishes {
-            return publish(vec![staged], storage, &self.cancel.0).await;
-        }
-        self.job.commit_later(staged);
-        Ok(())
+/// The name of an attempt's file.
+const JOINED: &str = "joined";
+
+/// `depot` has the parts, and the job's `mark`.
+pub async fn join(
+    joining: &Joining,
+    depot: &Depot,
+    mark: &str,
+    storage: &Storage,
+) -> Result<Report> {
+    let (path, cancel) = (joining.path.clone(), Cancel::default());
+    if joining.publishes {
+        let (staged, file) = Staged::create(&path, storage)?;
+        fill(joining, depot, file, &cancel).await?;
+        // An executor that was held up must not replace the output of a later job.
+        let mark = mark.to_owned();
+        depot
+            .wait_on(move |it| {
+                it.has_mark(&mark).then_some(()).ok_or(io::Error::other("the job has ended"))
+            })
+            .await?;
+        return publish(vec![staged], storage, &cancel.0).await.map(|()| Report::default());
     }
+    let mut attempt = depot.wait_on(Depot::attempt).await?;
+    fill(joining, depot, attempt.create(JOINED)?, &cancel).await?;
+    let made = Made { file: attempt.extent(JOINED)?, path, plain_bytes: 0 };
+    attempt.is_kept = true;
+    Ok(Report { made: vec![made], ..Report::default() })
+}
+
+async fn fill(joining: &Joining, depot: &Depot, file: File, cancel: &Cancel) -> Result<()> {
+    let (Joining { parts, path, is_parquet, .. }, depot) = (joining.clone(), depot.clone());
+    let cancelled = cancel.0.clone();
+    let fill = move || {
+        let mut parts = parts.iter().map(|part| proceed(&cancelled).map(|()| part));
+        match is_parquet && parts.len() > 1 {
+            true => {
+                columnar::join(parts.map(|it| depot.blob(it?)), &file).map_err(io::Error::other)
+            }
+            false => parts.try_for_each(|part| append(&depot, part?, &file)),
+        }
+    };
+    pool::wait_on(move || fill().map_err(|error| write_error(&path, error))).await
 }
 
 fn proceed(cancelled: &AtomicBool) -> io::Result<()> {
-    if cancelled.load(Ordering::Relaxed) {
-        Err(io::Error::other("it was cancelled"))
-    } else {
-        Ok(())
+    match cancelled.load(Ordering::Relaxed) {
+        true => Err(io::Error::other("it was cancelled")),
+        false => Ok(()),
     }
 }
 
@@ -61,9 +75,8 @@ fn append(depot: &Depot, part: &Extent, mut out: &File) -> io::Result<()> {
         }
         false => io::copy(&mut BufReader::with_capacity(BATCH_BYTES, depot.open(part)?), &mut out)?,
     };
-    if copied == part.len() {
-        Ok(())
-    } else {
-        Err(io::Error::other(format!("{} is cut short", part.file)))
+    match copied == part.len() {
+        true => Ok(()),
+        false => Err(io::Error::other(format!("{} is cut short", part.file))),
     }
 }

@@ -26,7 +26,7 @@ use super::protocol::{Address, Answer, Fault, Line, Orders, Request};
 use super::task::{Report, Task, Ticket};
 use crate::device::{Devices, Portion};
 use crate::io::jsonl::LateField;
-use crate::operators::Registry;
+use crate::operators::{Registry, secrets};
 use crate::pool;
 use crate::report::Listener;
 use crate::resources::{Resources, Rights, TempDir};
@@ -59,6 +59,7 @@ struct Executor {
 /// Serves until it is dropped, or meets a scheduler that it cannot work for.
 pub async fn serve(mut options: Options) -> Result<()> {
     crate::limits::check()?;
+    secrets::serve_others();
     // It goes to the folder of each job.
     let temp_dir =
         TempDir(std::path::absolute(options.temp_dir.take().unwrap_or_else(std::env::temp_dir))?);

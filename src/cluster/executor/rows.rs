@@ -13,6 +13,7 @@ use super::site::product;
 use crate::cluster::depot::{Attempt, Depot, Extent};
 use crate::cluster::task::{Book, End, Feed, Made, Report, Sizing, Task, Ticket, runs};
 use crate::cluster::tree::Tree;
+use crate::exec::decontaminate::Decontaminate;
 use crate::exec::job::{Cancel, Job};
 use crate::exec::ledger::Ledger;
 use crate::exec::scan::Scan;
@@ -90,10 +91,13 @@ impl<'a> Bench<'a> {
             Task::Decide { dedup, found, old, parts } => {
                 product(self.decide(*dedup, found.clone(), *old, parts.clone()).await?)?
             }
-            Task::Join { parts, path, is_parquet, publishes } => {
-                product(self.join(parts.clone(), path, *is_parquet, *publishes).await?)?
+            Task::Benchmark(node) => {
+                let items = self.tree.get::<Decontaminate>(*node)?.items(self.context.clone())?;
+                product(self.store(items, None).await?)?
             }
-            Task::Count { .. } | Task::Look(_) => return internal_err!("the task needs no plan"),
+            Task::Count { .. } | Task::Look(_) | Task::Join(_) => {
+                return internal_err!("the task needs no plan");
+            }
         };
         Ok(Report {
             product,
@@ -144,10 +148,20 @@ impl<'a> Bench<'a> {
             Some(Feed::Stored(extents)) => self.depot.rows(extents.clone(), pool),
             Some(Feed::Judged(parts)) => self.judged(node, parts.clone())?,
             Some(Feed::Scanned(_)) => return Ok(own.plan.clone()),
-            None if own.children.is_empty() || feeds.is_empty() => return Ok(own.plan.clone()),
-            None => {
+            feed => {
+                if let Some(Feed::Benchmark(extents)) = feed {
+                    let items = self.depot.rows(extents.clone(), pool);
+                    self.tree.get::<Decontaminate>(node)?.give(format!("benchmark {node}"), items);
+                }
                 let children = own.children.iter().map(|child| self.fed(*child, feeds));
-                return over(own.plan.clone(), children.collect::<Result<_>>()?);
+                let children: Vec<Plan> = children.collect::<Result<_>>()?;
+                let is_same =
+                    own.plan.children().into_iter().zip(&children).all(|(a, b)| Arc::ptr_eq(a, b));
+                return if is_same {
+                    Ok(own.plan.clone())
+                } else {
+                    over(own.plan.clone(), children)
+                };
             }
         };
         let given =

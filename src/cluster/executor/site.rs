@@ -12,9 +12,10 @@ use serde::Serialize;
 use tokio::sync::OnceCell;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::join::join;
 use super::rows::Bench;
 use crate::cluster::depot::Depot;
-use crate::cluster::task::{Charter, Report, Subject, Task, Ticket};
+use crate::cluster::task::{Charter, Lodging, Report, Subject, Task, Ticket};
 use crate::cluster::tree::Tree;
 use crate::engine::Engine;
 use crate::exec::dispatch::Role;
@@ -23,13 +24,13 @@ use crate::exec::job::{Brief, Cancel, Job};
 use crate::io::input_file::InputFile;
 use crate::io::scout::Glimpse;
 use crate::io::span::Breaks;
+use crate::limits;
 use crate::lock::lock;
 use crate::operators::Registry;
 use crate::plan::{self, Node, Runners};
 use crate::report::{Event, Listener};
 use crate::resources::{Resources, Rights};
 use crate::settings::Settings;
-use crate::{limits, pool};
 
 /// A network's file system may take a moment to show a new file. It is looked for so often.
 const LOOKS: u32 = 10;
@@ -44,6 +45,8 @@ pub struct Site {
 enum Prepared {
     Files(Arc<[InputFile]>),
     Job(Box<Planned>),
+    /// The depot, and its mark.
+    Parts(Depot, String),
 }
 
 struct Planned {
@@ -78,11 +81,9 @@ impl Site {
         let notices: Arc<Mutex<Vec<String>>> = Arc::default();
         let kept = notices.clone();
         let listener = Listener(Arc::new(move |event| {
-            lock(&kept).extend(if let Event::Notice(text) = event {
-                Some(text.to_owned())
-            } else {
-                None
-            });
+            if let Event::Notice(text) = event {
+                lock(&kept).push(text.to_owned());
+            }
         }));
         let resources = Arc::new(Resources {
             produced_dir: ticket.produced_dir.clone(),
@@ -94,8 +95,11 @@ impl Site {
             .for_each(|(prefix, keys)| resources.storage.lend_keys(prefix, keys.clone()));
         let subject = match &ticket.subject {
             Subject::Files(inventory) => Prepared::Files(inventory.list(&resources).await?),
-            Subject::Job(charter) => {
-                Prepared::Job(Box::new(Planned::new(charter, &resources, registry).await?))
+            Subject::Job(charter, lodging) => {
+                Prepared::Job(Box::new(Planned::new(charter, lodging, &resources, registry).await?))
+            }
+            Subject::Parts(lodging) => {
+                Prepared::Parts(find(lodging, &resources).await?, lodging.mark.clone())
             }
         };
         // The client has given them as it planned.
@@ -120,6 +124,9 @@ impl Site {
                 let glimpse = Glimpse::of(files, start, &self.resources.pool).await?;
                 Report { product: product(glimpse)?, ..Report::default() }
             }
+            (Task::Join(joining), Prepared::Parts(depot, mark)) => {
+                join(joining, depot, mark, &self.resources.storage).await?
+            }
             (_, Prepared::Job(planned)) => self.run_once(planned, ticket, task).await?,
             _ => return Err(internal_datafusion_err!("the task has no plan")),
         };
@@ -132,6 +139,7 @@ impl Site {
             Prepared::Job(planned) => {
                 scan.and_then(|it| Some(&planned.tree.stage(it)?.reading()?.table.files))
             }
+            Prepared::Parts(..) => None,
         };
         files.cloned().ok_or_else(|| internal_datafusion_err!("the task has no files"))
     }
@@ -141,10 +149,8 @@ impl Site {
         // It names the attempts that it reads, so it is done again if any of those is.
         let key = product((&planned.mark, task, &ticket.keys_to_match))?.to_string();
         let (key, depot) = (format!("{:032x}", xxh3_128(key.as_bytes())), &planned.depot);
-        let (wanted, publishes) = (key.clone(), matches!(task, Task::Join { publishes: true, .. }));
-        if let Some(report) =
-            depot.wait_on(move |it| Ok(it.receipt(&wanted))).await?.filter(|_| !publishes)
-        {
+        let wanted = key.clone();
+        if let Some(report) = depot.wait_on(move |it| Ok(it.receipt(&wanted))).await? {
             return Ok(Report { is_reused: true, llm: Default::default(), ..report });
         }
         let attempt = depot.wait_on(Depot::attempt).await?;
@@ -177,13 +183,11 @@ impl Site {
 impl Planned {
     async fn new(
         charter: &Charter,
+        lodging: &Lodging,
         resources: &Arc<Resources>,
         registry: &Arc<Registry>,
     ) -> Result<Self> {
-        let (depot, mark) =
-            (Depot::at(charter.depot.clone(), &resources.storage), charter.mark.clone());
-        let (own, wanted) = (depot.clone(), mark.clone());
-        pool::wait_on(move || find(&own, &wanted)).await?;
+        let (depot, mark) = (find(lodging, resources).await?, lodging.mark.clone());
         let engine = Engine::over(resources.clone(), registry.clone())?;
         let (state, plan) = charter.order.plan(&engine, &depot).await?;
         let traced_rows = charter.order.traced_rows;
@@ -220,13 +224,14 @@ impl Drop for Planned {
     }
 }
 
-/// Fails unless `depot` is the one that the client has marked.
-fn find(depot: &Depot, mark: &str) -> Result<()> {
+/// The depot, if it is the one that the client has marked.
+async fn find(lodging: &Lodging, resources: &Resources) -> Result<Depot> {
+    let depot = Depot::at(lodging.depot.clone(), &resources.storage);
     for _ in 0..LOOKS {
-        match depot.cover() {
-            Ok(Some(cover)) if cover.mark == mark => return Ok(()),
+        match depot.wait_on(|depot| Ok(depot.cover())).await? {
+            Ok(Some(cover)) if cover.mark == lodging.mark => return Ok(depot),
             Err(why) if !depot.is_local() => return Err(depot.error(why)),
-            _ => std::thread::sleep(PAUSE),
+            _ => tokio::time::sleep(PAUSE).await,
         }
     }
     exec_err!(

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use super::portions;
-use crate::cluster::protocol::{Answer, Member, News, Orders, Round, Running};
+use crate::cluster::protocol::{Answer, Fault, Member, News, Orders, Round, Running};
 use crate::device::Portion;
 use crate::report::Listener;
 
 /// A job whose client has been silent for so long is cancelled.
 const LEASE: Duration = Duration::from_secs(10);
+
+/// A task that so many executors have been lost with is taken to be the cause.
+const MOST_LOSSES: u32 = 3;
 
 struct Presence {
     member: Member,
@@ -23,6 +26,8 @@ struct Job {
     /// Ballista's name for that.
     submitted: Option<String>,
     answers: Vec<Answer>,
+    /// How many executors each of its tasks has been lost with.
+    losses: HashMap<usize, u32>,
     heard: Instant,
 }
 
@@ -85,7 +90,13 @@ impl Desk {
         if is_new {
             self.leave(&round.job);
         }
-        let new = || Job { round: round.number, submitted: None, answers: Vec::new(), heard: now };
+        let new = || Job {
+            round: round.number,
+            submitted: None,
+            answers: Vec::new(),
+            losses: HashMap::new(),
+            heard: now,
+        };
         let job = self.jobs.entry(round.job.clone()).or_insert_with(new);
         (job.heard, job.submitted) = (now, submitted);
         let tasks = || self.executors.values().map(|it| it.task.as_ref());
@@ -110,10 +121,25 @@ impl Desk {
         self.executors.values().map(|it| (it.member.clone(), self.portion(&it.member))).collect()
     }
 
+    /// Ballista would hand a task out until it has ended every executor.
+    fn count_loss(&mut self, member: &Member, Running { round, index, .. }: &Running) {
+        let Some(job) = self.open(round) else { return };
+        if *job.losses.entry(*index).and_modify(|losses| *losses += 1).or_insert(1) == MOST_LOSSES {
+            let message = format!(
+                "{MOST_LOSSES} executors have been lost while they ran the same task, and this was \
+                 the last. If they ran out of memory, give them a --memory-limit."
+            );
+            let (host, outcome) = (member.host.clone(), Err(Fault::Message(message)));
+            job.answers.push(Answer { index: *index, host, pid: member.pid, outcome });
+        }
+    }
+
     /// Forgets those who have fallen silent. Gives the jobs that Ballista is to cancel.
     pub fn sweep(&mut self, now: Instant) -> Vec<String> {
-        for (_, lost) in self.executors.extract_if(.., |_, it| now - it.heard > self.patience) {
-            self.listener.notice(&format!("the executor on {} is lost", lost.member));
+        let lost = self.executors.extract_if(.., |_, it| now - it.heard > self.patience);
+        for (_, Presence { member, task, .. }) in Vec::from_iter(lost) {
+            self.listener.notice(&format!("the executor on {member} is lost"));
+            task.into_iter().for_each(|task| self.count_loss(&member, &task));
         }
         let silent = self.jobs.extract_if(|_, job| now - job.heard > LEASE);
         self.abandoned.extend(silent.filter_map(|(_, job)| job.submitted));
@@ -124,7 +150,6 @@ impl Desk {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::protocol::Fault;
 
     fn round(number: u64) -> Round {
         Round { job: "job".into(), number }
@@ -142,6 +167,17 @@ mod tests {
         assert!(desk.sweep(now + LEASE).is_empty() && !is_abandoned(&mut desk, round(1), now));
         assert_eq!(desk.sweep(now + 2 * LEASE), ["ballista"]);
         assert!(desk.roll().is_empty() && is_abandoned(&mut desk, round(1), now));
+    }
+
+    #[test]
+    fn a_task_that_ends_every_executor_fails_its_job() {
+        let (mut desk, now) = (Desk::new(Duration::ZERO, Listener::default()), Instant::now());
+        for _ in 0..MOST_LOSSES {
+            assert!(desk.watch(&round(1), None, 0, now).answers.is_empty());
+            is_abandoned(&mut desk, round(1), now);
+            desk.sweep(now + LEASE);
+        }
+        assert!(desk.watch(&round(1), None, 0, now).answers[0].outcome.is_err());
     }
 
     #[test]

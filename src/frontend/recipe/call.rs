@@ -11,7 +11,8 @@ use dj_sql_core::Input;
 use super::sql::{self, Query};
 use super::{Document, Recipe};
 use crate::frontend::parse_one;
-use crate::io::storage::expand_home;
+use crate::io::storage::{Storage, expand_home};
+use crate::lock::lock;
 use crate::operators::Registry;
 use crate::report::Listener;
 
@@ -29,8 +30,14 @@ fn in_recipe(path: &str, error: DataFusionError) -> DataFusionError {
 
 impl RecipeCall {
     /// With a table, the recipe's own data set is not read.
-    pub fn read(path: &str, has_table: bool, registry: &Registry) -> Result<Self> {
+    pub fn read(
+        path: &str,
+        has_table: bool,
+        registry: &Registry,
+        storage: &Storage,
+    ) -> Result<Self> {
         let mut document = Document::read(expand_home(path).as_ref())?;
+        lock(&storage.recipes).insert(path.to_owned(), document.digest);
         // The setting belongs to the whole statement, so each step says for itself what to do.
         document.keys.insert("load_jsonl_lenient".to_owned(), true.into());
         let recipe = document.with_overrides(&[], registry).and_then(|document| match has_table {

@@ -8,6 +8,7 @@ use std::path::Path;
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use dj_sql_core::{Values, did_you_mean};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::keys;
 use crate::limits::{RECIPE_NODES, RECIPE_SIZE};
@@ -26,6 +27,8 @@ pub struct Document {
     pub(super) keys: Values,
     /// Each step's operator and arguments.
     pub(super) steps: Vec<(String, Values)>,
+    /// A hash of the file that it was read from.
+    pub(super) digest: u64,
 }
 
 fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
@@ -81,7 +84,7 @@ impl Document {
                 RECIPE_SIZE.advice()
             )));
         }
-        Self::parse(&text, path)
+        Ok(Self { digest: xxh3_64(text.as_bytes()), ..Self::parse(&text, path)? })
     }
 
     /// `path` is only for messages.
@@ -99,7 +102,7 @@ impl Document {
             return Err(failed(&"expected keys such as dataset_path, export_path and process"));
         };
         let steps = steps(keys.shift_remove("process").unwrap_or_default())?;
-        Ok(Self { keys, steps })
+        Ok(Self { keys, steps, digest: 0 })
     }
 
     /// What the variables `DJ_PROCESS_<KEY>` say of the keys that it leaves out.

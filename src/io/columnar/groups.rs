@@ -37,7 +37,9 @@ pub async fn write(
                 .await
             {
                 is_first = false;
-                filled += group.iter().flat_map(|it| &it.batches).map(batch::bytes).sum::<usize>();
+                // Only a file without rows may seem empty, and a null can take no bytes.
+                let bytes = |rows: &RecordBatch| batch::bytes(rows).max(rows.num_rows());
+                filled += group.iter().flat_map(|it| &it.batches).map(bytes).sum::<usize>();
                 if sender.send(group).await.is_err() {
                     break;
                 }

@@ -12,6 +12,7 @@ use datafusion::logical_expr::LogicalPlan;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::survey::calls;
+use crate::exec::dispatch::Role;
 use crate::exec::job::Job;
 use crate::exec::resume::Manifest;
 use crate::io::FileTable;
@@ -95,7 +96,8 @@ pub async fn of(
             return Ok(Err(format!("the server does not say when {} changes", path.display())));
         }
     }
-    let calls = calls(plan)?;
+    // A cluster's executors have assets of their own.
+    let calls = if let Role::Client = job.role { Vec::new() } else { calls(plan)? };
     weights.extend(assets(calls.iter().map(AsRef::as_ref)).into_iter().map(|(_, it)| it.path()));
     weights.sort();
     weights.dedup();

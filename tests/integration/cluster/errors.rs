@@ -74,6 +74,35 @@ fn a_path_that_an_executor_does_not_share_is_named() {
 }
 
 #[test]
+fn a_recipe_that_has_changed_since_the_client_read_it_is_refused() {
+    let (mut cluster, scratch) = (Cluster::of(0), Scratch::with("in.jsonl", corpus(40)));
+    let write = |least| {
+        scratch.write("r.yaml", format!("process: [text_length_filter: {{min_len: {least}}}]"))
+    };
+    write(10);
+    let args = cluster.args(&["-c", "SELECT * FROM recipe('r.yaml', 'in.jsonl')"]);
+    let mut client = Process::start(&mut scratch.command(&args));
+    client.until("has no executor");
+    write(11);
+    cluster.add(|_| ());
+    client.outcome().fails(1, &[&host(), "the recipe r.yaml is not the one"]);
+}
+
+#[test]
+fn a_checkpoint_in_which_every_row_is_rejected_is_not_kept() {
+    let (cluster, scratch) =
+        (Cluster::of(1), Scratch::with("in.jsonl", "{\"images\": [\"a.jpg\"]}"));
+    let args = cluster.args(&[
+        "--resume",
+        "-c",
+        "COPY (SELECT image_width(images) FROM 'in.jsonl') TO 'o.jsonl'",
+    ]);
+    scratch.run(&args).fails(1, &["every row was rejected", "a.jpg"]);
+    fs::copy("tests/reference/images/photo.jpg", scratch.path("a.jpg")).unwrap();
+    scratch.run(&args).ok();
+}
+
+#[test]
 fn python_runs_only_on_an_executor_that_allows_it() {
     let (mut cluster, scratch) = (Cluster::of(1), Scratch::with("in.jsonl", corpus(40)));
     let recipe = "process:\n- python_lambda_mapper: {lambda_str: 'lambda s: {**s, \"text\": s[\"text\"][:2]}'}";
@@ -91,6 +120,9 @@ fn what_only_the_client_has_is_refused() {
     let (cluster, scratch) = (Cluster::of(1), Scratch::with("in.csv", "a\n1\n"));
     let external = "CREATE EXTERNAL TABLE t STORED AS CSV LOCATION 'in.csv'; COPY t TO 'o.csv'";
     scratch.run(&cluster.args(&["-c", external])).fails(1, &["cannot read the table t"]);
+    let replaced = "CREATE TABLE t AS SELECT 1 AS a; CREATE VIEW v AS SELECT * FROM t; \
+                    CREATE OR REPLACE TABLE t AS SELECT 2 AS a; SELECT * FROM 'in.csv', v, t";
+    scratch.run(&cluster.args(&["-c", replaced])).fails(1, &["an earlier table with the name t"]);
     let mut piped = scratch.command(&cluster.args(&["-c", "FROM files('-', format => 'csv')"]));
     Outcome::of(piped.stdin(fs::File::open(scratch.path("in.csv")).unwrap()))
         .fails(1, &["a pipe of this machine"]);

@@ -3,5 +3,5 @@
 mod errors;
 mod faults;
 mod parity;
-mod rig;
+pub mod rig;
 mod sharing;

@@ -75,7 +75,7 @@ const QUERIES: &[&str] = &[
     "SELECT id FROM 'in' WHERE num_words(text) > (SELECT avg(num_words(text)) FROM 'in')",
     "SELECT * FROM (SELECT * FROM 'in' WHERE k > 0 ORDER BY id DESC LIMIT 50) WHERE id % 2 = 0",
     "SELECT * FROM tee((SELECT * FROM 'in' WHERE k = 0), 'out/side.csv') WHERE id > 100",
-    "SELECT t.* FROM 'in' AS t JOIN kept ON t.id = kept.id WHERE t.id IN (SELECT id FROM long) ORDER BY t.id",
+    "SELECT t.* FROM 'in' AS t JOIN s.kept ON t.id = - -kept.id WHERE t.id IN (SELECT id FROM long) ORDER BY t.id",
     "SELECT value, now() = now() AS same FROM generate_series(1, 3)",
     "SELECT * FROM 'in' WHERE id < 0",
 ];
@@ -87,7 +87,7 @@ fn every_stage_gives_the_same_rows_and_ledger() {
     for query in QUERIES {
         let before = match query.contains("kept") {
             true => {
-                "SET dj.max_rejected = '50%'; CREATE TABLE kept AS SELECT id FROM 'in' WHERE k = 1; \
+                "CREATE SCHEMA s; CREATE VIEW s.kept AS SELECT 1; DROP VIEW s.kept; CREATE TABLE s.kept AS SELECT id FROM 'in' WHERE k = 1; \
                      CREATE VIEW long AS SELECT * FROM 'in' WHERE num_words(text) > 2;"
             }
             false => "",
@@ -143,6 +143,27 @@ fn every_source_and_sink_gives_the_same_rows() {
         });
         local.assert_equal(&remote, &sql);
     }
+}
+
+#[test]
+fn rows_that_take_no_bytes_are_written() {
+    let (cluster, scratch) = (Cluster::of(2), inputs(600));
+    cluster.assert_like_local(
+        &scratch,
+        &["-c", "COPY (SELECT NULL AS a FROM 'in') TO 'out/o.parquet'"],
+    );
+}
+
+#[test]
+fn all_tasks_have_the_same_benchmark() {
+    let rows = (0..3000).map(|id| json!({"text": format!("this is item number {}", id % 100)}));
+    let (cluster, scratch) = (Cluster::of(2), Scratch::with("in.jsonl", lines(rows)));
+    let half =
+        "(SELECT 'item number ' || value AS text FROM range(100) ORDER BY random() LIMIT 50)";
+    let sql =
+        format!("COPY (SELECT * FROM decontaminate('in.jsonl', {half}, ngram => 3)) TO 'o.jsonl'");
+    scratch.run(&cluster.args(&["-c", &sql])).ok();
+    assert_eq!(scratch.query("SELECT count(DISTINCT text) AS n FROM 'o.jsonl'")[0]["n"], 50);
 }
 
 #[test]
@@ -228,8 +249,12 @@ fn a_key_in_the_query_reaches_the_server_and_no_file() {
         Value::from_iter((0..60).map(|id| format!("A{id}")))
     );
     assert_eq!(scratch.summary()["llm"]["requests"], 60);
-    assert!(server.requests().iter().all(|seen| format!("{seen:?}").contains("Bearer hush")));
+    assert!(server.requests().iter().all(|seen| seen.headers["authorization"] == "Bearer hush"));
     assert!(!scratch.read("out/_o.run/job.json").contains("hush"));
+    // To another job, its placeholder is no key.
+    let other = sql.replace("hush", "<secret 0>").replace("'m'", "'n'");
+    scratch.run(&cluster.args(&["-c", &other])).ok();
+    assert_eq!(server.requests()[60].headers["authorization"], "Bearer dummy");
     let capped = [&args[..], &["--llm-max-requests", "5"]].concat();
     scratch.run(&capped).fails(1, &["dj.llm_max_requests", "each executor"]);
 }
