@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::image::Plane;
 
 pub fn recorded(kind: &str) -> Vec<Value> {
-    let all = serde_json::from_str(include_str!("../../../tests/reference/signal.json")).unwrap();
+    let all = serde_json::from_str(include_str!("../fixtures/signal.json")).unwrap();
     let mut cases: Vec<Value> = field(&all, "cases");
     cases.retain(|case| case["kind"] == kind);
     assert!(!cases.is_empty());

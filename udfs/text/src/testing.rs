@@ -84,8 +84,7 @@ pub const LANGUAGE_MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../te
 
 /// Texts, and the statistics that Data-Juicer's filter gave them with [`LANGUAGE_MODELS`].
 pub fn recorded_stats(filter: &str) -> Vec<(String, Value)> {
-    let all: Value =
-        serde_json::from_str(include_str!("../../../tests/reference/lm.json")).unwrap();
+    let all: Value = serde_json::from_str(include_str!("../fixtures/lm.json")).unwrap();
     let case = all["cases"].as_array().unwrap().iter().find(|case| case["operator"] == filter);
     let texts: Vec<String> = serde_json::from_value(all["texts"].clone()).unwrap();
     texts.into_iter().zip(case.unwrap()["stats"].as_array().unwrap().clone()).collect()

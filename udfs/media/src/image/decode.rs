@@ -53,7 +53,7 @@ mod tests {
 
     use super::*;
 
-    const TURNED_JPEG: &[u8] = include_bytes!("../../../../tests/reference/images/turned.jpg");
+    const TURNED_JPEG: &[u8] = include_bytes!("../../fixtures/turned.jpg");
     const LOSSLESS: [ImageFormat; 5] = [
         ImageFormat::Png,
         ImageFormat::Gif,
