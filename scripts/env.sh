@@ -8,7 +8,9 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$DJ_SQL_HOME/target}
 
 # cargo goes by the times on files, and would take another checkout's newer build for this one's.
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-if [[ ! -e $CARGO_TARGET_DIR/checkout || $(<"$CARGO_TARGET_DIR/checkout") != "$checkout" ]]; then
+# A release archive and the packaged crate have this file too, but no workspace to build.
+if [[ -d $checkout/udfs ]] &&
+    [[ ! -e $CARGO_TARGET_DIR/checkout || $(<"$CARGO_TARGET_DIR/checkout") != "$checkout" ]]; then
     mkdir -p "$CARGO_TARGET_DIR"
     rm -rf {"$CARGO_TARGET_DIR","$DJ_SQL_HOME/worker-target"}/*/.fingerprint/dj-sql-*
     echo "$checkout" >"$CARGO_TARGET_DIR/checkout"
