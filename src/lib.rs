@@ -5,7 +5,7 @@
 //! [`operator`] has the traits for writing one.
 
 mod board;
-// The program's own code, for `main.rs` alone. It is not part of the library's interface.
+// The program's own code, for `main.rs` and the wheel alone. It is not part of the library's interface.
 #[doc(hidden)]
 pub mod cli;
 mod cluster;

@@ -238,7 +238,8 @@ pub enum AssetAction {
     Fetch,
 }
 
-fn memory_limit(text: &str) -> Result<usize, String> {
+/// The bytes in a limit such as `2G`.
+pub fn memory_limit(text: &str) -> Result<usize, String> {
     match size::parse(text, 1)? {
         bytes if bytes < 1 << 20 => Err("it must be at least 1M".to_owned()),
         bytes => Ok(usize::try_from(bytes).unwrap_or(usize::MAX)),
@@ -255,8 +256,8 @@ impl Args {
     }
 
     /// The arguments and a recipe's overrides. Exits with 2 after a wrong call.
-    pub fn read() -> (Self, Vec<Override>) {
-        let (words, overrides) = split_overrides(std::env::args_os().collect());
+    pub fn read(words: Vec<OsString>) -> (Self, Vec<Override>) {
+        let (words, overrides) = split_overrides(words);
         let args = Self::parse_from(words);
         if args.command.is_some() && (args.sql.is_some() || args.file.is_some()) {
             Self::command()

@@ -1,7 +1,6 @@
 //! How a command ends when it does not succeed.
 
 use std::io;
-use std::process::ExitCode;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
@@ -65,13 +64,13 @@ impl Failure {
         }
     }
 
-    pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(match self {
+    pub fn exit_code(&self) -> u8 {
+        match self {
             Self::ClosedPipe => 0,
             Self::Job(_) | Self::At(..) | Self::Reported => 1,
             Self::Usage(_) => 2,
             Self::Signal(number) => 128 + *number as u8,
-        })
+        }
     }
 }
 

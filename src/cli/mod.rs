@@ -19,8 +19,10 @@ mod runtime;
 mod screen;
 mod session;
 mod table;
+pub mod wheel;
 mod why;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
@@ -42,7 +44,12 @@ use crate::resources::available_threads;
 
 /// Runs the program.
 pub fn main() -> ExitCode {
-    let (args, overrides) = Args::read();
+    main_with(std::env::args_os().collect()).into()
+}
+
+/// Runs the program with this command line, and gives its exit code.
+pub fn main_with(words: Vec<OsString>) -> u8 {
+    let (args, overrides) = Args::read(words);
     messages::set_quiet(args.quiet);
     // A panic on a worker thread becomes the job's error, which is printed once and in full.
     std::panic::set_hook(Box::new(|_| {}));
@@ -50,7 +57,7 @@ pub fn main() -> ExitCode {
         std::panic::catch_unwind(|| run(&args, &overrides))
     });
     match outcome.unwrap_or_else(|panic| Err(pool::fault_of(&*panic).into())) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         Err(failure) => {
             failure.report();
             failure.exit_code()
@@ -170,7 +177,7 @@ fn with_session(
     let runtime = Runtime::new(threads, is_interactive)?;
     let mut session = Session::new(args, threads)?;
     let outcome = work(&runtime, &mut session);
-    session.engine.resources.storage.stores.abort_uploads(runtime::GRACE / 2);
+    runtime::abort_uploads(&session.engine);
     runtime.stop();
     outcome
 }

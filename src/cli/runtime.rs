@@ -7,9 +7,15 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::failure::Failure;
 use super::screen::{Modes, Work};
+use crate::Engine;
 
 /// How long a job has to clean up after a signal.
 pub const GRACE: Duration = Duration::from_millis(1500);
+
+/// Ends the uploads that a failed or cancelled job has left open.
+pub fn abort_uploads(engine: &Engine) {
+    engine.resources.storage.stores.abort_uploads(GRACE / 2);
+}
 
 pub struct Runtime {
     tokio: tokio::runtime::Runtime,

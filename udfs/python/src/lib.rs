@@ -17,6 +17,7 @@ mod worker;
 use dj_sql_core::Definition;
 
 pub use catalogue::{Entry, catalogue};
+pub use process::set_default_python;
 
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::time::Duration;
 use std::{env, thread};
@@ -35,8 +36,16 @@ const EXIT_WAIT: Duration = Duration::from_secs(10);
 const TAIL_BYTES: usize = 2048;
 const TAIL_LINES: usize = 5;
 
+static DEFAULT_PYTHON: OnceLock<OsString> = OnceLock::new();
+
+/// Chooses the Python that runs where `DJ_SQL_PYTHON` names none. Only the first call counts.
+pub fn set_default_python(path: OsString) {
+    _ = DEFAULT_PYTHON.set(path);
+}
+
 pub fn python() -> OsString {
-    env::var_os("DJ_SQL_PYTHON").filter(|it| !it.is_empty()).unwrap_or_else(|| "python3".into())
+    let named = env::var_os("DJ_SQL_PYTHON").filter(|it| !it.is_empty());
+    named.or_else(|| DEFAULT_PYTHON.get().cloned()).unwrap_or_else(|| "python3".into())
 }
 
 /// A running Python. When this is dropped, it is killed with all that it has started.
