@@ -148,7 +148,7 @@ mod tests {
              They also take [the common arguments](sql.md#operators).\n"
         );
         use Kind::*;
-        for kind in [Mapper, Filter, Deduplicator, Selector, Grouper, Function] {
+        for kind in [Mapper, Filter, Deduplicator, Selector, Grouper, Aggregator, Function] {
             page += &format!("\n## {kind:?}s\n");
             let definitions = registry.definitions().iter().filter(|it| it.kind == kind);
             page.extend(definitions.map(|definition| section(definition, &registry)));

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::task::Report;
 use crate::exec::checkpoint::decode;
 use crate::exec::frames;
-use crate::exec::resume::Manifest;
+use crate::exec::resume::{Manifest, Unfit};
 use crate::io::blob::Blob;
 use crate::io::storage::{Storage, address};
 use crate::pool::{self, Flow, Piece, Pool};
@@ -166,16 +166,10 @@ impl Depot {
     }
 
     /// `Ok(None)` if it has none. The error says why it cannot be gone on from.
-    pub fn cover(&self) -> Result<Option<Cover>, String> {
-        let text = match self.get(COVER) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.map_err(|error| error.to_string())?,
-        };
-        let damaged = |_| "it is damaged".to_owned();
-        let whole: serde_json::Value = serde_json::from_slice(&text).map_err(damaged)?;
-        match &whole["version"] {
-            version if *version == VERSION => serde_json::from_value(whole).map_err(damaged),
-            other => Err(format!("its format is version {other}, and this dj-sql reads {VERSION}")),
+    pub fn cover(&self) -> Result<Option<Cover>, Unfit> {
+        match self.get(COVER) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            read => Unfit::read(&read.map_err(|error| error.to_string())?, VERSION),
         }
     }
 

@@ -1,13 +1,15 @@
 //! Chooses a job's depot, and takes up what an earlier job has left there.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ballista_core::ids::new_instance_id;
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cluster::depot::{Cover, Depot};
 use crate::exec::job::Job;
-use crate::exec::resume::Manifest;
+use crate::exec::resume::{Manifest, Unfit};
 use crate::io::output::folder_tag;
 use crate::io::storage::{Storage, folder_of};
 use crate::report::Listener;
@@ -50,30 +52,32 @@ pub fn was_unsampled(
     cover.ok().flatten().and_then(|cover| cover.manifest).is_some_and(|it| !it.is_sampled)
 }
 
+/// The mark of the earlier job in `depot`, if the job of `manifest` can go on from it.
+fn earlier(depot: &Depot, manifest: &Manifest) -> Result<Option<String>, Unfit> {
+    let Some(Cover { mark, manifest: Some(old), .. }) = depot.cover()? else { return Ok(None) };
+    manifest.follows(old).map(|()| Some(mark))
+}
+
 /// Gives the mark of `depot`, and whether that is an earlier job's, whose `manifest` is the same.
-pub fn open(
+pub async fn open(
     depot: &Depot,
     manifest: Option<Manifest>,
     listener: &Listener,
-) -> std::io::Result<(String, bool)> {
-    let shown = depot.shown();
-    if let Some(manifest) = &manifest {
-        let change = |old: &Cover| old.manifest.as_ref().and_then(|old| manifest.change_since(old));
-        match depot
-            .cover()
-            .transpose()
-            .map(|old| old.and_then(|old| change(&old).map_or(Ok(old), Err)))
-        {
-            Some(Ok(old)) => {
-                listener.notice(&format!("resuming from {shown}"));
-                return Ok((old.mark, true));
-            }
-            Some(Err(why)) => {
-                listener.notice(&format!("starting afresh, and not from {shown}: {why}"))
-            }
-            None => {}
+) -> Result<(String, bool)> {
+    let (cover, shown) = (Arc::new(Cover::new(manifest)), depot.shown());
+    let new = cover.clone();
+    let look = move |depot: &Depot| Ok(new.manifest.as_ref().map(|it| earlier(depot, it)));
+    match depot.wait_on(look).await? {
+        Some(Ok(Some(mark))) => {
+            listener.notice(&format!("resuming from {shown}"));
+            return Ok((mark, true));
         }
+        Some(Err(unfit)) => unfit.give_up(shown, listener)?,
+        _ => {}
     }
-    let cover = Cover::new(manifest);
-    depot.mark(&cover).map(|()| (cover.mark, false))
+    let marked = depot.wait_on(move |it| it.mark(&cover).map(|()| (cover.mark.clone(), false)));
+    let hint = |error: DataFusionError| {
+        exec_datafusion_err!("{}. --cluster-dir sets the folder.", error.message())
+    };
+    marked.await.map_err(hint)
 }

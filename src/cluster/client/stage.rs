@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::{RecordBatch, UInt64Array};
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 use futures::{FutureExt, StreamExt, TryFutureExt, stream};
 
 use super::errand::Errand;
@@ -91,12 +91,9 @@ impl OnCluster {
     async fn undertake(&self, plan: &Plan) -> Result<(Arc<Undertaking>, bool)> {
         let (job, Commission { cluster, order, held }) = (&self.ledger.job, &*self.commission);
         let (files, manifest) = (held.files().await?, lock(&self.manifest).take());
-        let (is_checkpoint, listener) = (manifest.is_some(), job.resources.listener.clone());
+        let is_checkpoint = manifest.is_some();
         let depot = lodging::depot(job, is_checkpoint);
-        let opened = depot.wait_on(move |depot| lodging::open(depot, manifest, &listener)).await;
-        let (mark, resumes) = opened.map_err(|it| {
-            exec_datafusion_err!("{}. --cluster-dir sets the folder.", it.message())
-        })?;
+        let (mark, resumes) = lodging::open(&depot, manifest, &job.resources.listener).await?;
 
         let (tree, lodging) =
             (Tree::of(plan), Lodging { depot: depot.folder.clone(), mark: mark.clone() });

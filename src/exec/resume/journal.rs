@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, internal_datafusion_err};
 use serde::{Deserialize, Serialize};
 
+use super::Unfit;
 use super::manifest::{Manifest, VERSION};
 use crate::exec::entries::Mark;
 use crate::exec::job::Job;
@@ -99,9 +100,7 @@ impl Journal {
                 *lock(&self.claim) = Some(claim);
                 return Ok(());
             }
-            Some(Err(why)) => {
-                listener.notice(&format!("starting afresh, and not from {shown}: {why}"))
-            }
+            Some(Err(unfit)) => unfit.give_up(shown, listener)?,
             None => {}
         }
         // In this order, so that no crash leaves old records under the new manifest.
@@ -113,35 +112,22 @@ impl Journal {
         self.put(&self.folder.join(MANIFEST), manifest).map_err(|it| self.error(it))
     }
 
-    fn load(&self, old: &[u8], manifest: &Manifest) -> Result<HashMap<usize, Record>, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let damaged = |_| "it is damaged".to_owned();
-        let Versioned { version } = serde_json::from_slice(old).map_err(damaged)?;
-        if version != VERSION {
-            return Err(format!(
-                "its format is version {version}, and this dj-sql reads {VERSION}"
-            ));
-        }
-        manifest
-            .change_since(&serde_json::from_slice(old).map_err(damaged)?)
-            .map_or(Ok(()), Err)?;
+    fn load(&self, old: &[u8], manifest: &Manifest) -> Result<HashMap<usize, Record>, Unfit> {
+        manifest.follows(Unfit::read(old, VERSION)?)?;
         let mut found = HashMap::new();
         for entry in fs::read_dir(&self.folder).map_err(|it| it.to_string())?.flatten() {
             let name = entry.file_name();
             let number = name.to_str().and_then(|it| it.strip_prefix(STAGE)?.strip_suffix(".json"));
             let Some(stage) = number.and_then(|number| number.parse().ok()) else { continue };
             let text = fs::read(entry.path()).map_err(|it| it.to_string())?;
-            found.insert(stage, serde_json::from_slice::<Record>(&text).map_err(damaged)?);
+            found.insert(stage, serde_json::from_slice::<Record>(&text).map_err(Unfit::damaged)?);
         }
         for (stage, record) in &found {
             let is_short = |(path, bytes): &(PathBuf, u64)| {
                 *bytes > 0 && !fs::metadata(path).is_ok_and(|it| it.len() >= *bytes)
             };
             if let Some((path, _)) = self.files(*stage, record).find(is_short) {
-                return Err(format!("{} is missing or cut short", path.display()));
+                return Err(format!("{} is missing or cut short", path.display()).into());
             }
         }
         Ok(found)

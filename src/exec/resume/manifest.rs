@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Unfit;
 use super::spool::Filling;
 use crate::io::blob::Blob;
 use crate::io::input_file::InputFile;
@@ -68,25 +69,27 @@ impl Manifest {
         }
     }
 
-    /// What has changed since `old`, if anything has.
-    pub fn change_since(&self, old: &Self) -> Option<String> {
-        if self == old {
-            return None;
+    /// Whether this job can go on from the `old` one. Another release's will do, if it has the same plan.
+    pub fn follows(&self, old: Self) -> Result<(), Unfit> {
+        let (program, old) = (old.program.clone(), Self { program: self.program.clone(), ..old });
+        if *self == old {
+            return Ok(());
         }
+        let files = changed("input", &old.inputs, &self.inputs)
+            .or_else(|| changed("model file", &old.models, &self.models));
         let step = self.steps.iter().zip(&old.steps).find(|(new, old)| new != old).map(|it| it.0);
-        let files = || {
-            changed("input", &old.inputs, &self.inputs)
-                .or_else(|| changed("model file", &old.models, &self.models))
-        };
-        Some(match step {
-            _ if self.program != old.program => format!("it was made by dj-sql {}", old.program),
-            _ if let Some(change) = files() => change,
-            Some(step) => format!("the recipe or query has changed, at {step}"),
-            None if self.digest != old.digest => {
+        Err(Unfit::Stale(match (files, step) {
+            (Some(change), _) => change,
+            _ if self.program != program => {
+                let why = format!("dj-sql {program} made it, with another plan");
+                return Err(Unfit::Foreign(why));
+            }
+            (_, Some(step)) => format!("the recipe or query has changed, at {step}"),
+            _ if self.digest != old.digest => {
                 "the recipe or query, or a table that it reads, has changed".to_owned()
             }
-            None => "the job now uses memory or devices in another way".to_owned(),
-        })
+            _ => "the job now uses memory or devices in another way".to_owned(),
+        }))
     }
 }
 

@@ -10,6 +10,7 @@ mod journal;
 mod manifest;
 mod spool;
 mod trail;
+mod unfit;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ pub use spool::NAME as SPOOL;
 use spool::{Filling, Spool};
 use trail::Book;
 pub use trail::Trail;
+pub use unfit::Unfit;
 
 use super::StageExec;
 use super::job::Job;

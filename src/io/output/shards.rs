@@ -47,7 +47,8 @@ fn list_path(output: &Output, run_folder: &Path) -> PathBuf {
 
 fn listed(output: &Output, run_folder: &Path, storage: &Storage) -> Option<Vec<Shard>> {
     let text = storage.read(&list_path(output, run_folder)).ok()?;
-    serde_json::from_slice::<List>(&text).ok().map(|list| list.shards)
+    let list = serde_json::from_slice::<List>(&text).ok()?;
+    (list.version == VERSION).then_some(list.shards)
 }
 
 /// A shard that `output` would replace, though it may be that of an output with another name.

@@ -97,3 +97,31 @@ fn a_cluster_takes_up_tasks_of_version_1() {
         }
     }
 }
+
+#[test]
+fn another_release_goes_on_from_a_checkpoint_or_leaves_it_whole() {
+    let cluster = Cluster::of(1);
+    let sql = format!("COPY (FROM dedup_exact(({GOOD}))) TO 'out/o.jsonl'");
+    let local = ["-c", &sql, "--resume"];
+    for (args, suffix, pointer) in [
+        (local.to_vec(), "checkpoint", ""),
+        (cluster.args(&local), "cluster-checkpoint", "/manifest"),
+    ] {
+        let (scratch, path) = (inputs(), format!("out/_o.run/o.jsonl.{suffix}/manifest.json"));
+        scratch.run(&[&args[..], &["--max-rejected", "0"]].concat()).fails(1, &["max_rejected"]);
+        let mut older: Value = serde_json::from_str(&scratch.read(&path)).unwrap();
+        older.pointer_mut(pointer).unwrap()["program"] = json!("0.0.1");
+        let (mut replanned, mut newer) = (older.clone(), older.clone());
+        replanned.pointer_mut(pointer).unwrap()["digest"] = json!("0");
+        newer["version"] = json!(99);
+        for (manifest, why) in [(replanned, "dj-sql 0.0.1 made it"), (newer, "is version 99")] {
+            scratch.write(&path, manifest.to_string());
+            scratch.run(&args).fails(1, &["cannot resume", why, "remove that folder"]);
+            assert_eq!(scratch.read(&path), manifest.to_string());
+        }
+        scratch.write(&path, older.to_string());
+        let stderr = scratch.run(&args).ok().stderr;
+        assert!(stderr.contains("resuming from"), "{stderr}");
+        assert_finished(&scratch, "out/o.jsonl", &[1, 3, 5, 7], &DROPPED);
+    }
+}

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::RunError;
 
 /// The command that installs or renews the worker.
-pub(crate) const INSTALL: &str = "`scripts/install-models` in the dj-sql checkout";
+pub(crate) const INSTALL: &str =
+    "`scripts/install-models` in the dj-sql checkout or release archive";
 
 /// The worker program: `$DJ_SQL_WORKER`, or else the one installed under `$DJ_SQL_HOME`.
 pub fn find_worker() -> Result<PathBuf, RunError> {

@@ -31,7 +31,7 @@ pub fn load_cuda_libraries() -> Result<()> {
     let reason = unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy();
     Err(Error::Torch(format!(
         "{reason}\nTo add the CUDA libraries, run `scripts/install-models --cuda` in the dj-sql \
-         checkout."
+         checkout or release archive."
     )))
 }
 
