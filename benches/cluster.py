@@ -94,7 +94,7 @@ def compare(program: str, url: str, job: str, folder: Path) -> bool:
     kinds = shuffled_bytes(remote, outputs[1])
     times = [(seconds(local, outputs[0]), seconds(remote, outputs[1])) for _ in range(PAIRS)]
     ledgers = [it.with_name("_out.run") / "dropped.parquet" for it in outputs]
-    is_same = all(filecmp.cmp(*pair, shallow=False) for pair in (outputs, ledgers))
+    is_same = all(filecmp.cmp(one, other, shallow=False) for one, other in (outputs, ledgers))
     rows = json.loads(ledgers[1].with_name("summary.json").read_text())["read"]
     ratios, size = sorted(there / here for here, there in times), source.stat().st_size
     result = {

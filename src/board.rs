@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use dj_sql_core::Device;
 
-use crate::lock::lock;
+use crate::lock;
 
 /// How far some work is.
 #[derive(Debug, Clone, Default)]

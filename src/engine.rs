@@ -19,7 +19,7 @@ use crate::exec::script::Script;
 use crate::frontend::recipe::{Document, Goal, Recipe};
 use crate::frontend::transcript::{self, View, copied_query};
 use crate::frontend::{self, Frontend, Macros, Options};
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::{Operator, Registry, Role};
 use crate::plan::{
     LiftOperators, MEMBER, Node, OperatorUdf, Planner, RemoveUnreadCalls, Sealed, WITH_MEMBERS,

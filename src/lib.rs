@@ -16,7 +16,6 @@ mod frontend;
 mod insight;
 mod io;
 mod limits;
-mod lock;
 mod operators;
 mod plan;
 mod pool;
@@ -25,7 +24,7 @@ mod report;
 mod resources;
 mod settings;
 
-use dj_sql_core::size;
+use dj_sql_core::{lock, size};
 
 /// The DataFusion that the engine is built on. Arrow is `datafusion::arrow`.
 pub use datafusion;

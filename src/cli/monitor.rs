@@ -12,7 +12,7 @@ use dj_sql_terminal::rate::Rate;
 use super::messages::{is_quiet, say};
 use super::screen::{self, Stream, Work};
 use crate::board::Standing;
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Event;
 use crate::size;
 

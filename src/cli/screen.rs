@@ -8,7 +8,7 @@ use std::time::Instant;
 use dj_sql_terminal::style::Palette;
 use terminal_size::terminal_size_of;
 
-use crate::lock::lock;
+use crate::lock;
 
 /// The cursor rests at the start of the display, so this clears it even after the window has changed.
 const CLEAR: &str = "\r\x1b[J";

@@ -24,7 +24,7 @@ use crate::io::jsonl::LateField;
 use crate::io::output::OutputFormat;
 use crate::io::storage::{STDIN, address};
 use crate::io::write_error;
-use crate::lock::lock;
+use crate::lock;
 use crate::plan::Node;
 use crate::settings::Settings;
 use crate::{Engine, Summary, cluster};

@@ -27,7 +27,7 @@ use crate::frontend::{Options, parse_one};
 use crate::io::FileTable;
 use crate::io::outline::Outline;
 use crate::io::storage::Storage;
-use crate::lock::lock;
+use crate::lock;
 use crate::plan::{all_nodes, file_tables};
 use crate::quoting;
 

@@ -23,7 +23,7 @@ pub use portion::Portion;
 pub use sizing::{Needs, Placement};
 pub use station::{Lease, Station};
 
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Listener;
 
 /// One operator's wishes.

@@ -10,7 +10,7 @@ use dj_sql_wire::{ModelSpec, RunError, Weights, Worker, find_worker};
 
 use super::DeviceInfo;
 use super::ledger::{Admission, Claim, Ledger};
-use crate::lock::lock;
+use crate::lock;
 use crate::size;
 
 /// After this many good batches in a row, a device's crashes are forgotten.

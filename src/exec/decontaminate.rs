@@ -22,7 +22,7 @@ use super::ledger::{Ledger, Nature, Step, Tally};
 use super::stage::{Input, Pace, Stage};
 use crate::io::batch;
 use crate::io::row_id::RowId;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::Flow;
 use crate::size;
 

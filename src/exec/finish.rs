@@ -23,7 +23,7 @@ use super::{resume, script};
 use crate::io::output::{Output, Staged, publish, shards};
 use crate::io::storage::Identity;
 use crate::io::write_error;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::{self, Flow};
 use crate::report::{Event, Summary};
 

@@ -22,7 +22,7 @@ use crate::io::output::{Claim, Output, Shelf, Staged};
 use crate::io::picks::is_picked;
 use crate::io::row_id::RowId;
 use crate::io::storage::address;
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::Call;
 use crate::report::LlmSummary;
 use crate::resources::Resources;

@@ -15,7 +15,7 @@ use super::job::Job;
 use super::probe::Sighting;
 use crate::io::Place;
 use crate::io::row_id::RowId;
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::{Call, FIELD};
 use crate::report::{Event, Rejection};
 

@@ -26,7 +26,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::ledger::Ledger;
 use super::scan::Reading;
 use crate::io::batch;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::Flow;
 
 /// How a stage's rows depend on its input's, which says where a job can be resumed.

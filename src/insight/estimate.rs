@@ -12,7 +12,7 @@ use super::{Probed, probe};
 use crate::exec::ledger::Nature;
 use crate::exec::probe::Mode;
 use crate::io::FileTable;
-use crate::lock::lock;
+use crate::lock;
 use crate::plan::file_tables;
 use crate::report::{StepSummary, Summary};
 use crate::resources::{Resources, available_threads};

@@ -28,7 +28,7 @@ use crate::exec::scan::Reading;
 use crate::io::picks::Picks;
 use crate::io::row_id::RowId;
 use crate::io::{Place, Scanned};
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::Flow;
 use crate::resources::Resources;
 use crate::settings::Settings;

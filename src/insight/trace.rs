@@ -16,7 +16,7 @@ use crate::exec::dropped::Example;
 use crate::exec::export::STATS;
 use crate::frontend::recipe::Tracing;
 use crate::io::output::{Staged, publish};
-use crate::lock::lock;
+use crate::lock;
 use crate::plan::file_tables;
 use crate::resources::Resources;
 

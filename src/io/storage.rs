@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::blob::Blob;
 use super::read_error;
-use crate::lock::lock;
+use crate::lock;
 use crate::resources::TempDir;
 
 /// The location of standard input.

@@ -11,7 +11,7 @@ use dj_sql_core::Values;
 use dj_sql_store::redact;
 use serde_json::Value;
 
-use crate::lock::lock;
+use crate::lock;
 
 const NAMES: [&str; 5] =
     ["api_key", "aws_access_key_id", "aws_secret_access_key", "aws_session_token", "Authorization"];

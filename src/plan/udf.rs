@@ -23,7 +23,7 @@ use crate::exec::device::{self, Runner};
 use crate::exec::operands::{Operands, as_input, as_known};
 use crate::exec::{chain, media};
 use crate::io::json::{ValueEncoder, as_json};
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::{Call, Function, Role};
 use crate::resources::Resources;
 use crate::settings::Settings;

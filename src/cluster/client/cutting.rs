@@ -11,7 +11,7 @@ use crate::io::format::Format;
 use crate::io::input_file::InputFile;
 use crate::io::span::{Breaks, Span};
 use crate::io::{Place, columnar};
-use crate::lock::lock;
+use crate::lock;
 use crate::pool;
 
 /// How many footers are read at once.

@@ -13,7 +13,7 @@ use crate::exec::finish::SUMMARY;
 use crate::io::output::{Output, OutputFormat, Staged};
 use crate::io::storage::{Identity, address};
 use crate::io::write_error;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool;
 
 /// One file of the job.

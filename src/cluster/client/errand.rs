@@ -25,7 +25,7 @@ use crate::cluster::depot::Extent;
 use crate::cluster::protocol::{Answer, Fault, Line, MESSAGE_BYTES, News, Request, Round, Trouble};
 use crate::cluster::task::{Report, Subject, Task, Ticket};
 use crate::io::jsonl::LateField;
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Listener;
 use crate::resources::Resources;
 use crate::{limits, pool};

@@ -23,7 +23,7 @@ use crate::exec::ledger::Ledger;
 use crate::exec::resume::Manifest;
 use crate::exec::stage::{Input, Plan, Stage};
 use crate::io::batch;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::{Flow, Pending};
 
 /// A statement that a cluster is to run.

@@ -26,7 +26,7 @@ use crate::exec::progress;
 use crate::exec::shared::Shared;
 use crate::exec::stage::{Pace, pace_of};
 use crate::io::span::Span;
-use crate::lock::lock;
+use crate::lock;
 
 /// Their children run many times over, or hand values to one another in memory.
 const INSEPARABLE: [&str; 2] = ["RecursiveQueryExec", "ScalarSubqueryExec"];

@@ -11,7 +11,7 @@ use super::machine;
 use crate::board::Board;
 use crate::cluster::protocol::{Line, Member, Orders, Request, Round, Running, Trouble};
 use crate::device::Portion;
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Listener;
 use crate::resources::Resources;
 

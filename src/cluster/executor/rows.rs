@@ -19,7 +19,7 @@ use crate::exec::ledger::Ledger;
 use crate::exec::scan::Scan;
 use crate::exec::stage::{Input, Plan, Stage, over, stage_of};
 use crate::exec::{StageExec, progress};
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::{self, Flow};
 
 /// The names of an attempt's files.

@@ -25,7 +25,7 @@ use crate::io::input_file::InputFile;
 use crate::io::scout::Glimpse;
 use crate::io::span::Breaks;
 use crate::limits;
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::Registry;
 use crate::plan::{self, Node, Runners};
 use crate::report::{Event, Listener};

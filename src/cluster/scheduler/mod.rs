@@ -30,7 +30,7 @@ use desk::Desk;
 
 use super::codec::Codec;
 use super::protocol::{MESSAGE_BYTES, News, PATH, Request, Round, VERSION, VERSION_HEADER};
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Listener;
 
 /// How long a client that watches is kept waiting for an answer.

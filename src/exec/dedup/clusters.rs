@@ -19,7 +19,7 @@ use crate::io::output::Staged;
 use crate::io::row_id::RowId;
 use crate::io::storage::expand_home;
 use crate::io::{read_error, write_error};
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::Call;
 use crate::pool::Piece;
 

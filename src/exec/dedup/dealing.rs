@@ -12,7 +12,7 @@ use super::clusters::{self, bytes_of, open_saved};
 use super::{Collector, DECIDING_BYTES, Dedup};
 use crate::exec::job::Cancel;
 use crate::io::row_id::RowId;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::Flow;
 
 /// What is written of each row beside its keys, in the rows' order. Each is empty unless it is needed.

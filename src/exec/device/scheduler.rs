@@ -14,7 +14,7 @@ use super::queue::{Batch, Queue};
 use super::recovery::{Attempt, Sequel};
 use super::runner::Runner;
 use crate::device::Lease;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::Pool;
 use crate::report::DeviceSummary;
 

@@ -30,7 +30,7 @@ use crate::io::output::text::{Step, Writers};
 use crate::io::output::{Output, OutputFormat, Parts, Shelf, Staged};
 use crate::io::row_id::RowId;
 use crate::io::{batch, columnar};
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::{Flow, Pool};
 
 pub const NAME: &str = "ExportExec";

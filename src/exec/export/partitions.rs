@@ -13,7 +13,7 @@ use futures::{StreamExt, TryStreamExt, future, stream};
 use crate::exec::checkpoint::Checkpoint;
 use crate::io::output::Output;
 use crate::io::{batch, hive};
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::{Flow, Pool};
 use crate::resources::Resources;
 

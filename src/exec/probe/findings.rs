@@ -12,7 +12,7 @@ use crate::exec::dropped::Note;
 use crate::exec::job::Job;
 use crate::exec::ledger::Step;
 use crate::io::row_id::RowId;
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Summary;
 
 /// What has been seen of one of a stage's steps.

@@ -20,7 +20,7 @@ use super::job::Job;
 use crate::io::batch;
 use crate::io::picks::Picks;
 use crate::io::row_id::RowId;
-use crate::lock::lock;
+use crate::lock;
 
 #[derive(Debug)]
 pub enum Mode {

@@ -15,7 +15,7 @@ use crate::exec::entries::Mark;
 use crate::exec::job::Job;
 use crate::io::output::{Claim, STAGE, Shelf, Written, folder_tag, private_folder};
 use crate::io::storage::{Storage, address};
-use crate::lock::lock;
+use crate::lock;
 use crate::report::Listener;
 
 const MANIFEST: &str = "manifest.json";

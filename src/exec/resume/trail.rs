@@ -16,7 +16,7 @@ use super::journal::{Journal, Record};
 use crate::exec::entries::{Entries, Mark};
 use crate::exec::ledger::Ledger;
 use crate::io::output::{Shelf, Written};
-use crate::lock::lock;
+use crate::lock;
 use crate::pool;
 
 /// Between two records lies a tenth of the time so far, within these.

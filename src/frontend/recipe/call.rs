@@ -12,7 +12,7 @@ use super::sql::{self, Query};
 use super::{Document, Recipe};
 use crate::frontend::parse_one;
 use crate::io::storage::{Storage, expand_home};
-use crate::lock::lock;
+use crate::lock;
 use crate::operators::Registry;
 use crate::report::Listener;
 

@@ -12,7 +12,7 @@ use super::{Parts, Staged, Written};
 use crate::io::batch;
 use crate::io::jsonl::Layout;
 use crate::io::webdataset::Packed;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool::{Flow, Pool};
 
 /// The bytes of rows that are compressed together.

@@ -48,7 +48,7 @@ use crate::exec::scan::Scan;
 use crate::exec::shared::{self, Shared};
 use crate::io::FileTable;
 use crate::io::storage::expand_home;
-use crate::lock::lock;
+use crate::lock;
 use crate::pool;
 use crate::resources::Resources;
 use crate::settings::Settings;

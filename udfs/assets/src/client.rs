@@ -1,12 +1,10 @@
 //! Requests to the hub, and to servers of single files.
 
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use ureq::http::{Method, Request, Response, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use crate::Failure;
@@ -51,16 +49,8 @@ impl Client {
     }
 
     pub fn of_hub(settings: &Settings) -> Self {
-        #[allow(deprecated, reason = "ring has no post-quantum ciphers, but builds much faster")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(provider)
-            .root_certs(RootCerts::PlatformVerifier);
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
+        let config = crate::agent_config()
             .proxy(settings.proxy.clone())
-            .user_agent(concat!("dj-sql/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
             // `send` follows them, and decides for each whether it gets the token.
             .max_redirects(0)
             .timeout_connect(Some(settings.timeout))

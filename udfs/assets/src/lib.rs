@@ -3,6 +3,7 @@
 //! An operator holds a [`ModelFile`], [`WordList`] or [`HubTokenizer`] in a field that serde
 //! skips, lists it in its `assets()`, and calls `get()` for each row.
 
+mod agent;
 mod atomic;
 mod client;
 mod download;
@@ -20,6 +21,7 @@ pub mod testing;
 mod tokenizer;
 mod word_list;
 
+pub use agent::agent_config;
 pub use dj_sql_pieces::{Pieces, SPACE_MARK};
 pub use hub_file::HubFile;
 pub use hub_tokenizer::HubTokenizer;

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use dj_sql_core::OperatorError;
+use dj_sql_core::lock;
 
 /// A file's inode, size, and the times of its last write and last change.
 type Stamp = Option<(u64, u64, [i64; 4])>;
@@ -16,10 +17,6 @@ type Copies = BTreeMap<(TypeId, Vec<PathBuf>), Arc<Mutex<Copy>>>;
 
 /// Each has a lock of its own, so that reading one file holds up no other.
 static COPIES: Mutex<Copies> = Mutex::new(BTreeMap::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The `T` that was read from `files` before, unless they have changed since.
 pub(crate) fn shared<T: Any + Send + Sync>(

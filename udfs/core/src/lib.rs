@@ -16,6 +16,7 @@ mod document;
 mod edit;
 mod error;
 mod host;
+mod list;
 mod media;
 mod operand;
 mod scales;
@@ -35,6 +36,7 @@ pub use device::{
     Accelerator, BatchOperator, Device, DeviceKernel, Footprint, Inference, Model, Partition,
     Prepared, Progress, Rows, Script, Setup,
 };
+pub use dj_sql_wire::lock;
 pub use document::{Derived, Document};
 pub use edit::{BATCH_META, META, STATS, Written, json_field, text_field};
 pub use error::OperatorError;

@@ -16,16 +16,10 @@ mod secrets;
 pub mod testing;
 mod waiting;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+use dj_sql_core::lock;
 pub use images::image_part;
 pub use model::{Model, Reply, Request};
 pub use operators::{embed_variant, operators, similarity_variant};
-
-/// A panic in one row leaves the others' state usable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// An environment variable, unless it is blank.
 fn variable(name: &str) -> Option<String> {

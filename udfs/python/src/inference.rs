@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, NullArray, StructArray, new_empty_array,
 };
 use arrow::datatypes::{DataType, Field, Fields};
+use dj_sql_core::lock;
 use dj_sql_core::{
     Destination, Device, Footprint, Inference, NoDownloads, OperatorError, Partition, Prepared,
     Rows, Script,
@@ -192,9 +193,4 @@ fn fatal(error: arrow::error::ArrowError) -> RunError {
 
 fn is_set(flag: &AtomicBool) -> bool {
     flag.load(Ordering::Relaxed)
-}
-
-/// No panic can leave the data behind these locks half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

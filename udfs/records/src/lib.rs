@@ -13,13 +13,6 @@ use dj_sql_text::python_values as python;
 
 /// Every operator of this crate.
 pub fn operators() -> Vec<Definition> {
-    vec![
-        Definition::analyzer::<agent::bad_case::AgentBadCaseSignal>(),
-        Definition::analyzer::<agent::dialog::AgentDialogNormalize>(),
-        Definition::analyzer::<agent::tool_success::ToolSuccessTagger>(),
-        Definition::analyzer::<agent::tool_type::AgentToolType>(),
-        Definition::analyzer::<agent::usage::UsageCounter>(),
-        Definition::analyzer::<latex::figure_context::LatexFigureContextExtractor>(),
-        Definition::analyzer::<latex::merge_tex::LatexMergeTex>(),
-    ]
+    let families = [agent::operators(), latex::operators()];
+    families.into_iter().flatten().collect()
 }

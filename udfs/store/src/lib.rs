@@ -29,15 +29,9 @@ mod web;
 
 pub use address::is_remote;
 pub use cloud::S3Keys;
+use dj_sql_core::lock;
 pub use object::Object;
 pub use ranges::Ranges;
 pub use redaction::redact;
 pub use stores::Stores;
 pub use upload::Upload;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No lock in this crate guards anything that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,9 +1,10 @@
 //! Answers requests from the networks that are loaded.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::ArrayRef;
+use dj_sql_wire::lock;
 use dj_sql_wire::{ModelSpec, RunError, Service, Weights};
 
 use crate::backend::Backend;
@@ -89,10 +90,6 @@ impl Service for Networks {
         }
         self.backend.return_memory().map_err(|error| RunError::Crashed(error.to_string()))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -9,13 +9,14 @@ use std::path::Path;
 use std::process::{ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use arrow_array::ArrayRef;
 
 use crate::install::INSTALL;
+use crate::lock;
 use crate::message::{GREETING, Order, Readiness, Report, Request, VERSION};
 use crate::process::Process;
 use crate::{ModelSpec, RunError, Weights, frame};
@@ -231,9 +232,4 @@ fn read_version(stdout: &mut impl BufRead) -> io::Result<String> {
         0 => io::Error::other("it gives no version"),
         _ => io::ErrorKind::UnexpectedEof.into(),
     })
-}
-
-/// No panic can leave the data behind these locks half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,12 +10,14 @@
 mod client;
 mod frame;
 mod install;
+mod lock;
 mod message;
 mod process;
 mod server;
 
 pub use client::Worker;
 pub use install::{check_driver, find_worker};
+pub use lock::lock;
 pub use message::{
     Decoding, Dtype, Length, ModelSpec, Pixels, Pooling, RunError, SAMPLE_RATE, Task,
     WINDOW_SAMPLES, Weights,

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use arrow_array::ArrayRef;
 
-use crate::client::lock;
+use crate::lock;
 use crate::message::{GREETING, Order, Readiness, Report, Request, VERSION};
 use crate::{ModelSpec, RunError, Weights, frame};
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dj_sql_core::{Access, OperatorError};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 use url::{Host, Url};
 
@@ -41,16 +40,8 @@ pub(super) struct Line {
 
 impl Line {
     pub fn new(url: &Url, key: Option<&str>, timeout: Duration, connections: usize) -> Self {
-        #[allow(deprecated, reason = "ring has no post-quantum ciphers, but builds much faster")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(provider)
-            .root_certs(RootCerts::PlatformVerifier);
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
+        let config = dj_sql_assets::agent_config()
             .proxy(Proxy::try_from_env().filter(|_| !is_loopback(url)))
-            .user_agent(concat!("dj-sql/", env!("CARGO_PKG_VERSION")))
-            .http_status_as_error(false)
             // The key and the rows go only where the user has said.
             .max_redirects(0)
             .max_idle_connections(2 * PER_POOL)

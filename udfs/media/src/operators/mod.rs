@@ -1,58 +1,26 @@
 //! One file for each operator.
 
-mod audio_add_gaussian_noise;
-mod audio_duration;
-mod audio_nmf_snr;
-mod ffmpeg_wrapped;
-mod file_size;
-mod image_aspect_ratio;
-mod image_blur;
-mod image_deduplicator;
-mod image_shape;
-mod image_subplot;
-mod video_aspect_ratio;
-mod video_deduplicator;
-mod video_duration;
-mod video_extract_frames;
-mod video_motion_score;
-mod video_remove_watermark;
-mod video_resize_aspect_ratio;
-mod video_resize_resolution;
-mod video_resolution;
-mod video_split_by_duration;
-mod video_split_by_key_frame;
-mod video_split_by_scene;
-
-use dj_sql_core::Definition;
-
-/// Every operator of this crate.
-pub fn operators() -> Vec<Definition> {
-    vec![
-        Definition::analyzer::<audio_add_gaussian_noise::AudioAddGaussianNoise>(),
-        Definition::analyzer::<audio_duration::AudioDuration>(),
-        Definition::analyzer::<audio_nmf_snr::AudioNmfSnr>(),
-        Definition::analyzer::<ffmpeg_wrapped::Wrapped<ffmpeg_wrapped::Audios>>(),
-        Definition::analyzer::<ffmpeg_wrapped::Wrapped<ffmpeg_wrapped::Videos>>(),
-        Definition::analyzer::<file_size::FileSize<file_size::Audios>>(),
-        Definition::analyzer::<file_size::FileSize<file_size::Images>>(),
-        Definition::analyzer::<image_aspect_ratio::ImageAspectRatio>(),
-        Definition::analyzer::<image_blur::ImageBlur>(),
-        Definition::deduplicator::<image_deduplicator::ImageDeduplicator>(),
-        Definition::analyzer::<image_deduplicator::ImageHash>(),
-        Definition::analyzer::<image_shape::ImageShape>(),
-        Definition::analyzer::<image_subplot::ImageSubplot>(),
-        Definition::analyzer::<video_aspect_ratio::VideoAspectRatio>(),
-        Definition::deduplicator::<video_deduplicator::VideoDeduplicator>(),
-        Definition::analyzer::<video_deduplicator::VideoHash>(),
-        Definition::analyzer::<video_duration::VideoDuration>(),
-        Definition::analyzer::<video_extract_frames::VideoExtractFrames>(),
-        Definition::analyzer::<video_motion_score::VideoMotionScore>(),
-        Definition::analyzer::<video_remove_watermark::VideoRemoveWatermark>(),
-        Definition::analyzer::<video_resize_aspect_ratio::VideoResizeAspectRatio>(),
-        Definition::analyzer::<video_resize_resolution::VideoResizeResolution>(),
-        Definition::analyzer::<video_resolution::VideoResolution>(),
-        Definition::analyzer::<video_split_by_duration::VideoSplitByDuration>(),
-        Definition::analyzer::<video_split_by_key_frame::VideoSplitByKeyFrame>(),
-        Definition::analyzer::<video_split_by_scene::VideoSplitByScene>(),
-    ]
+dj_sql_core::operators! {
+    mod audio_add_gaussian_noise => analyzer AudioAddGaussianNoise;
+    mod audio_duration => analyzer AudioDuration;
+    mod audio_nmf_snr => analyzer AudioNmfSnr;
+    mod ffmpeg_wrapped => analyzer Wrapped<Audios>, analyzer Wrapped<Videos>;
+    mod file_size => analyzer FileSize<Audios>, analyzer FileSize<Images>;
+    mod image_aspect_ratio => analyzer ImageAspectRatio;
+    mod image_blur => analyzer ImageBlur;
+    mod image_deduplicator => deduplicator ImageDeduplicator, analyzer ImageHash;
+    mod image_shape => analyzer ImageShape;
+    mod image_subplot => analyzer ImageSubplot;
+    mod video_aspect_ratio => analyzer VideoAspectRatio;
+    mod video_deduplicator => deduplicator VideoDeduplicator, analyzer VideoHash;
+    mod video_duration => analyzer VideoDuration;
+    mod video_extract_frames => analyzer VideoExtractFrames;
+    mod video_motion_score => analyzer VideoMotionScore;
+    mod video_remove_watermark => analyzer VideoRemoveWatermark;
+    mod video_resize_aspect_ratio => analyzer VideoResizeAspectRatio;
+    mod video_resize_resolution => analyzer VideoResizeResolution;
+    mod video_resolution => analyzer VideoResolution;
+    mod video_split_by_duration => analyzer VideoSplitByDuration;
+    mod video_split_by_key_frame => analyzer VideoSplitByKeyFrame;
+    mod video_split_by_scene => analyzer VideoSplitByScene;
 }

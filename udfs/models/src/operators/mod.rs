@@ -1,67 +1,39 @@
 //! One file for each operator.
 
-mod classify;
-mod classify_image;
-mod embed;
-mod embed_image;
-mod image_aesthetics;
-mod image_nsfw;
-mod image_pair_similarity;
-mod image_text_similarity;
-mod image_watermark;
-mod instruction_following_difficulty;
-mod llm_perplexity;
-mod query_intent;
-mod query_sentiment;
-mod query_topic;
-mod text_embd_similarity;
-mod text_pair_similarity;
-mod torchscript;
-mod torchscript_image;
-mod transcribe;
-mod video_aesthetics;
-mod video_frames_text_similarity;
-mod video_nsfw;
-mod video_watermark;
-
-use dj_sql_core::Definition;
-
 use crate::detection::Detection;
 use crate::likelihood::Likelihood;
 
-/// Every operator of this crate.
-pub fn operators() -> Vec<Definition> {
-    vec![
-        Definition::model::<classify::Classify>(),
-        Definition::model::<classify_image::ClassifyImage>(),
-        Definition::model::<embed::Embed>(),
-        Definition::model::<embed_image::EmbedImage>(),
-        Definition::model::<image_aesthetics::ImageAesthetics>(),
-        Definition::model::<image_nsfw::ImageNsfw>(),
-        Definition::model::<image_pair_similarity::ImagePairSimilarity>(),
-        Definition::model::<image_text_similarity::ImageTextSimilarity>(),
-        Definition::model::<image_watermark::ImageWatermark>(),
-        Definition::model::<Likelihood<instruction_following_difficulty::Difficulty>>(),
-        Definition::model::<Likelihood<llm_perplexity::Perplexity>>(),
-        Definition::model::<Detection<query_intent::Intent>>(),
-        Definition::model::<Detection<query_sentiment::Sentiment>>(),
-        Definition::model::<Detection<query_topic::Topic>>(),
-        Definition::model::<text_embd_similarity::TextEmbdSimilarity>(),
-        Definition::model::<text_pair_similarity::TextPairSimilarity>(),
-        Definition::model::<torchscript::Torchscript>(),
-        Definition::model::<torchscript_image::TorchscriptImage>(),
-        Definition::model::<transcribe::Transcribe>(),
-        Definition::model::<video_aesthetics::VideoAesthetics>(),
-        Definition::model::<video_frames_text_similarity::VideoFramesTextSimilarity>(),
-        Definition::model::<video_nsfw::VideoNsfw>(),
-        Definition::model::<video_watermark::VideoWatermark>(),
-    ]
+dj_sql_core::operators! {
+    mod classify => model Classify;
+    mod classify_image => model ClassifyImage;
+    mod embed => model Embed;
+    mod embed_image => model EmbedImage;
+    mod image_aesthetics => model ImageAesthetics;
+    mod image_nsfw => model ImageNsfw;
+    mod image_pair_similarity => model ImagePairSimilarity;
+    mod image_text_similarity => model ImageTextSimilarity;
+    mod image_watermark => model ImageWatermark;
+    mod instruction_following_difficulty => model Likelihood<Difficulty>;
+    mod llm_perplexity => model Likelihood<Perplexity>;
+    mod query_intent => model Detection<Intent>;
+    mod query_sentiment => model Detection<Sentiment>;
+    mod query_topic => model Detection<Topic>;
+    mod text_embd_similarity => model TextEmbdSimilarity;
+    mod text_pair_similarity => model TextPairSimilarity;
+    mod torchscript => model Torchscript;
+    mod torchscript_image => model TorchscriptImage;
+    mod transcribe => model Transcribe;
+    mod video_aesthetics => model VideoAesthetics;
+    mod video_frames_text_similarity => model VideoFramesTextSimilarity;
+    mod video_nsfw => model VideoNsfw;
+    mod video_watermark => model VideoWatermark;
 }
 
 #[cfg(test)]
 mod tests {
     use dj_sql_assets::CONFIG;
     use dj_sql_assets::testing::{Reports, folder_with};
+    use dj_sql_core::Definition;
     use serde_json::{Value, json};
 
     use super::*;

@@ -1,22 +1,10 @@
 //! Operators that write a model's reply, or its tags, into the row.
 
-mod augmentation;
-mod image_tags;
-mod mllm;
-mod pipeline;
-mod prompt;
-mod text_tags;
-
-use dj_sql_core::Definition;
-
-pub fn operators() -> Vec<Definition> {
-    vec![
-        Definition::analyzer::<prompt::OptimizePrompt>(),
-        Definition::analyzer::<augmentation::Augmentation>(),
-        Definition::analyzer::<text_tags::TextTags>(),
-        Definition::analyzer::<image_tags::ImageTags>(),
-        Definition::analyzer::<mllm::Mllm>(),
-        Definition::analyzer::<pipeline::TextPipeline>(),
-        Definition::analyzer::<pipeline::VisionPipeline>(),
-    ]
+dj_sql_core::operators! {
+    mod augmentation => analyzer Augmentation;
+    mod image_tags => analyzer ImageTags;
+    mod mllm => analyzer Mllm;
+    mod pipeline => analyzer TextPipeline, analyzer VisionPipeline;
+    mod prompt => analyzer OptimizePrompt;
+    mod text_tags => analyzer TextTags;
 }

@@ -1,8 +1,11 @@
 //! Operators for the transcripts of agents.
 
-pub mod bad_case;
-pub mod dialog;
 mod message;
-pub mod tool_success;
-pub mod tool_type;
-pub mod usage;
+
+dj_sql_core::operators! {
+    pub mod bad_case => analyzer AgentBadCaseSignal;
+    pub mod dialog => analyzer AgentDialogNormalize;
+    pub mod tool_success => analyzer ToolSuccessTagger;
+    pub mod tool_type => analyzer AgentToolType;
+    pub mod usage => analyzer UsageCounter;
+}

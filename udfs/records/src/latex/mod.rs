@@ -2,7 +2,10 @@
 
 mod archive;
 mod citations;
-pub mod figure_context;
 mod figures;
-pub mod merge_tex;
 mod source;
+
+dj_sql_core::operators! {
+    pub mod figure_context => analyzer LatexFigureContextExtractor;
+    pub mod merge_tex => analyzer LatexMergeTex;
+}

@@ -1,14 +1,17 @@
 //! Filters that read a row's fields, which they get as JSON.
 
 mod condition;
-pub mod general;
 pub mod object;
-pub mod specified;
-pub mod specified_numeric;
-pub mod suffix;
 
 use dj_sql_core::{Document, OperatorError};
 use serde_json::Value;
+
+dj_sql_core::operators! {
+    pub mod general => analyzer GeneralField;
+    pub mod specified => analyzer SpecifiedField;
+    pub mod specified_numeric => analyzer SpecifiedNumericField;
+    pub mod suffix => analyzer Suffix;
+}
 
 fn read(document: &Document<'_>) -> Result<Value, OperatorError> {
     serde_json::from_str(document.text())

@@ -3,18 +3,21 @@
 //! They make the decisions of datatrove 0.10 (Apache-2.0), and take their arguments, defaults and
 //! reasons from it.
 
-pub mod c4_quality;
-pub mod c4_quality_mapper;
 mod c4_rules;
 mod duplicates;
 mod english;
-pub mod fineweb_quality;
-pub mod gopher_quality;
-pub mod gopher_repetition;
 mod grams;
 mod reason;
 mod sketch;
-pub mod url;
+
+dj_sql_core::operators! {
+    pub mod c4_quality => analyzer C4Quality;
+    pub mod c4_quality_mapper => mapper C4QualityMapper;
+    pub mod fineweb_quality => analyzer FineWebQuality;
+    pub mod gopher_quality => analyzer GopherQuality;
+    pub mod gopher_repetition => analyzer GopherRepetition;
+    pub mod url => analyzer UrlFilter;
+}
 
 /// NaN for none of none, which fails no rule.
 fn ratio(part: usize, whole: usize) -> f64 {
