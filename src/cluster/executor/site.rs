@@ -21,6 +21,7 @@ use crate::engine::Engine;
 use crate::exec::dispatch::Role;
 use crate::exec::host;
 use crate::exec::job::{Brief, Cancel, Job};
+use crate::exec::resume::Unfit;
 use crate::io::input_file::InputFile;
 use crate::io::scout::Glimpse;
 use crate::io::span::Breaks;
@@ -230,7 +231,9 @@ async fn find(lodging: &Lodging, resources: &Resources) -> Result<Depot> {
     for _ in 0..LOOKS {
         match depot.wait_on(|depot| Ok(depot.cover())).await? {
             Ok(Some(cover)) if cover.mark == lodging.mark => return Ok(depot),
-            Err(why) if !depot.is_local() => return Err(depot.error(why)),
+            Err(Unfit::Stale(why) | Unfit::Foreign(why)) if !depot.is_local() => {
+                return Err(depot.error(why));
+            }
             _ => tokio::time::sleep(PAUSE).await,
         }
     }
