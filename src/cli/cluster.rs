@@ -26,7 +26,7 @@ pub fn serve(server: &Server, args: &Args) -> Result<(), Failure> {
     }));
     let runtime = Runtime::new(threads.unwrap_or_else(available_threads), false)?;
     let outcome = runtime.run(async {
-        Ok(match server.clone() {
+        match server.clone() {
             Server::Scheduler { bind, executor_timeout } => {
                 scheduler::serve(&bind, Duration::from_secs(executor_timeout.into()), listener)
                     .await?
@@ -43,7 +43,8 @@ pub fn serve(server: &Server, args: &Args) -> Result<(), Failure> {
                 };
                 executor::serve(options).await?
             }
-        })
+        }
+        Ok(())
     });
     runtime.stop();
     match outcome {

@@ -74,9 +74,10 @@ impl Pulse {
             let is_new = was_there.replace(reply.is_ok()) != Some(reply.is_ok());
             match &reply {
                 Err(trouble @ Trouble::Unreachable(..)) => {
-                    return is_new
-                        .then(|| listener.notice(&format!("{trouble}. Waiting for it.")))
-                        .unwrap_or_default();
+                    if is_new {
+                        listener.notice(&format!("{trouble}. Waiting for it."));
+                    }
+                    return;
                 }
                 Ok(_) if is_new => listener
                     .notice(&format!("the executor on {member} has joined {}", line.address)),
