@@ -188,7 +188,7 @@ pub fn runs(sizes: impl Iterator<Item = u64>, wanted: u64) -> Vec<usize> {
     let (mut ends, mut filled, mut count) = (Vec::new(), 0, 0);
     for size in sizes {
         // One that is nearly full would otherwise get twice its share.
-        if filled > 0 && filled + size / 2 > wanted {
+        if filled > 0 && filled + size.div_ceil(2) > wanted {
             ends.push(count);
             filled = 0;
         }

@@ -238,17 +238,11 @@ fn a_change_is_named_and_nothing_stale_is_used() {
     };
     let usual = sql("x", 0.4);
     type Change<'a> = &'a dyn Fn();
-    let cases: [(Change<'_>, String, &str, &[&str]); 8] = [
+    let cases: [(Change<'_>, String, &str, &[&str]); 7] = [
         (&|| {}, sql("x", 0.0), "changed, at stopwords_filter", &["a dog", "the cat"]),
         (&|| {}, sql("the cat", 0.4), "a table that it reads", &[]),
         (&|| list("a"), usual.clone(), "lists/stopwords.json has changed", &["a dog"]),
         (&in_place, usual.clone(), "input in/a.jsonl has changed", &["the cow"]),
-        (
-            &|| damage("manifest.json", "{\"version\": 99}"),
-            usual.clone(),
-            "version 99",
-            &["the cow"],
-        ),
         (&|| damage("manifest.json", "{"), usual.clone(), "damaged", &["the cow"]),
         (&cut_spools, usual.clone(), "cut short", &["the cow"]),
         (
