@@ -84,10 +84,13 @@ fn hashes<T: Copy + Into<u64>>(
 
 #[derive(Default)]
 struct Chains {
-    /// For each bucket, the last position in it.
-    buckets: Vec<u32>,
-    /// For each position, the one before it in its bucket.
-    earlier: Vec<u32>,
+    /// For each bucket, the last position in it. Positions count on from text to text, so the
+    /// table needs no clearing.
+    buckets: Vec<i32>,
+    /// The last position of the texts so far.
+    last: i32,
+    /// For each position of this text, the one before it in its bucket. Negative if there is none.
+    earlier: Vec<i32>,
     /// For the latest position of each n-gram, how often it occurred before. Zero elsewhere.
     repeats: Vec<u32>,
 }
@@ -102,24 +105,30 @@ impl Chains {
         // Sparse enough to spare most comparisons, until the table would outgrow the cache.
         let size = (total * 8).min(1 << 17).max(total).next_power_of_two();
         let shift = 64 - size.ilog2();
+        if self.last.checked_add(total as i32).is_none() {
+            self.buckets.fill(0);
+            self.last = 0;
+        }
+        let start = self.last + 1;
+        self.last += total as i32;
         let buckets = first(&mut self.buckets, size);
         let earlier = first(&mut self.earlier, total.next_multiple_of(64));
         let repeats = first(&mut self.repeats, total.next_multiple_of(64));
-        buckets.fill(NONE);
-        earlier[total..].fill(NONE);
+        earlier[total..].fill(-1);
         repeats.fill(0);
 
         // No address here depends on a load from the table, so many loads are under way at once.
         for (position, (hash, earlier)) in hashes.zip(earlier.iter_mut()).enumerate() {
-            *earlier = std::mem::replace(&mut buckets[(hash >> shift) as usize], position as u32);
+            let bucket = &mut buckets[(hash >> shift) as usize];
+            *earlier = std::mem::replace(bucket, start + position as i32) - start;
         }
 
         let mut matches = 0;
         for block in 0..earlier.len() / 64 {
-            for index in scan::bits(other_than(NONE, &earlier.as_chunks().0[block])) {
+            for index in scan::bits(which(&earlier.as_chunks().0[block], |link| link >= 0)) {
                 let position = block * 64 + index;
                 let mut link = position;
-                while earlier[link] != NONE {
+                while earlier[link] >= 0 {
                     let other = earlier[link] as usize;
                     if same(position, other) {
                         repeats[position] = std::mem::take(&mut repeats[other]) + 1;
@@ -135,22 +144,23 @@ impl Chains {
 
         let mut counts = Vec::with_capacity(matches);
         for block in repeats.as_chunks().0 {
-            counts.extend(scan::bits(other_than(0, block)).map(|index| block[index] + 1));
+            counts
+                .extend(scan::bits(which(block, |count| count != 0)).map(|index| block[index] + 1));
         }
         counts
     }
 }
 
-/// A bit for each item that is not `value`.
+/// A bit for each item that is `wanted`.
 #[inline(always)]
-fn other_than(value: u32, block: &[u32; 64]) -> u64 {
-    scan::pack(&std::array::from_fn::<_, 64, _>(|index| u8::from(block[index] != value)))
+fn which<T: Copy>(block: &[T; 64], wanted: impl Fn(T) -> bool) -> u64 {
+    scan::pack(&std::array::from_fn::<_, 64, _>(|index| u8::from(wanted(block[index]))))
 }
 
 /// The first `len` items of `table`, which grows if it must.
-fn first(table: &mut Vec<u32>, len: usize) -> &mut [u32] {
+fn first<T: Copy + Default>(table: &mut Vec<T>, len: usize) -> &mut [T] {
     if table.len() < len {
-        table.resize(len, 0);
+        table.resize(len, T::default());
     }
     &mut table[..len]
 }
@@ -243,5 +253,19 @@ mod tests {
                 }
             }
         });
+    }
+
+    #[test]
+    fn an_earlier_text_leaves_no_trace_even_when_positions_start_again() {
+        let text = b"abcabcab";
+        for room in 0..20 {
+            let mut chains = Chains { last: i32::MAX - room, ..Chains::default() };
+            for _ in 0..4 {
+                let mut counts =
+                    chains.count(hashes(text, NonZeroUsize::MIN), |a, b| text[a] == text[b]);
+                counts.sort();
+                assert_eq!(counts, [2, 3, 3]);
+            }
+        }
     }
 }
