@@ -39,16 +39,38 @@ fn components(method: Method, signatures: &[Vec<u8>], valid: &[bool]) -> Vec<(u6
     clusters
 }
 
-/// `seed` picks the invalid rows, the old rows, the ranks and whether to describe.
+pub fn pick(seed: u64, what: u64, row: usize, among: usize) -> usize {
+    random(&[seed, what, row as u64]) as usize % among
+}
+
+/// Which rows have a signature, how many are old, and what is asked for.
+pub struct Case {
+    pub valid: Vec<bool>,
+    pub old: usize,
+    pub ranked: bool,
+    pub describe: bool,
+}
+
+impl Case {
+    pub fn of(rows: usize, seed: u64) -> Self {
+        Self {
+            valid: (0..rows).map(|row| pick(seed, 0, row, 12) > 0).collect(),
+            old: pick(seed, 3, 0, 2) * pick(seed, 4, 0, rows / 3 + 1),
+            ranked: pick(seed, 1, 0, 2) == 0,
+            describe: pick(seed, 2, 0, 3) > 0,
+        }
+    }
+}
+
+/// `seed` picks the [`Case`] and the ranks.
 fn check(method: Method, signatures: &[Vec<u8>], seed: u64, schedule: &Schedule) {
     let rows = signatures.len();
-    let pick = |what, row: usize, among: usize| random(&[seed, what, row as u64]) as usize % among;
-    let valid: Vec<bool> = (0..rows).map(|row| pick(0, row, 12) > 0).collect();
-    let (ranked, describe) = (pick(1, 0, 2) == 0, pick(2, 0, 3) > 0);
-    let old = pick(3, 0, 2) * pick(4, 0, rows / 3 + 1);
+    let Case { valid, old, ranked, describe } = Case::of(rows, seed);
     let mut ranks: Vec<Rank> = vec![[0; 32]; rows];
     for (row, rank) in ranks.iter_mut().enumerate().filter(|_| ranked) {
-        (5..9).zip([0, 1, 13, 31]).for_each(|(what, at)| rank[at] = pick(what, row, 2) as u8 * 200);
+        (5..9)
+            .zip([0, 1, 13, 31])
+            .for_each(|(what, at)| rank[at] = pick(seed, what, row, 2) as u8 * 200);
     }
 
     let clusterer = Clusterer::new(method, schedule.workspace());

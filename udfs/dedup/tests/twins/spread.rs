@@ -9,7 +9,7 @@ use dj_sql_dedup::{
 use proptest::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::clusters::{BANDED, METHODS, minhashes, simhashes};
+use crate::clusters::{BANDED, Case, METHODS, minhashes, pick, simhashes};
 use crate::{Schedule, random, seeded, workspace};
 
 const LINES: Method = Method::Lines { threshold: 1 };
@@ -57,14 +57,11 @@ fn spread(
     decider
 }
 
-/// `seed` picks the invalid rows, the old rows, the ranks and whether to describe.
+/// `seed` picks the [`Case`] and the ranks.
 fn check(method: Method, signatures: &[Vec<u8>], seed: u64, schedule: &Schedule) {
     let rows = signatures.len();
-    let pick = |what, row: usize, among: usize| random(&[seed, what, row as u64]) as usize % among;
-    let valid: Vec<bool> = (0..rows).map(|row| pick(0, row, 12) > 0).collect();
-    let (ranked, describe) = (pick(1, 0, 2) == 0, pick(2, 0, 3) > 0);
-    let old = pick(3, 0, 2) * pick(4, 0, rows / 3 + 1);
-    let ranks: Vec<Rank> = (0..rows).map(|row| [pick(5, row, 4) as u8; 32]).collect();
+    let Case { valid, old, ranked, describe } = Case::of(rows, seed);
+    let ranks: Vec<Rank> = (0..rows).map(|row| [pick(seed, 5, row, 4) as u8; 32]).collect();
 
     let clusterer = Clusterer::new(method, workspace(1 << 20, 1));
     for (part, ranked) in [(0..old, false), (old..rows, ranked)] {
