@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 use std::{fmt, iter};
 
+use dj_sql_core::retry_after;
 use http::{HeaderMap, StatusCode};
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
@@ -81,12 +82,11 @@ impl Failure {
         let named = header(headers, "x-error-code").or(header(headers, "x-ms-error-code"));
         let code = named.or(element("Code")).filter(|code| is_code(code)).unwrap_or_default();
         let region = header(headers, "x-amz-bucket-region").or(element("Region"));
-        let seconds = header(headers, "retry-after").and_then(|text| text.parse().ok());
         let refusal = Refusal {
             status,
             code: code.to_owned(),
             region: region.filter(|region| is_region(region)).map(str::to_owned),
-            retry_after: seconds.map(Duration::from_secs),
+            retry_after: retry_after(|name| header(headers, name)),
         };
         let (kind, outlook) = match status.as_u16() {
             401 | 403 => (ErrorKind::PermissionDenied, Outlook::Lasting),
@@ -186,5 +186,23 @@ impl From<object_store::Error> for Failure {
             _ => return Self::garbled(),
         };
         Self::refused(status, &HeaderMap::new(), "")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http::header::{DATE, RETRY_AFTER};
+
+    use super::*;
+
+    #[test]
+    fn a_pause_is_asked_for_in_seconds_or_by_a_date() {
+        for asked in ["7", "Fri, 01 Mar 2024 00:00:06 GMT"] {
+            let mut headers = HeaderMap::new();
+            headers.insert(DATE, "Thu, 29 Feb 2024 23:59:59 GMT".parse().unwrap());
+            headers.insert(RETRY_AFTER, asked.parse().unwrap());
+            let failure = Failure::refused(StatusCode::TOO_MANY_REQUESTS, &headers, "");
+            assert_eq!(failure.refusal.unwrap().retry_after, Some(Duration::from_secs(7)));
+        }
     }
 }

@@ -36,9 +36,9 @@ impl Budget {
         let [prompts, replies] = [&host.usage.prompt_tokens, &host.usage.completion_tokens];
         let tokens = prompts.load(Relaxed).saturating_add(replies.load(Relaxed));
         let requests = self.permitted.fetch_add(1, SeqCst);
-        let (cap, unit) = match (host.llm.max_requests, host.llm.max_tokens) {
-            (Some(cap), _) if requests >= cap => (cap, "requests"),
-            (_, Some(cap)) if tokens >= cap => (cap, "tokens"),
+        let (cap, unit, setting) = match (host.llm.max_requests, host.llm.max_tokens) {
+            (Some(cap), _) if requests >= cap => (cap, "requests", "max_requests"),
+            (_, Some(cap)) if tokens >= cap => (cap, "tokens", "max_total_tokens"),
             _ => return Ok(permit),
         };
         self.is_spent.store(true, SeqCst);
@@ -47,7 +47,7 @@ impl Budget {
             None => "Raise it. With `dj.llm_cache` on, a rerun goes on from the cache.",
         };
         Err(OperatorError::fatal(format!(
-            "the job has reached its cap of {cap} {unit}, `dj.llm_max_{unit}`. {advice}"
+            "the job has reached its cap of {cap} {unit}, `dj.llm_{setting}`. {advice}"
         )))
     }
 

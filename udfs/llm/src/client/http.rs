@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dj_sql_core::{Access, OperatorError};
+use dj_sql_core::{Access, OperatorError, retry_after};
 use ureq::{Agent, Proxy};
 use url::{Host, Url};
 
-use super::retry_after::retry_after;
 use crate::secrets::{basic_credentials, shown};
 use crate::waiting;
 
@@ -85,7 +84,7 @@ impl Line {
             let body = rest.with_config().limit(MAX_RESPONSE_BYTES).read_to_vec()?;
             Ok(Response {
                 status: head.status.as_u16(),
-                retry_after: retry_after(&head.headers),
+                retry_after: retry_after(|name| head.headers.get(name)?.to_str().ok()),
                 body,
             })
         })

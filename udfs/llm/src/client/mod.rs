@@ -7,7 +7,6 @@ mod budget;
 mod exchange;
 mod flights;
 mod http;
-mod retry_after;
 mod verdict;
 mod window;
 

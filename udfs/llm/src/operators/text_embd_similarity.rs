@@ -3,10 +3,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_schema::{DataType, Field};
 use dj_sql_core::{
-    Access, Analyzer, Document, Effect, Ends, Grounds, Operand, OperatorError, Reach, Values,
+    Access, Analyzer, Document, Effect, Ends, Example, Grounds, Operand, OperatorError, Reach,
+    Values,
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
@@ -54,13 +55,6 @@ pub struct TextEmbdSimilarity {
     id: u64,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "an example must be a string, or a struct with a `text`")]
-enum Example {
-    Text(String),
-    Row { text: String },
-}
-
 impl Default for TextEmbdSimilarity {
     fn default() -> Self {
         Self {
@@ -96,10 +90,7 @@ impl TextEmbdSimilarity {
     /// The mean of the examples' unit vectors, whose product with another is the mean cosine.
     fn centre(&self, access: &Access) -> Result<Vec<f64>, OperatorError> {
         let examples = self.valid_dataset.as_deref().unwrap_or_default();
-        let embed = |example: &Example| {
-            let (Example::Text(text) | Example::Row { text }) = example;
-            self.direction(access, text)
-        };
+        let embed = |example: &Example| self.direction(access, example.text());
         let vectors = examples.chunks(EXAMPLE_THREADS).flat_map(|chunk| {
             std::thread::scope(|scope| {
                 let threads = Vec::from_iter(chunk.iter().map(|it| scope.spawn(|| embed(it))));
@@ -148,10 +139,7 @@ impl Analyzer for TextEmbdSimilarity {
     fn prepare(&mut self) -> Result<(), OperatorError> {
         static STEPS: AtomicU64 = AtomicU64::new(0);
         self.id = STEPS.fetch_add(1, Ordering::Relaxed);
-        if self.valid_dataset.as_ref().is_none_or(Vec::is_empty) {
-            let problem = "argument `valid_dataset`: give at least one example to compare with";
-            return Err(OperatorError::new(problem));
-        }
+        Example::require("valid_dataset", self.valid_dataset.as_deref())?;
         let params = Value::Object(self.model_params.take().unwrap_or_default());
         self.connection = serde_json::from_value(params)
             .map_err(|why| OperatorError::new(format!("argument `model_params`: {why}")))?;

@@ -1,14 +1,15 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, new_empty_array};
 use arrow_schema::DataType;
 use dj_sql_assets::Vocabulary;
 use dj_sql_core::{
-    Bounds, Footprint, Inference, Model, Operand, OperatorError, Origin, Partition, Setup, Values,
+    Bounds, Example, Footprint, Inference, Model, Operand, OperatorError, Origin, Partition, Setup,
+    Values, lock,
 };
 use dj_sql_wire::{Length, Pooling, RunError, Task};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::clip::cosine;
 use crate::config::{Config, DECODERS, ENCODERS};
@@ -27,18 +28,19 @@ const EXAMPLE_TOKENS: usize = 1024;
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TextEmbdSimilarity {
-    /// A BERT, RoBERTa, XLM-R, DistilBERT, Llama or Qwen2 model: its name on the Hugging Face Hub,
-    /// or a folder.
+    /// The model's name on the server. With `is_hf_model`, a BERT, RoBERTa, XLM-R, DistilBERT,
+    /// Llama or Qwen2 model: its name on the Hugging Face Hub, or a folder.
     api_or_hf_model: String,
-    /// Must be true: the model runs here, and not behind an API.
+    /// Whether the model runs here, and not on an OpenAI-compatible server.
     is_hf_model: bool,
-    /// Has no effect on a local model.
+    /// For a server, the path after its base URL.
     #[serde(rename = "api_endpoint")]
     _api_endpoint: String,
-    /// Has no effect on a local model.
+    /// For a server, where the vector is in its reply.
     #[serde(rename = "response_path")]
     _response_path: String,
-    /// The model's `revision` and `torch_dtype`.
+    /// A local model's `revision` and `torch_dtype`, or a server's `base_url`, `api_key`,
+    /// `api_key_env`, `timeout` and `patience`.
     model_params: Option<Values>,
     /// The lowest score that is kept.
     min_score: f64,
@@ -46,21 +48,15 @@ pub struct TextEmbdSimilarity {
     max_score: f64,
     /// The examples: rows in a recipe, and in SQL strings or `{text: ...}` structs.
     valid_dataset: Option<Vec<Example>>,
-    /// Has no effect on a local model.
+    /// For a server, the length of vector to ask for. Null leaves it to the model.
     #[serde(rename = "ebd_dim")]
     _ebd_dim: i64,
-    /// `mean` or `weighted_mean` of the tokens' states. Anything else takes the last token's.
+    /// For a local model, `mean` or `weighted_mean` of the tokens' states. Anything else takes the
+    /// last token's.
     pooling: Option<String>,
     /// In a recipe, builds the text from a row's fields, as in `{title} {text}`.
     #[serde(rename = "input_template")]
     _input_template: Option<String>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "an example must be a string, or a struct with a `text`")]
-enum Example {
-    Text(String),
-    Row { text: String },
 }
 
 impl Default for TextEmbdSimilarity {
@@ -92,16 +88,11 @@ impl Model for TextEmbdSimilarity {
     const BOUNDS: &[&str] = &["min_score", "max_score"];
 
     fn prepare(&mut self) -> Result<(), OperatorError> {
+        // Without it, the engine takes the operator of this name in `dj-sql-llm`.
         if !self.is_hf_model {
-            return Err(OperatorError::new(
-                "argument `is_hf_model`: embedding through an API is not supported. Set it to \
-                 true, and give a Hugging Face model or a folder as `api_or_hf_model`.",
-            ));
+            return Err(OperatorError::new("argument `is_hf_model`: a local model needs it true"));
         }
-        if self.valid_dataset.as_ref().is_none_or(Vec::is_empty) {
-            let problem = "argument `valid_dataset`: give at least one example to compare with";
-            return Err(OperatorError::new(problem));
-        }
+        Example::require("valid_dataset", self.valid_dataset.as_deref())?;
         Params::parse(self.model_params.as_ref()).map(drop)
     }
 
@@ -124,8 +115,7 @@ impl Model for TextEmbdSimilarity {
         let tokenizer =
             Vocabulary::load(&repository)?.truncating(config.context().min(MAX_TOKENS))?;
         let examples = (1..).zip(self.valid_dataset.iter().flatten()).map(|(number, example)| {
-            let (Example::Text(text) | Example::Row { text }) = example;
-            Tokens::of(text, &tokenizer).map_err(|error| {
+            Tokens::of(example.text(), &tokenizer).map_err(|error| {
                 OperatorError::new(format!("argument `valid_dataset`: example {number}: {error}"))
             })
         });
@@ -156,7 +146,7 @@ struct Resemblance {
 impl Resemblance {
     /// The first batch to get here embeds the examples, and the others wait for it.
     fn centre(&self, partition: &dyn Partition) -> Result<Arc<[f64]>, RunError> {
-        let mut known = self.centre.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.centre);
         if let Some(centre) = &*known {
             return Ok(centre.clone());
         }

@@ -95,7 +95,7 @@ impl Bucket {
             let answer = store.get(path).await?;
             sink.start(answer.meta.size)?;
             let mut chunks = answer.into_stream();
-            while let Some(chunk) = futures::TryStreamExt::try_next(&mut chunks).await? {
+            while let Some(chunk) = chunks.try_next().await? {
                 sink.write(&chunk)?;
             }
             Ok(())

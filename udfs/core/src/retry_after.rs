@@ -2,8 +2,6 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use ureq::http::HeaderMap;
-
 /// From March, so that a leap day comes last.
 const MONTHS: [&str; 12] =
     ["Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec", "Jan", "Feb"];
@@ -12,17 +10,17 @@ const DAYS_TO_EPOCH: i64 = 719_468;
 /// More than anyone waits for, and little enough to add to the clock.
 const MAX_SECONDS: f64 = 1e9;
 
-pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| headers.get(name)?.to_str().ok();
-    let number = |name| text(name)?.trim().parse::<f64>().ok();
+/// The pause that a response asks for. `header` gives a header's value, by its name in lower case.
+pub fn retry_after<'a>(header: impl Fn(&str) -> Option<&'a str>) -> Option<Duration> {
+    let number = |name| header(name)?.trim().parse::<f64>().ok();
     let until = |date| {
         // The server's clock may differ from this one.
         let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() as i64;
-        Some((timestamp(date)? - text("date").and_then(timestamp).unwrap_or(now)) as f64)
+        Some((timestamp(date)? - header("date").and_then(timestamp).unwrap_or(now)) as f64)
     };
     let seconds = (number("retry-after-ms").map(|ms| ms / 1000.0))
         .or_else(|| number("retry-after"))
-        .or_else(|| until(text("retry-after")?))?;
+        .or_else(|| until(header("retry-after")?))?;
     Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_SECONDS)).ok()
 }
 
