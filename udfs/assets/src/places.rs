@@ -26,7 +26,7 @@ pub struct Place {
 
 impl Place {
     /// That of a model which Data-Juicer knows by this name or path.
-    pub fn of_model(name: &str) -> Self {
+    pub(crate) fn of_model(name: &str) -> Self {
         Environment::current().model(name)
     }
 

@@ -45,6 +45,11 @@ impl<'a> Repository<'a> {
         external.into_iter().chain([name.into()]).find(|folder| folder.is_dir())
     }
 
+    /// Whether the environment forbids downloads from the hub.
+    pub fn is_hub_offline() -> bool {
+        Settings::from_environment().offline
+    }
+
     #[cfg(any(test, feature = "testing"))]
     pub(crate) fn on(name: &str, hub: HubModel) -> Self {
         Self { name: name.to_owned(), source: Source::Hub(hub.into()), progress: None }

@@ -60,6 +60,12 @@ pub(super) fn locate(access: &Access, plan: &Plan) -> Result<Weights, OperatorEr
     } else if plan.model.ends_with(".gguf") {
         return Err(problem("there is no such file"));
     } else if plan.model.to_lowercase().contains("gguf") {
+        if plan.options.get("revision").is_some_and(|revision| revision != "main") {
+            return Err(problem(
+                "llama.cpp downloads only the latest revision. For another, name its file as \
+                 `gguf_file` in `model_params`.",
+            ));
+        }
         return Ok(Weights::Hub);
     }
     let converter = find("DJ_SQL_LLAMA_CONVERT", CONVERTER)?.ok_or_else(|| {

@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
+use dj_sql_assets::Repository;
 use dj_sql_core::{Access, OperatorError};
 
 use super::Plan;
 use super::gguf::{Weights, locate};
 use super::server::{Launch, Server};
-use crate::variable;
 
 const SLOTS: usize = 4;
 /// For each slot. A model's own can be 128K, whose memory would be taken at once.
@@ -33,7 +33,7 @@ pub(super) fn start(access: &Access, plan: &Plan) -> Result<Server, OperatorErro
         Weights::File(path) => command.arg("--model").arg(path),
         Weights::Temporary(path) => command.arg("--model").arg(path),
         Weights::Hub => {
-            let is_offline = variable("HF_HUB_OFFLINE").is_some_and(|value| value != "0");
+            let is_offline = Repository::is_hub_offline();
             command.args(["--hf-repo", &plan.model]).args(is_offline.then_some("--offline"))
         }
     };

@@ -42,8 +42,10 @@ pub(crate) struct Plan {
 impl Plan {
     /// The job's one plan for this model with these options.
     pub fn of(access: &Access, name: &str, options: &Values) -> Result<Arc<Self>, OperatorError> {
-        let mut options = options.clone();
-        options.retain(|_, value| !value.is_null());
+        let given = options.iter().filter(|(_, value)| !value.is_null());
+        // A command line spells them with dashes.
+        let mut options: Values =
+            given.map(|(option, value)| (option.replace('-', "_"), value.clone())).collect();
         options.sort_keys();
         let key = format!("{name} {}", Value::Object(options.clone()));
         let plan = access.host.shared(&key, || Self::new(access, name, options).map(Arc::new));

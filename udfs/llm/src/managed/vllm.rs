@@ -31,7 +31,7 @@ pub(super) fn start(access: &Access, plan: &Plan) -> Result<Server, OperatorErro
     let mut command = Command::new(&plan.program);
     command.args(["serve", &plan.model, "--served-model-name", &plan.alias]);
     for (option, value) in &plan.options {
-        command.args(flag(&option.replace('-', "_"), value)?);
+        command.args(flag(option, value)?);
     }
     let share = plan.options.get(SHARE).map(|value| {
         let problem = format!("`model_params`: `{SHARE}` must be above 0 and at most 1");

@@ -164,6 +164,6 @@ fn tokens_have_a_cap_too() {
     let (server, mut job) = (Server::start(echo), Job::new());
     job.access.host.llm.max_tokens = Some(30);
     let mut rows = job.run_many(&llm(&server, json!({})), 3, 1);
-    assert_fatal(rows.pop().unwrap(), "cap of 30 tokens, `dj.llm_max_tokens`");
+    assert_fatal(rows.pop().unwrap(), "cap of 30 tokens, `dj.llm_max_total_tokens`");
     assert_echoed(rows);
 }

@@ -81,3 +81,22 @@ fn a_model_that_it_cannot_read_ends_the_job_with_advice() {
         assert_fatal(run(""), "Name one as `gguf_file`");
     });
 }
+
+#[test]
+fn a_repository_is_left_to_it_only_at_its_latest_revision() {
+    let variables = [
+        ("DJ_SQL_LLAMA_SERVER", "./server"),
+        ("HF_ENDPOINT", "http://127.0.0.1:1"),
+        ("HF_HUB_OFFLINE", "false"),
+        ("TRANSFORMERS_OFFLINE", ""),
+    ];
+    managing(&variables, |_| {
+        // A stand-in, whose last words are its arguments.
+        fs::write("server", "#!/bin/sh\necho \"$@\"\n").unwrap();
+        fs::set_permissions("server", fs::Permissions::from_mode(0o700)).unwrap();
+        let run = |name: &str| Job::new().run(&managed(name.as_ref(), json!({})), "a");
+        let error = assert_fatal(run("org/model-GGUF"), "--hf-repo org/model-GGUF");
+        assert!(!error.contains("--offline"), "{error}");
+        assert_fatal(run("org/model-GGUF@v1"), "only the latest revision");
+    });
+}

@@ -128,6 +128,15 @@ fn models_with_shares_fit_on_one_card() {
 }
 
 #[test]
+fn options_may_be_spelt_as_on_the_command_line() {
+    managing(VLLM, |folder| {
+        let params = json!({"gpu-memory-utilization": 0.5, "tensor-parallel-size": 1});
+        let job = with_cards(Job::new(), &[100, 90]);
+        assert_eq!(allotment(&job, &model(folder, json!({}), params)), json!(["GPU-0", 1, 0.5]));
+    });
+}
+
+#[test]
 fn a_server_that_dies_gives_its_last_words() {
     managing(VLLM, |folder| {
         for (params, prompt, words) in [
