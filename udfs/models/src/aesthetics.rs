@@ -1,7 +1,7 @@
 //! The aesthetics predictor, which rates an image from CLIP's features.
 
 use dj_sql_assets::Repository;
-use dj_sql_core::{OperatorError, Origin, Setup};
+use dj_sql_core::{OperatorError, Setup};
 use dj_sql_wire::Task;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -27,12 +27,8 @@ pub(crate) struct Predictor {
 }
 
 impl Predictor {
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         if self.hf_scorer_model.is_empty() { DEFAULT_MODEL } else { &self.hf_scorer_model }
-    }
-
-    pub fn origin(&self) -> Origin {
-        Repository::origin_of(self.name())
     }
 
     pub fn load(&self, setup: &Setup<'_>) -> Result<(Images, impl Compute + use<>), OperatorError> {

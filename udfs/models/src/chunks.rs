@@ -15,9 +15,9 @@ use serde::Deserialize;
 
 use crate::clip::{DEFAULT_CLIP, Towers};
 use crate::images::{Flips, Image, Images};
-use crate::keep::Reduce;
 use crate::network::{Network, dot};
 use crate::pipeline::{Compute, Feed, Item, lists, struct_of};
+use crate::reduce::Reduce;
 use crate::texts::{Tokens, second_text, strip};
 
 /// The arguments of a filter that matches a text with its pictures.

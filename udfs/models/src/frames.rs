@@ -15,8 +15,8 @@ use serde::Deserialize;
 
 use crate::chunks::{Interleaved, Matcher};
 use crate::images::{Flips, Image, Images};
-use crate::keep::Reduce;
 use crate::pipeline::{Compute, Feed, Item, lists, pipeline, struct_of};
+use crate::reduce::Reduce;
 use crate::stash::{Stash, Stashed};
 use crate::texts::{Tokens, second_text};
 

@@ -8,13 +8,13 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use arrow_array::builder::{BinaryViewBuilder, LargeBinaryBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use bytes::Bytes;
-use dj_sql_core::{Access, OperatorError};
+use dj_sql_core::{Access, OperatorError, lock};
 use dj_sql_wire::RunError;
 
 /// The files that tickets name, by their descriptors.
@@ -74,10 +74,7 @@ impl<'a> Stash<'a> {
         };
         file.write_all_at(bytes, self.end)?;
         let words = [file.as_raw_fd() as u64, self.end, bytes.len() as u64];
-        FILES
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(words[0], Arc::downgrade(&file));
+        lock(&FILES).insert(words[0], Arc::downgrade(&file));
         self.end += words[2];
         let bytes = words.into_iter().flat_map(u64::to_le_bytes).chain([TICKET]).collect();
         Ok(Stashed(Bytes::from_owner(Ticket { bytes, _file: file })))
@@ -121,11 +118,7 @@ impl Stashed {
 fn redeem(ticket: &[u8]) -> io::Result<Vec<u8>> {
     let [descriptor, start, length] =
         std::array::from_fn(|it| u64::from_le_bytes(ticket.as_chunks().0[it]));
-    let file = FILES
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .get(&descriptor)
-        .and_then(Weak::upgrade);
+    let file = lock(&FILES).get(&descriptor).and_then(Weak::upgrade);
     let mut bytes = vec![0; length as usize];
     file.ok_or(io::ErrorKind::NotFound)?.read_exact_at(&mut bytes, start).map(|()| bytes)
 }

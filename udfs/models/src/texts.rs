@@ -10,7 +10,7 @@ use dj_sql_core::{OperatorError, Rows};
 
 use crate::pipeline::{Feed, Item};
 
-/// A text's tokens, of which there is at least one.
+/// A text's tokens. A network needs at least one.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Tokens(pub Vec<u32>);
 

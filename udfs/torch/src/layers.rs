@@ -1,7 +1,8 @@
 //! The parts that all families are made of.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use dj_sql_wire::lock;
 use serde::Deserialize;
 use tch::{Device, Kind, Tensor};
 
@@ -24,7 +25,7 @@ impl Weight {
 
     /// A handle of this thread's own to the same memory.
     pub fn get(&self) -> Tensor {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).shallow_clone()
+        lock(&self.0).shallow_clone()
     }
 
     pub fn rows(&self, indices: &Tensor) -> Result<Tensor> {

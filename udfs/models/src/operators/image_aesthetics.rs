@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::aesthetics::Predictor;
-use crate::keep::{AnyOrAll, SCORE_BOUNDS};
-use crate::pipeline::{list_of, lists, pipeline};
+use crate::pipeline::{lists, pipeline};
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose images have an aesthetics score in range. A row with no images is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -34,22 +33,17 @@ impl Default for ImageAesthetics {
     }
 }
 
-impl Model for ImageAesthetics {
+impl ScoreFilter for ImageAesthetics {
     const NAME: &str = "image_aesthetics_filter";
     const INPUT: Operand = Operand::IMAGES;
-    const STAT: Option<&str> = Some("image_aesthetics_scores");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "image_aesthetics_scores";
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(self.min_score..=self.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(self.predictor.origin())
+    fn model(&self) -> &str {
+        self.predictor.name()
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

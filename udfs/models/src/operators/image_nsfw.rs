@@ -1,14 +1,12 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::Repository;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::classes::second_class_scorer;
-use crate::keep::{AnyOrAll, SCORE_BOUNDS};
-use crate::pipeline::{list_of, lists, pipeline};
+use crate::pipeline::{lists, pipeline};
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose images have an NSFW score in range. A row with no images is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -40,22 +38,17 @@ impl Default for ImageNsfw {
     }
 }
 
-impl Model for ImageNsfw {
+impl ScoreFilter for ImageNsfw {
     const NAME: &str = "image_nsfw_filter";
     const INPUT: Operand = Operand::IMAGES;
-    const STAT: Option<&str> = Some("image_nsfw_score");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "image_nsfw_score";
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(self.min_score..=self.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.hf_nsfw_model))
+    fn model(&self) -> &str {
+        &self.hf_nsfw_model
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

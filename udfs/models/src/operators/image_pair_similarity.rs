@@ -1,17 +1,15 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::Repository;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
 use dj_sql_media::{MediaFile, Source};
 use dj_sql_wire::Length;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::clip::{DEFAULT_CLIP, Towers, cosines};
-use crate::keep::{AnyOrAll, SCORE_BOUNDS};
 use crate::network::Matrix;
-use crate::pipeline::{list_of, pipeline};
+use crate::pipeline::pipeline;
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose two images are alike, by the cosine of their CLIP features. A row that does
 /// not have two different images is rejected.
@@ -43,22 +41,17 @@ impl Default for ImagePairSimilarity {
     }
 }
 
-impl Model for ImagePairSimilarity {
+impl ScoreFilter for ImagePairSimilarity {
     const NAME: &str = "image_pair_similarity_filter";
     const INPUT: Operand = Operand { may_be_absent: false, ..Operand::IMAGES };
-    const STAT: Option<&str> = Some("image_pair_similarity");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "image_pair_similarity";
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(self.min_score..=self.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.hf_clip))
+    fn model(&self) -> &str {
+        &self.hf_clip
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

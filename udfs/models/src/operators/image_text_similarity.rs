@@ -1,14 +1,13 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::Repository;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::chunks::{Chunks, EachChunk, Matching};
-use crate::keep::{AnyOrAll, Reduce, SCORE_BOUNDS};
-use crate::pipeline::{list_of, lists, pipeline};
+use crate::pipeline::{lists, pipeline};
+use crate::reduce::Reduce;
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose images fit their text, by CLIP. The text is cut into chunks at
 /// `<|__dj__eoc|>`, and each `<__dj__image>` in a chunk stands for the row's next image. Each chunk
@@ -24,12 +23,11 @@ pub struct ImageTextSimilarity {
     reduce_mode: Reduce,
 }
 
-impl Model for ImageTextSimilarity {
+impl ScoreFilter for ImageTextSimilarity {
     const NAME: &str = "image_text_similarity_filter";
     const INPUT: Operand = Operand::IMAGES;
     const SECOND: Option<Operand> = Some(Operand::TEXT);
-    const STAT: Option<&str> = Some("image_text_similarity");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "image_text_similarity";
 
     fn prepare(&mut self) -> Result<(), OperatorError> {
         self.matching.marks.check()
@@ -39,12 +37,8 @@ impl Model for ImageTextSimilarity {
         self.any_or_all.within(self.matching.min_score..=self.matching.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.matching.hf_clip))
+    fn model(&self) -> &str {
+        &self.matching.hf_clip
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

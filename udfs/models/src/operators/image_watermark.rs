@@ -1,14 +1,12 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::Repository;
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::classes::second_class_scorer;
-use crate::keep::AnyOrAll;
-use crate::pipeline::{list_of, lists, pipeline};
+use crate::pipeline::{lists, pipeline};
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose images are unlikely to have a watermark. A row with no images is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -37,22 +35,18 @@ impl Default for ImageWatermark {
     }
 }
 
-impl Model for ImageWatermark {
+impl ScoreFilter for ImageWatermark {
     const NAME: &str = "image_watermark_filter";
     const INPUT: Operand = Operand::IMAGES;
-    const STAT: Option<&str> = Some("image_watermark_prob");
+    const STAT: &str = "image_watermark_prob";
     const BOUNDS: &[&str] = &["prob_threshold", "any_or_all"];
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(f64::NEG_INFINITY..=self.prob_threshold)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.hf_watermark_model))
+    fn model(&self) -> &str {
+        &self.hf_watermark_model
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

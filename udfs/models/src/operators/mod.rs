@@ -2,31 +2,32 @@
 
 use crate::detection::Detection;
 use crate::likelihood::Likelihood;
+use crate::scored::Scored;
 
 dj_sql_core::operators! {
     mod classify => model Classify;
     mod classify_image => model ClassifyImage;
     mod embed => model Embed;
     mod embed_image => model EmbedImage;
-    mod image_aesthetics => model ImageAesthetics;
-    mod image_nsfw => model ImageNsfw;
-    mod image_pair_similarity => model ImagePairSimilarity;
-    mod image_text_similarity => model ImageTextSimilarity;
-    mod image_watermark => model ImageWatermark;
+    mod image_aesthetics => model Scored<ImageAesthetics>;
+    mod image_nsfw => model Scored<ImageNsfw>;
+    mod image_pair_similarity => model Scored<ImagePairSimilarity>;
+    mod image_text_similarity => model Scored<ImageTextSimilarity>;
+    mod image_watermark => model Scored<ImageWatermark>;
     mod instruction_following_difficulty => model Likelihood<Difficulty>;
     mod llm_perplexity => model Likelihood<Perplexity>;
     mod query_intent => model Detection<Intent>;
     mod query_sentiment => model Detection<Sentiment>;
     mod query_topic => model Detection<Topic>;
     mod text_embd_similarity => model TextEmbdSimilarity;
-    mod text_pair_similarity => model TextPairSimilarity;
+    mod text_pair_similarity => model Scored<TextPairSimilarity>;
     mod torchscript => model Torchscript;
     mod torchscript_image => model TorchscriptImage;
     mod transcribe => model Transcribe;
-    mod video_aesthetics => model VideoAesthetics;
-    mod video_frames_text_similarity => model VideoFramesTextSimilarity;
-    mod video_nsfw => model VideoNsfw;
-    mod video_watermark => model VideoWatermark;
+    mod video_aesthetics => model Scored<VideoAesthetics>;
+    mod video_frames_text_similarity => model Scored<VideoFramesTextSimilarity>;
+    mod video_nsfw => model Scored<VideoNsfw>;
+    mod video_watermark => model Scored<VideoWatermark>;
 }
 
 #[cfg(test)]

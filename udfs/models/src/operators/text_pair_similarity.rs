@@ -1,16 +1,15 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::{Repository, Tokenizer};
-use dj_sql_core::{Bounds, Inference, Model, Operand, OperatorError, Origin, Rows, Setup};
+use dj_sql_assets::Tokenizer;
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Rows, Setup};
 use dj_sql_wire::Length;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::clip::{DEFAULT_CLIP, Towers, cosines};
-use crate::keep::{AnyOrAll, SCORE_BOUNDS};
 use crate::network::Matrix;
-use crate::pipeline::{Feed, list_of, pipeline};
+use crate::pipeline::{Feed, pipeline};
+use crate::scored::ScoreFilter;
 use crate::texts::{Tokens, first_text, second_text};
 
 /// Keeps rows whose two texts are alike, by the cosine of their CLIP features. A row with an empty
@@ -47,24 +46,19 @@ impl Default for TextPairSimilarity {
     }
 }
 
-impl Model for TextPairSimilarity {
+impl ScoreFilter for TextPairSimilarity {
     const NAME: &str = "text_pair_similarity_filter";
     const INPUT: Operand = Operand::TEXT;
     const SECOND: Option<Operand> =
         Some(Operand { name: "text_second", key: Some("text_key_second"), ..Operand::TEXT });
-    const STAT: Option<&str> = Some("text_pair_similarity");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "text_pair_similarity";
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(self.min_score..=self.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.hf_clip))
+    fn model(&self) -> &str {
+        &self.hf_clip
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

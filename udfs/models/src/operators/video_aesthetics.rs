@@ -1,15 +1,13 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_core::{Asset, Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
-use dj_sql_media::{Ffmpeg, FrameSampling};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
+use dj_sql_media::FrameSampling;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::aesthetics::Predictor;
 use crate::frames::Sampling;
-use crate::keep::{AnyOrAll, SCORE_BOUNDS};
-use crate::pipeline::list_of;
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose videos have an aesthetics score in range. A row with no videos is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -42,26 +40,17 @@ impl Default for VideoAesthetics {
     }
 }
 
-impl Model for VideoAesthetics {
+impl ScoreFilter for VideoAesthetics {
     const NAME: &str = "video_aesthetics_filter";
     const INPUT: Operand = Operand::VIDEOS;
-    const STAT: Option<&str> = Some("video_frames_aesthetics_score");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "video_frames_aesthetics_score";
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(self.min_score..=self.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(self.predictor.origin())
-    }
-
-    fn assets(&self) -> Vec<&dyn Asset> {
-        vec![&Ffmpeg]
+    fn model(&self) -> &str {
+        self.predictor.name()
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

@@ -1,16 +1,13 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::Repository;
-use dj_sql_core::{Asset, Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
-use dj_sql_media::{Ffmpeg, FrameSampling};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
+use dj_sql_media::FrameSampling;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::chunks::Matching;
 use crate::frames::Sampling;
-use crate::keep::{AnyOrAll, SCORE_BOUNDS};
-use crate::pipeline::list_of;
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose videos fit their text, by CLIP. The text is cut into chunks at
 /// `<|__dj__eoc|>`, and each `<__dj__video>` in a chunk stands for the row's next video. Each chunk
@@ -28,12 +25,11 @@ pub struct VideoFramesTextSimilarity {
     any_or_all: AnyOrAll,
 }
 
-impl Model for VideoFramesTextSimilarity {
+impl ScoreFilter for VideoFramesTextSimilarity {
     const NAME: &str = "video_frames_text_similarity_filter";
     const INPUT: Operand = Operand::VIDEOS;
     const SECOND: Option<Operand> = Some(Operand::TEXT);
-    const STAT: Option<&str> = Some("video_frames_text_similarity");
-    const BOUNDS: &[&str] = SCORE_BOUNDS;
+    const STAT: &str = "video_frames_text_similarity";
 
     fn prepare(&mut self) -> Result<(), OperatorError> {
         self.matching.marks.check()
@@ -43,16 +39,8 @@ impl Model for VideoFramesTextSimilarity {
         self.any_or_all.within(self.matching.min_score..=self.matching.max_score)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.matching.hf_clip))
-    }
-
-    fn assets(&self) -> Vec<&dyn Asset> {
-        vec![&Ffmpeg]
+    fn model(&self) -> &str {
+        &self.matching.hf_clip
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

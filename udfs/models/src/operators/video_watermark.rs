@@ -1,16 +1,13 @@
 use std::sync::Arc;
 
-use arrow_schema::DataType;
-use dj_sql_assets::Repository;
-use dj_sql_core::{Asset, Bounds, Inference, Model, Operand, OperatorError, Origin, Setup};
-use dj_sql_media::{Ffmpeg, FrameSampling};
+use dj_sql_core::{AnyOrAll, Bounds, Inference, Operand, OperatorError, Setup};
+use dj_sql_media::FrameSampling;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::classes::second_class_scorer;
 use crate::frames::Sampling;
-use crate::keep::AnyOrAll;
-use crate::pipeline::list_of;
+use crate::scored::ScoreFilter;
 
 /// Keeps rows whose videos are unlikely to have a watermark. A row with no videos is kept.
 #[derive(Deserialize, JsonSchema)]
@@ -45,26 +42,18 @@ impl Default for VideoWatermark {
     }
 }
 
-impl Model for VideoWatermark {
+impl ScoreFilter for VideoWatermark {
     const NAME: &str = "video_watermark_filter";
     const INPUT: Operand = Operand::VIDEOS;
-    const STAT: Option<&str> = Some("video_watermark_prob");
+    const STAT: &str = "video_watermark_prob";
     const BOUNDS: &[&str] = &["prob_threshold", "any_or_all"];
 
     fn bounds(&self) -> Option<Bounds> {
         self.any_or_all.within(f64::NEG_INFINITY..=self.prob_threshold)
     }
 
-    fn output_type(&self) -> Result<DataType, OperatorError> {
-        Ok(list_of(DataType::Float64))
-    }
-
-    fn origin(&self) -> Option<Origin> {
-        Some(Repository::origin_of(&self.hf_watermark_model))
-    }
-
-    fn assets(&self) -> Vec<&dyn Asset> {
-        vec![&Ffmpeg]
+    fn model(&self) -> &str {
+        &self.hf_watermark_model
     }
 
     fn load(&self, setup: &Setup<'_>) -> Result<Arc<dyn Inference>, OperatorError> {

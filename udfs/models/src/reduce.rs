@@ -1,11 +1,7 @@
-//! How a filter's several scores for a row become its verdict.
+//! How the scores of several images or frames become one.
 
-pub(crate) use dj_sql_core::AnyOrAll;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-/// The arguments of most such filters that decide only what is kept.
-pub(crate) const SCORE_BOUNDS: &[&str] = &["min_score", "max_score", "any_or_all"];
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
