@@ -4,8 +4,7 @@ use std::ops::ControlFlow;
 
 use datafusion::common::DataFusionError;
 use datafusion::sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, TableFactor, Value,
-    ValueWithSpan, VisitorMut,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, TableFactor, Value, VisitorMut,
 };
 
 use super::constants::normalise;
@@ -15,9 +14,15 @@ pub struct Hiding;
 
 fn hide(name: &str, expr: &mut Expr) {
     match expr {
-        Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => {
-            secrets::hide_text(name, text);
+        Expr::Value(literal) => {
+            let Some(text) = literal.value.clone().into_string() else { return };
+            let mut hidden = text.clone();
+            secrets::hide_text(name, &mut hidden);
+            if hidden != text {
+                literal.value = Value::SingleQuotedString(hidden);
+            }
         }
+        Expr::Nested(inner) | Expr::Cast { expr: inner, .. } => hide(name, inner),
         Expr::Array(array) => array.elem.iter_mut().for_each(|item| hide(name, item)),
         _ => {}
     }

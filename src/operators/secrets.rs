@@ -33,7 +33,8 @@ fn number_in(text: &str) -> Option<u64> {
 
 /// Replaces `text`, a value of the argument or member called `name`, if it is a secret.
 pub fn hide_text(name: &str, text: &mut String) {
-    let is_secret = NAMES.contains(&name) || (name == "base_url" && redact(text) != **text);
+    let is_address = matches!(name, "base_url" | "api_url");
+    let is_secret = NAMES.contains(&name) || (is_address && redact(text) != **text);
     if is_secret && !text.is_empty() && number_in(text).is_none() {
         let mut secrets = lock(&SECRETS);
         let known = secrets.iter().find(|(_, it)| it == text).map(|(number, _)| *number);
