@@ -15,7 +15,7 @@ mod step;
 mod union;
 mod validators;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arrow::datatypes::Schema;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
@@ -227,7 +227,7 @@ impl Recipe {
         if goal == Goal::Rows {
             return query.select(self.keys.keep_stats_in_res_ds);
         }
-        let stats = stats_file(Path::new(&self.keys.export_path));
+        let stats = stats_file(&self.places().0);
         if !query.has_records() && stats.exists() {
             listener.notice(&format!(
                 "{} is from another job, and will not match this output",
