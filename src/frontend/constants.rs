@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, FunctionArg, FunctionArgExpr, Ident, UnaryOperator,
+    self, Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, UnaryOperator,
 };
 use dj_sql_core::{Values, did_you_mean};
 use serde_json::Value;
@@ -14,6 +14,11 @@ use crate::operators::Function;
 /// A name as SQL reads it: in lower case, unless it is quoted.
 pub fn normalise(ident: &Ident) -> String {
     if ident.quote_style.is_some() { ident.value.clone() } else { ident.value.to_lowercase() }
+}
+
+/// The same for a name that may have several parts, if it has just one.
+pub fn name_of(name: &ObjectName) -> Option<String> {
+    if let [part] = &name.0[..] { part.as_ident().map(normalise) } else { None }
 }
 
 /// The arguments of one call.

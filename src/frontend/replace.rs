@@ -7,7 +7,8 @@ use datafusion::common::{DataFusionError, Result, SchemaError, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    Expr, Ident, ReplaceSelectElement, Select, SelectItem, VisitMut, VisitorMut,
+    Expr, Ident, PipeOperator, Query, ReplaceSelectElement, Select, SelectItem, VisitMut,
+    VisitorMut,
 };
 use dj_sql_core::did_you_mean;
 
@@ -57,17 +58,32 @@ impl Replaced {
 fn for_each_replacement(statement: &mut Statement, visit: impl FnMut(&mut ReplaceSelectElement)) {
     struct Visitor<F>(F);
 
-    impl<F: FnMut(&mut ReplaceSelectElement)> VisitorMut for Visitor<F> {
-        type Break = ();
-
-        fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
-            for item in &mut select.projection {
+    impl<F: FnMut(&mut ReplaceSelectElement)> Visitor<F> {
+        fn list(&mut self, items: &mut [SelectItem]) {
+            for item in items {
                 if let SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) =
                     item
                 {
                     let replacements =
                         options.opt_replace.iter_mut().flat_map(|replace| &mut replace.items);
                     replacements.for_each(|replacement| self.0(replacement));
+                }
+            }
+        }
+    }
+
+    impl<F: FnMut(&mut ReplaceSelectElement)> VisitorMut for Visitor<F> {
+        type Break = ();
+
+        fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+            self.list(&mut select.projection);
+            ControlFlow::Continue(())
+        }
+
+        fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+            for pipe in &mut query.pipe_operators {
+                if let PipeOperator::Select { exprs } = pipe {
+                    self.list(exprs);
                 }
             }
             ControlFlow::Continue(())

@@ -9,12 +9,12 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::ScalarUDF;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Select,
-    SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
+    self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, PipeOperator,
+    Query, Select, SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
 };
 use dj_sql_core::{Effect, Input, Kind, did_you_mean};
 
-use super::constants::{Arguments, normalise};
+use super::constants::{Arguments, name_of, normalise};
 use super::copy::TEE;
 use super::recipe::RECIPE;
 use super::relations::{Relation, marker};
@@ -96,8 +96,8 @@ impl<'a> Rewriter<'a> {
                 return self.note_input(inner, input);
             }
             Expr::Function(ast::Function { name, args: FunctionArguments::List(list), .. }) => {
-                let takes_json = single_name(name)
-                    .is_some_and(|it| [MEMBER, JSON_TEXT].contains(&&*normalise(it)));
+                let takes_json =
+                    name_of(name).is_some_and(|it| [MEMBER, JSON_TEXT].contains(&&*it));
                 let input = if takes_json { Input::Value } else { input };
                 if let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(first))) = list.args.first()
                 {
@@ -114,22 +114,32 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    /// Notes whether a select list passes on the fields that it does not name.
+    fn note_list(&mut self, items: &[SelectItem]) -> Result<()> {
+        let mut has_wildcard = false;
+        for item in items {
+            if let SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) = item
+            {
+                // DataFusion would ignore it, and give every column.
+                if options.opt_ilike.is_some() {
+                    return plan_err!("`* ILIKE` is not supported. Name the columns.");
+                }
+                has_wildcard = true;
+            }
+        }
+        self.takes_all_fields &= has_wildcard;
+        Ok(())
+    }
+
     fn scalar_call(&mut self, call: &mut ast::Function) -> Result<()> {
+        lambda::recover(call, self.state);
         let (function, FunctionArguments::List(list)) = (self.operator(&call.name), &mut call.args)
         else {
             return Ok(());
         };
         let Some(function) = function else {
-            let name = single_name(&call.name).map(normalise).unwrap_or_default();
-            for arg in &mut list.args {
-                if let FunctionArg::Unnamed(FunctionArgExpr::Expr(arg)) = arg
-                    && self.state.higher_order_functions().contains_key(&name)
-                {
-                    lambda::recover(arg);
-                }
-            }
             if let [FunctionArg::Unnamed(FunctionArgExpr::Expr(input))] = &list.args[..]
-                && name == REQUIRE_TEXT
+                && name_of(&call.name).is_some_and(|it| it == REQUIRE_TEXT)
             {
                 self.note_input(input, Input::Text);
             }
@@ -165,14 +175,16 @@ impl<'a> Rewriter<'a> {
     }
 
     fn table_factor(&mut self, factor: &mut TableFactor) -> Result<()> {
-        let TableFactor::Table { name, alias: own_alias, args, sample, .. } = factor else {
-            return Ok(());
-        };
-        if sample.is_some() {
+        if let TableFactor::Table { sample: Some(_), .. }
+        | TableFactor::Derived { sample: Some(_), .. } = factor
+        {
             return plan_err!(
                 "TABLESAMPLE is not supported. `WHERE random() < 0.1` takes a sample."
             );
         }
+        let TableFactor::Table { name, alias: own_alias, args, .. } = factor else {
+            return Ok(());
+        };
         if let Some(location) = location(name).filter(|_| args.is_none()) {
             // As in DuckDB, the table is called after the file.
             let shown = dj_sql_store::redact(location);
@@ -186,7 +198,7 @@ impl<'a> Rewriter<'a> {
         let Some(arguments) = args.as_ref().map(|args| args.args.clone()) else { return Ok(()) };
         let (function, place) = (self.operator(name), alias(marker(self.relations.len())));
         let Frontend { registry, resources } = self.frontend;
-        let plain_name = single_name(name).map(normalise).unwrap_or_default();
+        let plain_name = name_of(name).unwrap_or_default();
         let Read { call, name, tables } = match function {
             Some(function) if function.edits() => {
                 table_call::edit(function, arguments, place, resources)?
@@ -236,8 +248,7 @@ impl<'a> Rewriter<'a> {
 
     fn check_table_function(&self, name: &ObjectName) -> Result<()> {
         let stock = self.state.table_functions();
-        let Some(name) = single_name(name).map(normalise).filter(|name| !stock.contains_key(name))
-        else {
+        let Some(name) = name_of(name).filter(|name| !stock.contains_key(name)) else {
             return Ok(());
         };
         if name.starts_with("read_") {
@@ -267,10 +278,7 @@ impl VisitorMut for Rewriter<'_> {
         if select.projection.is_empty() {
             select.projection.push(SelectItem::Wildcard(Default::default()));
         }
-        let is_wildcard = |item: &SelectItem| {
-            matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
-        };
-        self.takes_all_fields &= select.projection.iter().any(is_wildcard);
+        flow(self.note_list(&select.projection))?;
         for item in &mut select.projection {
             // The call as it was written is a shorter name than DataFusion's, which has the table's.
             if let SelectItem::UnnamedExpr(expr @ Expr::Function(_)) = item
@@ -280,6 +288,15 @@ impl VisitorMut for Rewriter<'_> {
                     alias: Ident::with_quote('"', expr.to_string()),
                     expr: expr.clone(),
                 };
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Self::Break> {
+        for pipe in &query.pipe_operators {
+            if let PipeOperator::Select { exprs } = pipe {
+                flow(self.note_list(exprs))?;
             }
         }
         ControlFlow::Continue(())

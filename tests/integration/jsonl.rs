@@ -67,6 +67,10 @@ fn a_late_field_or_type_is_not_lost() {
         scratch.query(&format!("{sampled} SELECT * FROM 'in.jsonl' WHERE text = 'last'")),
         last
     );
+    assert_eq!(
+        scratch.query(&format!("{sampled} FROM 'in.jsonl' |> WHERE text = 'last' |> SELECT text")),
+        [json!({"text": "last"})]
+    );
     let sum = scratch.sql(&format!("{sampled} SELECT sum(n) FROM 'in.jsonl'"));
     sum.fails(1, &["in.jsonl, line 100001", "`n`", "dj.schema_sample"]);
 }

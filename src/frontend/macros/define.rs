@@ -13,10 +13,10 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use dj_sql_core::Values;
 
-use super::{Expansion, Macro, Macros, Parameter, name_of, typed};
-use crate::frontend::constants::{constant, normalise};
-use crate::frontend::depth;
+use super::{Expansion, Macro, Macros, Parameter, typed};
+use crate::frontend::constants::{constant, name_of, normalise};
 use crate::frontend::hiding::Hiding;
+use crate::frontend::{depth, lambda};
 use crate::operators::Registry;
 use crate::plan::WITH_MEMBERS;
 use crate::quoting::{self, identifier, string};
@@ -151,7 +151,9 @@ impl Macros {
         let Some(name) = name_of(name) else { return plan_err!("a function's name has no dots") };
         let is_built_in = registry.function(&name).is_some()
             || state.scalar_functions().contains_key(&name)
-            || state.aggregate_functions().contains_key(&name);
+            || state.aggregate_functions().contains_key(&name)
+            || state.window_functions().contains_key(&name)
+            || state.higher_order_functions().contains_key(&name);
         if is_built_in {
             return plan_err!("there is already a built-in function `{name}`");
         } else if self.0.contains_key(&name) && !replaces {
@@ -159,6 +161,7 @@ impl Macros {
                 "there is already a function `{name}`. CREATE OR REPLACE replaces it."
             );
         }
+        lambda::rename_parameters(&mut made.body, &name, state);
         // It keeps the functions that it calls as they are now, so it cannot call itself.
         made.body.visit(&mut Expansion(self)).break_value().map_or(Ok(()), Err)?;
         self.0.insert(name, made);

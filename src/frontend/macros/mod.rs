@@ -10,13 +10,14 @@ use std::ops::ControlFlow;
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    self, AccessExpr, CastKind, Expr, FunctionArguments, Ident, ObjectName, Select, SelectItem,
-    Subscript, Value, VisitorMut, visit_expressions, visit_expressions_mut,
+    self, AccessExpr, CastKind, Expr, FunctionArguments, Ident, Select, SelectItem, Subscript,
+    Value, VisitorMut, visit_expressions, visit_expressions_mut,
 };
 
 pub use dialect::bare_bodies;
 
-use super::constants::{Arguments, normalise};
+use super::constants::{Arguments, name_of, normalise};
+use super::hiding::Hiding;
 use super::{depth, visit};
 
 /// Each use of a parameter copies its argument, so nested calls can grow without end.
@@ -38,10 +39,6 @@ struct Macro {
 /// Those that an engine has been given, by name.
 #[derive(Debug, Default)]
 pub struct Macros(HashMap<String, Macro>);
-
-fn name_of(name: &ObjectName) -> Option<String> {
-    if let [part] = &name.0[..] { part.as_ident().map(normalise) } else { None }
-}
 
 fn typed(expr: Expr, data_type: Option<&ast::DataType>) -> Expr {
     let expr = Box::new(expr);
@@ -103,7 +100,12 @@ impl Macro {
 impl Macros {
     /// Replaces the calls in `statement`.
     pub fn expand(&self, statement: &mut Statement) -> Result<()> {
-        if self.0.is_empty() { Ok(()) } else { visit(statement, &mut Expansion(self)) }
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        visit(statement, &mut Expansion(self))?;
+        // Only now can it be seen that an argument is a key.
+        visit(statement, &mut Hiding)
     }
 
     fn of_call<'a>(&'a self, expr: &'a Expr) -> Option<(String, &'a Macro, &'a ast::Function)> {
