@@ -8,6 +8,7 @@ pub mod decontaminate;
 mod dedup;
 mod depth;
 mod edit;
+mod from_first;
 mod hiding;
 mod lambda;
 mod macros;
@@ -57,10 +58,14 @@ pub fn parse(sql: &str) -> Result<VecDeque<Statement>> {
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
     let mut tokens = tokens.map_err(ParserError::from)?;
     macros::bare_bodies(&mut tokens);
-    let parser = DFParserBuilder::new(tokens).with_dialect(&GenericDialect);
+    let parser = DFParserBuilder::new(from_first::mark(tokens)).with_dialect(&GenericDialect);
     let mut statements =
         parser.with_recursion_limit(SQL_DEPTH.get()).build()?.parse_statements()?;
-    statements.iter_mut().try_for_each(|it| visit(it, &mut hiding::Hiding)).map(|()| statements)
+    for statement in &mut statements {
+        visit(statement, &mut from_first::Unmarking)?;
+        visit(statement, &mut hiding::Hiding)?;
+    }
+    Ok(statements)
 }
 
 /// Takes `visitor` through all the SQL in `statement`.

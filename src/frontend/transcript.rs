@@ -168,6 +168,26 @@ mod tests {
     }
 
     #[test]
+    fn a_subquery_that_starts_with_from_is_written_so() {
+        let sql = "SELECT * FROM dedup_exact((FROM docs))";
+        assert_eq!(whole(&parse_one(sql).unwrap()).unwrap(), sql);
+    }
+
+    #[test]
+    fn a_key_is_hidden_however_it_is_written() {
+        let arguments = [
+            "api_key => $$hush$$",
+            "api_key => ('hush')",
+            "api_key => CAST('hush' AS TEXT)",
+            "api_url => 'http://me:hush@127.0.0.1:1/chat/completions'",
+        ];
+        for argument in arguments {
+            let statement = parse_one(&format!("COPY (SELECT f({argument})) TO 'o.csv'")).unwrap();
+            assert!(secrets::are_in(&copied_query(&statement).unwrap()), "{argument}");
+        }
+    }
+
+    #[test]
     fn a_cluster_gets_all_of_a_statement() {
         let sql = "COPY (SELECT llm('a''b', api_key => 'hush') FROM 's3://key:hush@b/a.csv') \
                    TO 'it''s' STORED AS CSV PARTITIONED BY (a, \"B\") \
