@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int32Array, Int64Array, LargeStringArray, RecordBatch, StringArray};
+use arrow::array::{
+    ArrayRef, Float64Array, Int32Array, Int64Array, LargeStringArray, RecordBatch, StringArray,
+};
 use arrow::datatypes::DataType;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -52,6 +54,20 @@ fn columns_and_row_groups_are_pruned_below_operators() {
         ),
         "{plan}"
     );
+}
+
+#[test]
+fn pruning_loses_no_row_with_nan() {
+    let scratch = Scratch::new();
+    let scores = (0..300).map(|id| if id % 100 == 7 { f64::NAN } else { 1.0 });
+    let scores: ArrayRef = Arc::new(Float64Array::from_iter_values(scores));
+    let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(0..300));
+    write(&scratch, "in.parquet", vec![("score", scores), ("id", ids)]);
+    for test in ["score > 5", "score <> 1"] {
+        let sql = format!("SELECT id FROM 'in.parquet' WHERE {test} AND id >= 100");
+        assert_eq!(column(&scratch.query(&sql), "id"), json!([107, 207]));
+        assert_eq!(scratch.totals(), [200, 2, 198, 0]);
+    }
 }
 
 #[test]

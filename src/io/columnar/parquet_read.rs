@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef, TimeUnit};
 use bytes::Bytes;
 use datafusion::common::Result;
 use datafusion::datasource::physical_plan::parquet::{
@@ -22,16 +22,27 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::scan::Run;
-use super::types::with_views;
+use super::types::{changed, with_views};
 use crate::io::blob::Opened;
 use crate::io::input_file::InputFile;
 use crate::io::read_error;
+use crate::io::row_id::HIDDEN;
 use crate::pool::BATCH_BYTES;
 
 const MAX_BATCH_ROWS: usize = 8192;
 
 /// Rules out row groups by their statistics.
 pub type Pruning = Option<Arc<PruningPredicate>>;
+
+/// The bounds of a column of floats leave out NaN, which SQL orders with the numbers, so they would
+/// rule out rows that pass. Under another name, the column's statistics are not found.
+fn hiding_floats(field: &FieldRef) -> FieldRef {
+    let has_floats = match field.data_type() {
+        DataType::Dictionary(_, values) => values.is_floating(),
+        other => other.is_floating(),
+    };
+    if has_floats { Arc::new(Field::clone(field).with_name(HIDDEN)) } else { field.clone() }
+}
 
 impl Length for Opened {
     fn len(&self) -> u64 {
@@ -92,8 +103,14 @@ impl ParquetFile {
         let mut wanted = RowGroupAccessPlanFilter::new(ParquetAccessPlan::new_all(groups.len()));
         if let Some(pruning) = pruning.as_ref().filter(|pruning| this.has_types_of(pruning)) {
             let metrics = ParquetFileMetrics::new(0, "", &ExecutionPlanMetricsSet::new());
-            let (arrow, parquet) = (this.footer.schema(), this.footer.parquet_schema());
-            wanted.prune_by_statistics(arrow, parquet, groups, pruning, &metrics);
+            let arrow = changed(this.footer.schema(), hiding_floats);
+            wanted.prune_by_statistics(
+                &arrow,
+                this.footer.parquet_schema(),
+                groups,
+                pruning,
+                &metrics,
+            );
         }
         let mut starts = vec![0];
         for group in groups {
