@@ -8,7 +8,8 @@ use dj_sql_formats::{Content, Kind, Medium, TEXT_SUFFIXES};
 use super::compression::Compression;
 
 pub const KNOWN: &str = "Parquet, Arrow, JSON, JSON Lines, CSV, TSV, plain text, WebDataset and \
-                         media, each known by its suffix, after which can come .gz, .zst, .bz2 or .xz";
+                         media, each known by its suffix. All but Parquet, Arrow and media can \
+                         also end in .gz, .zst, .bz2 or .xz";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {

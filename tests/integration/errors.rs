@@ -110,6 +110,17 @@ fn a_column_missing_from_an_empty_file_is_explained() {
 }
 
 #[test]
+fn a_file_that_is_there_but_is_not_read_is_explained() {
+    let scratch = Scratch::with("in/_rows.jsonl", "{\"text\": \"a\"}\n");
+    scratch.sql("FROM 'in'").fails(1, &["in/_rows.jsonl", "only if it is given by name"]);
+    assert_eq!(scratch.query("FROM 'in/_rows.jsonl'").len(), 1);
+    std::os::unix::fs::symlink("gone", scratch.path("link.jsonl")).unwrap();
+    scratch.sql("FROM 'link.jsonl'").fails(1, &["link.jsonl: it is a broken link to gone"]);
+    scratch.write("in.parquet.gz", "x");
+    scratch.sql("FROM 'in.parquet.gz'").fails(1, &["All but Parquet"]);
+}
+
+#[test]
 fn a_file_that_is_not_what_its_name_says_is_refused() {
     for (name, content, word) in [
         ("in.json", &b"[{\"text\": \"a\"}, {"[..], "line 1"),

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
@@ -22,6 +23,10 @@ pub fn find(location: &str, found: &mut Found) -> Result<()> {
         plan_err!("cannot read {scheme}://: the stores are s3, gs, az, hf, http and https")
     } else if location.contains(WILDCARDS) {
         walk.add_matches(location)
+    } else if path.try_exists().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+        plan_err!("cannot read {location}: there is no permission to enter a folder on its way")
+    } else if let Ok(target) = fs::read_link(path) {
+        plan_err!("cannot read {location}: it is a broken link to {}", target.display())
     } else {
         plan_err!("no such file or folder: {location}.{}", similar_name(path))
     }

@@ -174,6 +174,11 @@ impl Found {
         captions.attach(&mut files);
         if files.is_empty() {
             return match (others.first(), suffixes.join(" or ")) {
+                (Some(other), _) if Format::is_table(other) => plan_err!(
+                    "there are no files to read in {location}. {} is named like a hidden file or \
+                     a program's record, and is read only if it is given by name.",
+                    other.display()
+                ),
                 (Some(other), _) => {
                     plan_err!("cannot read {}: the formats are {KNOWN}", other.display())
                 }
