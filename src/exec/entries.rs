@@ -34,6 +34,11 @@ pub struct Mark {
 }
 
 impl Mark {
+    /// For an export, which can still reject the rows that it packs as samples.
+    pub fn rows_written(&self) -> u64 {
+        self.rows_in - self.rejected
+    }
+
     /// Adds the counts of later rows, which have gone through the same stage elsewhere.
     pub fn add(&mut self, more: &Self) {
         self.started |= more.started;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use dj_sql::datafusion::datasource::MemTable;
 use dj_sql::datafusion::execution::FunctionRegistry;
 use dj_sql::datafusion::execution::object_store::ObjectStoreUrl;
@@ -112,10 +112,22 @@ async fn a_failing_row_costs_one_row_and_the_order_is_restored() {
 }
 
 #[tokio::test]
+async fn a_copy_counts_only_the_rows_that_it_has_written() {
+    let scratch = Scratch::with("in.jsonl", "{\"images\": [\"gone.jpg\"]}\n{\"images\": []}\n");
+    let (from, to) = (scratch.path("in.jsonl"), scratch.path("o.tar"));
+    let sql = format!("COPY (FROM '{}') TO '{}'", from.display(), to.display());
+    let engine = builder().build().unwrap();
+    let counts = engine.sql(&sql).await.unwrap().collect().await.unwrap();
+    assert_eq!(counts[0].column(0).as_primitive::<UInt64Type>().value(0), 1);
+}
+
+#[tokio::test]
 async fn a_panic_fails_its_job_and_no_other() {
     let engine = builder().build().unwrap();
     let failed = engine.sql("SELECT fussy('boom')").await.unwrap().collect().await;
     assert!(failed.unwrap_err().to_string().contains("boom"));
+    let failed = engine.sql("SELECT parse('x')").await.unwrap().collect().await;
+    assert!(failed.unwrap_err().to_string().contains("ParseIntError"));
     assert_eq!(numbers(engine.sql("SELECT parse(fussy('5'))").await.unwrap()).await, [5]);
 }
 

@@ -75,7 +75,11 @@ impl Scheduler {
     fn run(self: Arc<Self>, seat: usize, batch: Batch) {
         let started = Instant::now();
         let attempt = panic::catch_unwind(AssertUnwindSafe(|| self.attempt(seat, &batch)));
-        let attempt = attempt.unwrap_or_else(|_| Attempt::Fatal("it panicked".to_owned()));
+        let attempt = attempt.unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied());
+            Attempt::Fatal(format!("it panicked: {}", text.unwrap_or("there is no message")))
+        });
         let mut queue = lock(&self.queue);
         queue.time += started.elapsed();
         let sequel = queue.settle(seat, batch, attempt);

@@ -288,7 +288,7 @@ impl Stage for Export {
                     *lock(&probe.writing) = started.elapsed();
                 }
             }
-            let count = UInt64Array::from(vec![self.ledger.entries().rows_in]);
+            let count = UInt64Array::from(vec![self.ledger.entries().rows_written()]);
             batch::assemble(schema, vec![Arc::new(count)], 1)
         };
         Ok(stream::once(written).boxed())
