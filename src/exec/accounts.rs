@@ -11,8 +11,8 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::ledger::{Counts, QUOTED_REJECTIONS};
-use super::stage::Stage;
-use super::{StageExec, dispatch, export, resume, shared};
+use super::stage::{Stage, stage_of};
+use super::{dispatch, export, resume, shared};
 use crate::io::row_id::RowId;
 use crate::report::{StepSummary, Summary};
 
@@ -129,7 +129,7 @@ impl Looseness {
         let (mut clauses, mut has_ids) = (indexmap::IndexSet::new(), false);
         let mut may_stop_early = false;
         plan.apply(|node| {
-            let clause = match node.downcast_ref::<StageExec>().map(|exec| exec.stage.name()) {
+            let clause = match stage_of(node).map(|stage| stage.name()) {
                 Some(export::NAME) => {
                     has_ids = RowId::find(&node.children()[0].schema()).is_some();
                     None
@@ -162,8 +162,7 @@ impl Accounts {
     pub fn of(plan: &Arc<dyn ExecutionPlan>, delivered: u64) -> Result<Self> {
         // From the top, so that no stage counts a row which the one below it does not.
         plan.apply(|node| {
-            node.downcast_ref::<StageExec>()
-                .inspect(|it| it.stage.ledger().entries().is_closed = true);
+            stage_of(node).inspect(|stage| stage.ledger().entries().is_closed = true);
             Ok(TreeNodeRecursion::Continue)
         })?;
         let mut totals = totals(plan);
@@ -214,7 +213,7 @@ pub fn number_steps(plan: &Arc<dyn ExecutionPlan>) -> Vec<Counted> {
     #[recursive::recursive]
     fn visit(plan: &Arc<dyn ExecutionPlan>, last: &mut (usize, String), all: &mut Vec<Counted>) {
         plan.children().into_iter().for_each(|child| visit(child, last, all));
-        let stage = plan.downcast_ref::<StageExec>().map(|exec| exec.stage.clone());
+        let stage = stage_of(plan).cloned();
         let Some(stage) = stage.filter(|stage| stage.ledger().entries().started) else { return };
         let numbers = stage.ledger().steps.iter().map(|step| {
             if !(step.continues && last.1 == step.op) {
@@ -261,12 +260,12 @@ fn add_steps(Counted { stage, numbers, .. }: &Counted, summary: &mut Summary) {
 
 #[recursive::recursive]
 fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
-    let Some(exec) = plan.downcast_ref::<StageExec>() else { return totals_of_stock_node(plan) };
-    if [resume::SPOOL, dispatch::NAME].contains(&exec.stage.name()) {
+    let Some(stage) = stage_of(plan) else { return totals_of_stock_node(plan) };
+    if [resume::SPOOL, dispatch::NAME].contains(&stage.name()) {
         return totals(plan.children()[0]);
     }
     let (rows_in, rejected, steps) = {
-        let entries = exec.stage.ledger().entries();
+        let entries = stage.ledger().entries();
         (entries.rows_in, entries.rejected, entries.steps.clone())
     };
     let mut totals = match plan.children().first() {
@@ -284,7 +283,7 @@ fn totals(plan: &Arc<dyn ExecutionPlan>) -> Totals {
     } else {
         totals.rejected_later += rejected;
     }
-    match exec.stage.name() {
+    match stage.name() {
         shared::NAME => totals.relation = totals.relation.max(Relation::Joined),
         export::NAME => totals.written = Some(rows_in - rejected),
         _ => {}

@@ -11,7 +11,7 @@ use futures::StreamExt;
 
 use super::job::Job;
 use super::ledger::Ledger;
-use super::stage::{Input, Pace, Stage};
+use super::stage::{Input, Pace, Stage, stage_of};
 use super::{StageExec, source};
 use crate::io::columnar::{self, Pruning};
 use crate::io::format::Format;
@@ -124,7 +124,7 @@ impl Scan {
 
     /// `plan` with its rows' ids as one more column, if it is a scan that lacks them.
     pub fn adding_ids(plan: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
-        let stage = &plan.downcast_ref::<StageExec>()?.stage;
+        let stage = stage_of(plan)?;
         let reading =
             stage.reading().filter(|it| RowId::find(&it.schema).is_none())?.clone().with_ids();
         let (schema, ledger) =

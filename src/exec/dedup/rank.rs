@@ -13,16 +13,16 @@ pub fn is_rankable(data_type: &DataType) -> bool {
     is_narrow || *data_type == DataType::Boolean || Input::Text.accepts(data_type)
 }
 
-/// Null and NaN come last, whether or not the largest `is_best`.
-pub fn ranks(values: &ArrayRef, is_best: bool) -> Result<Vec<Rank>> {
+/// Null and NaN come last, whether or not the `largest_wins`.
+pub fn ranks(values: &ArrayRef, largest_wins: bool) -> Result<Vec<Rank>> {
     if Input::Text.accepts(values.data_type()) {
-        let rank = |text: Option<&str>| match text {
-            // No byte of UTF-8 is near 255, so this leaves the last place to null.
-            Some(text) => {
-                Ok(padded(text.as_bytes())?.map(|byte| if is_best { 254 - byte } else { byte }))
-            }
-            None => Ok([u8::MAX; _]),
-        };
+        let rank =
+            |text: Option<&str>| match text {
+                // No byte of UTF-8 is near 255, so this leaves the last place to null.
+                Some(text) => Ok(padded(text.as_bytes())?
+                    .map(|byte| if largest_wins { 254 - byte } else { byte })),
+                None => Ok([u8::MAX; _]),
+            };
         return cast(values, &DataType::Utf8View)?.as_string_view().iter().map(rank).collect();
     }
     let mut values = values.clone();
@@ -32,7 +32,7 @@ pub fn ranks(values: &ArrayRef, is_best: bool) -> Result<Vec<Rank>> {
         let numbers = numbers.as_primitive::<Float64Type>().unary::<_, Float64Type>(|it| it + 0.0);
         values = nullif(&numbers, &BooleanArray::from_unary(&numbers, f64::is_nan))?;
     }
-    let order = SortOptions { descending: is_best, nulls_first: false };
+    let order = SortOptions { descending: largest_wins, nulls_first: false };
     let field = SortField::new_with_options(values.data_type().clone(), order);
     let rows = RowConverter::new(vec![field])?.convert_columns(&[values])?;
     rows.iter().map(|row| padded(row.data())).collect()

@@ -11,11 +11,11 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::exec::StageExec;
 use crate::exec::checkpoint;
 use crate::exec::dispatch::Role;
 use crate::exec::job::Job;
 use crate::exec::scan::Reading;
+use crate::exec::stage::stage_of;
 use crate::io::row_id::RowId;
 use crate::io::span::Span;
 use crate::io::{Place, batch};
@@ -36,13 +36,11 @@ pub struct Reread {
 fn origin(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Option<(&Reading, usize)> {
     let (mut plan, mut column) = (plan, column);
     loop {
-        match plan.downcast_ref::<StageExec>().map(|exec| &exec.stage) {
-            Some(stage) => match stage.reading() {
-                Some(reading) => return Some((reading, column)),
-                None => column = stage.passes(column)?,
-            },
-            None => return None,
+        let stage = stage_of(plan)?;
+        if let Some(reading) = stage.reading() {
+            return Some((reading, column));
         }
+        column = stage.passes(column)?;
         plan = plan.children().first()?;
     }
 }

@@ -18,7 +18,7 @@ use crate::exec::checkpoint::Checkpoint;
 use crate::exec::dropped::Measured;
 use crate::exec::job::Job;
 use crate::exec::ledger::{Ledger, Nature, Tally};
-use crate::exec::stage::{Input, Stage};
+use crate::exec::stage::{Input, Stage, stage_of};
 use crate::io::row_id::RowId;
 use crate::pool::Flow;
 
@@ -34,7 +34,7 @@ pub fn needs_all_rows(plan: &Arc<dyn ExecutionPlan>, job: &Job) -> Result<bool> 
 
 /// Whether it makes new rows, and each from several.
 fn gathers_rows(node: &Arc<dyn ExecutionPlan>) -> bool {
-    node.downcast_ref::<StageExec>().is_some_and(|StageExec { stage, .. }| {
+    stage_of(node).is_some_and(|stage| {
         stage.name() != EXPAND
             && stage.ledger().steps.first().is_some_and(|it| it.nature == Nature::Reshapes)
     })

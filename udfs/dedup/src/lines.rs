@@ -123,7 +123,6 @@ fn finished() -> io::Error {
 
 /// The lines to remove. Several threads may read it at once.
 pub struct Removals {
-    scratch: Scratch,
     sorted: List<2>,
 }
 
@@ -131,7 +130,7 @@ impl Removals {
     pub(crate) fn new(scratch: &Scratch, places: Buckets<2>) -> io::Result<Self> {
         let mut sorted = List::new(scratch, scratch.memory() / 8);
         places.drain_all_sorted(scratch.memory() / 4, |place| sorted.push(place))?;
-        Ok(Self { scratch: scratch.clone(), sorted })
+        Ok(Self { sorted })
     }
 
     /// Those in the rows, each as its row and its index there, in order.
@@ -139,11 +138,6 @@ impl Removals {
         let start = self.count_before(rows.start)?;
         let lines = self.sorted.read(start..self.count_before(rows.end)?.max(start))?;
         Ok(lines.into_iter().map(|[row, index]| (row, index as u32)).collect())
-    }
-
-    /// All the bytes that were written to temporary files. Not all of them were there at once.
-    pub fn spilled_bytes(&self) -> u64 {
-        self.scratch.spilled_bytes()
     }
 
     fn count_before(&self, row: u64) -> io::Result<usize> {
