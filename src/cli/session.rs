@@ -82,7 +82,7 @@ impl Session {
                 ("llm_cache", &args.llm_cache),
                 ("llm_concurrency", &args.llm_concurrency),
                 ("llm_max_requests", &args.llm_max_requests),
-                ("llm_max_tokens", &args.llm_max_tokens),
+                ("llm_max_total_tokens", &args.llm_max_total_tokens),
             ] {
                 value.iter().try_for_each(|it| settings.set(name, it)).map_err(Failure::Usage)?;
             }
@@ -128,6 +128,7 @@ impl Session {
             Some(_) => cluster::was_unsampled(&output, &run_folder, &settings, &resources.storage),
             None => resume::was_unsampled(&output, &run_folder, &resources.storage),
         };
+        trace::tell_of_gaps(recipe, &resources.listener);
         let run = async |job: DataFrame| self.run(job.clone()).await.map(|()| job);
         let job = self.with_job(recipe, may_sample, run).await?;
         trace::clear(&run_folder);

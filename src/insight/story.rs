@@ -139,7 +139,10 @@ async fn examples(
     }
     origins.extend(run.rejections(|_, it| it.op.as_ref() == Some(op))?.into_iter().map(|it| it.0));
     if origins.is_empty() {
-        warnings.push(format!("the ledger has no row of this step that leads back to a file, and it changes none in a sample of up to {SAMPLE_ROWS}"));
+        warnings.push(format!(
+            "the ledger has no row of this step that leads back to a file, and it rewrites no text \
+             in a sample of up to {SAMPLE_ROWS}. --field, --text and --line show all that it does to a row."
+        ));
     }
     Ok(origins.into_iter().take(most).collect())
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use datafusion::common::Result;
 use datafusion::prelude::DataFrame;
-use indexmap::IndexMap;
+use dj_sql_core::Kind;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value};
 
 use super::Origin;
@@ -14,10 +15,12 @@ use super::rows::{self, Row};
 use super::way::{Outcome, Stop, Ways};
 use crate::exec::dropped::Example;
 use crate::exec::export::STATS;
-use crate::frontend::recipe::Tracing;
+use crate::frontend::recipe::{Recipe, Tracing};
 use crate::io::output::{Staged, publish};
 use crate::lock;
+use crate::operators::Call;
 use crate::plan::file_tables;
+use crate::report::Listener;
 use crate::resources::Resources;
 
 const FOLDER: &str = "trace";
@@ -36,6 +39,21 @@ pub fn clear(run_folder: &Path) {
         }
     }
     _ = std::fs::remove_dir(folder);
+}
+
+/// Names the mappers that will have no trace, which would look as if they had changed nothing.
+pub fn tell_of_gaps(recipe: &Recipe, listener: &Listener) {
+    let Some(tracing) = recipe.tracing() else { return };
+    let mappers = recipe.calls().filter(|call| call.function.definition.kind == Kind::Mapper);
+    let names = mappers.filter(|call| !call.rewrites()).map(Call::operator);
+    let names: IndexSet<&str> = names.filter(|name| tracing.covers(name)).collect();
+    if !names.is_empty() {
+        listener.notice(&format!(
+            "the tracer shows only what a mapper rewrites in place, so not the work of {}. \
+             `dj-sql why` shows that for a row.",
+            Vec::from_iter(names).join(", ")
+        ));
+    }
 }
 
 /// For `job`, which has just ended.
@@ -106,13 +124,15 @@ fn change(row: &Row, keys: &[String], before: &str, after: &str) -> Row {
         .collect())
 }
 
-/// `row` with what the steps up to this one have rewritten and measured.
+/// `row` with what the steps up to this one have rewritten, and what its filters have measured.
 fn as_it_reaches(step: usize, row: &Row, way: &[Stop]) -> Row {
     let mut row = row.clone();
     let mut stats: Map<String, Value> =
         row.0.get(STATS).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
     for stop in way.iter().filter(|stop| stop.step <= step) {
-        stats.extend(stop.values.clone());
+        if stop.judges {
+            stats.extend(stop.values.clone());
+        }
         let Outcome::Changed { before, after } = &stop.outcome else { continue };
         // A step does not say which field it has read, but what that held.
         let mut fields = Vec::from_iter(row.0.iter_mut());

@@ -24,6 +24,8 @@ pub struct Stop {
     /// From 1, as in the summary.
     pub step: usize,
     pub op: String,
+    /// Whether the step keeps or drops rows. Only then are its values statistics.
+    pub judges: bool,
     pub outcome: Outcome,
     /// What it measured, or the labels that it gave.
     pub values: Map<String, Value>,
@@ -100,6 +102,7 @@ fn add(part: &Part, judges: bool, findings: &Findings, stops: &mut HashMap<Origi
             stops.entry(origin).or_default().push(Stop {
                 step: part.number,
                 op: part.step.op.clone(),
+                judges,
                 outcome,
                 values,
             });

@@ -78,3 +78,14 @@ fn it_changes_no_result_and_leaves_no_old_trace() {
             .contains("only `dj-sql process`")
     );
 }
+
+#[test]
+fn a_mapper_of_several_fields_is_named_and_gives_no_statistics() {
+    let scratch = rows();
+    let recipe =
+        "open_tracer: true\nprocess: [usage_counter_mapper, text_length_filter: {min_len: 5}]";
+    let notes = scratch.recipe(recipe, &[]).ok().stderr;
+    assert!(notes.contains("not the work of usage_counter_mapper."), "{notes}");
+    let dropped = scratch.rows("out/_o.run/trace/sample_trace-text_length_filter.jsonl");
+    assert_eq!(dropped[0]["__dj__stats__"], json!({"text_len": 4}));
+}

@@ -24,7 +24,7 @@ pub fn line(story: &Story) -> String {
     format!("{line},\"row\":{row}}}\n")
 }
 
-fn stop(Stop { step, op, outcome, values }: &Stop) -> Value {
+fn stop(Stop { step, op, outcome, values, .. }: &Stop) -> Value {
     let mut record = json!({"step": step, "op": op, "outcome": outcome.word(), "values": values});
     if let Outcome::Changed { before, after } = outcome {
         (record["before"], record["after"]) = (before.as_str().into(), after.as_str().into());

@@ -49,7 +49,7 @@ pub fn tell(story: &Story, step: Option<usize>) -> String {
     let way: Vec<&Stop> = way.iter().filter(shown).collect();
     let width =
         way.iter().map(|stop| stop.op.chars().count()).filter(|it| *it < 48).max().unwrap_or(0);
-    for Stop { step, op, outcome, values } in
+    for Stop { step, op, outcome, values, .. } in
         way.chunk_by(|a, b| a.step == b.step).flat_map(|it| it.iter().take(PARTS))
     {
         let values: Vec<_> =
