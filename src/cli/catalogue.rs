@@ -54,8 +54,11 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
     }
     let chosen = name.filter(|_| foreign.is_empty()).map(|name| {
         registry.function(name).ok_or_else(|| {
-            let advice =
-                did_you_mean(name, registry.functions().iter().map(|function| function.name));
+            let tables = reference::table_functions().map(|it| it.name);
+            let names = (registry.functions().iter().map(|function| function.name))
+                .chain(registry.foreign().map(|it| it.0.name))
+                .chain(tables.into_iter().filter(|_| for_people));
+            let advice = did_you_mean(name, names);
             plan_datafusion_err!("unknown operator `{name}`.{advice}")
         })
     });
@@ -102,9 +105,15 @@ pub fn operators(registry: &Registry, name: Option<&str>, format: Format) -> Res
         ));
     }
     let row = |definition: &Arc<Definition>| {
+        // A filter's common arguments are Data-Juicer's, but a deduplicator's are found nowhere else.
+        let common = match definition.kind {
+            Kind::Deduplicator => definition.common_arguments(),
+            _ => Vec::new(),
+        };
         let defaults = definition
             .arguments
             .iter()
+            .chain(&common)
             .map(|argument| (argument.name.clone(), argument.default.clone()));
         json!({
             "name": definition.name,
@@ -155,7 +164,9 @@ pub fn devices(format: Format) -> Result<(), Failure> {
 
 /// Prints objects that all have the same keys, in any format.
 pub fn records(rows: Vec<Value>, format: Format) -> Result<(), Failure> {
-    if format == Format::Jsonl {
+    if rows.is_empty() {
+        return Ok(());
+    } else if format == Format::Jsonl {
         return print_jsonl(rows.iter().map(|row| format!("{row}\n")).collect::<String>());
     }
     let cell = |value: &Value| {

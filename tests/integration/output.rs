@@ -113,6 +113,7 @@ fn many_rejected_rows_are_shouted_and_can_fail_the_job() {
     assert!(
         scratch.recipe("", &["--max-rejected", "0.05"]).ok().stderr.contains("5.0% OF THE ROWS")
     );
+    scratch.recipe("", &["--max-rejected", "1"]).fails(2, &["one row, 1% or all"]);
     scratch.recipe("", &["--max-rejected", "5"]).fails(2, &["such as 0.01 or 1%"]);
 }
 
@@ -167,4 +168,13 @@ fn ops_lists_each_operator_with_its_defaults() {
     models.sort_unstable();
     assert_eq!(column(&tagged, "name"), json!(models));
     assert!(scratch.run(&["ops", "num_words"]).ok().stdout.contains("The fewest words"));
+}
+
+#[test]
+fn ops_has_a_deduplicators_common_arguments_and_suggests_any_name_that_it_knows() {
+    let scratch = Scratch::new();
+    let listed = scratch.run(&["ops", "dedup_exact", "--format", "jsonl"]).ok().stdout;
+    assert_eq!(crate::scratch::parse_lines(&listed)[0]["arguments"]["flag"], false);
+    scratch.run(&["ops", "nlpaug_en_mappr"]).fails(1, &["`nlpaug_en_mapper`"]);
+    scratch.run(&["ops", "decontaminat"]).fails(1, &["`decontaminate`"]);
 }

@@ -241,3 +241,10 @@ fn a_bound_that_is_turned_around_or_open_is_told_as_such() {
         assert!(why(&scratch, &["--line", "2", "--file", "./in.jsonl"]).ok().stdout.contains(told));
     }
 }
+
+#[test]
+fn a_job_without_steps_lists_none_as_csv() {
+    let scratch = Scratch::with("in.jsonl", "{\"text\": \"a\"}\n");
+    scratch.sql("COPY (FROM 'in.jsonl') TO 'o.jsonl'").ok();
+    assert_eq!(scratch.run(&["why", "o.jsonl", "--format", "csv"]).ok().stdout, "");
+}
