@@ -30,8 +30,10 @@ impl Gatherer {
     /// Adds a line, and gives the entry that it ends.
     pub fn push(&mut self, line: &str) -> Option<String> {
         let is_command = self.0.is_empty() && command(line).is_some();
+        // Reading the entry again after every line would take quadratic time.
+        let may_end = self.0.is_empty() || line.contains(';') || line.contains("*/");
         self.0.extend([line, "\n"]);
-        (is_command || is_complete(&self.0)).then(|| self.take())
+        (is_command || (may_end && is_complete(&self.0))).then(|| self.take())
     }
 
     /// The lines of the entry that has not ended.
@@ -56,6 +58,8 @@ mod tests {
         for ended in [
             "SELECT 1; -- done",
             "-- nothing",
+            "SELECT 1; /* and\nso on */",
+            "SELECT 'a;\nb'\n;",
             r"SELECT '\', 'it''s';",
             ".mode csv\nSELECT\n.5;\n.read it's",
         ] {
@@ -73,5 +77,10 @@ mod tests {
         ] {
             assert!(!is_finished(open), "{open}");
         }
+    }
+
+    #[test]
+    fn a_statement_of_many_lines_is_read_once() {
+        assert!(is_finished(&format!("VALUES\n{}(0);", "(1),\n".repeat(200_000))));
     }
 }

@@ -31,7 +31,7 @@ pub struct Progress {
 }
 
 /// `45s`, `3m 05s` or `2h 10m`.
-pub fn duration(time: Duration) -> String {
+fn duration(time: Duration) -> String {
     match time.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),

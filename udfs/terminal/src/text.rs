@@ -67,7 +67,9 @@ pub fn wrapped(mut text: &str, room: usize, most: usize) -> Vec<String> {
 pub fn paragraphs(text: &str, indent: usize, room: usize) -> String {
     let room = room.saturating_sub(indent).max(8);
     let lines = text.split('\n').flat_map(|line| wrapped(&printable(line), room, usize::MAX));
-    lines.map(|line| format!("{:indent$}{line}", "").trim_end().to_owned() + "\n").collect()
+    // A width in `format!` panics beyond 65,535, and a column's name can be longer.
+    let indent = " ".repeat(indent);
+    lines.map(|line| format!("{indent}{line}").trim_end().to_owned() + "\n").collect()
 }
 
 /// A printable text with spaces on one side, to fill `room` columns.
@@ -102,6 +104,11 @@ mod tests {
         assert_eq!(wrapped("one two three four", 9, 9), ["one two", "three", "four"]);
         assert_eq!(wrapped("山里的早晨很凉", 5, 2), ["山里", "的早…"]);
         assert_eq!(paragraphs("one two three\n\nfour", 2, 10), "  one two\n  three\n\n  four\n");
+    }
+
+    #[test]
+    fn an_indent_can_be_of_any_size() {
+        assert_eq!(paragraphs("a", 70_000, usize::MAX), " ".repeat(70_000) + "a\n");
     }
 
     #[test]
