@@ -161,7 +161,7 @@ pub struct Rejection {
     pub file: Option<String>,
     /// From 0: the byte offset of its line in the decompressed JSONL, or else its index in the file.
     pub position: Option<u64>,
-    /// From 1: its line, unless the file is Parquet.
+    /// From 1: its line, if the file has lines.
     pub line: Option<u64>,
     /// The operator that could not process it, if it got as far as one.
     pub op: Option<String>,

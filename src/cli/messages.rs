@@ -7,6 +7,7 @@ use dj_sql_terminal::style::Style;
 use super::screen::{self, Stream};
 use super::table::{self, printable, shortened};
 use crate::exec::dropped;
+use crate::exec::finish::REJECTED;
 use crate::report::{StepSummary, Summary};
 
 /// A job that rejects more of its rows ends with a warning that is hard to miss.
@@ -93,7 +94,7 @@ pub fn summary(summary: &Summary) {
     if *rejected > 0 {
         let rows = if *rejected == 1 { "row was" } else { "rows were" };
         let place = match &summary.run_folder {
-            Some(folder) => format!(", and listed in {}", folder.join("rejected.jsonl").display()),
+            Some(folder) => format!(", and listed in {}", folder.join(REJECTED).display()),
             None => String::new(),
         };
         let share = summary.rejected_share();

@@ -2,6 +2,7 @@
 
 use arrow_schema::{DataType, Field};
 use dj_sql_core::{Document, Fields, OperatorError, Written, text_field};
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::python::is_true;
@@ -13,13 +14,8 @@ pub fn read(document: &Document<'_>, main: &str) -> Result<Value, OperatorError>
 
 /// These fields, each once.
 pub fn together<'a>(names: impl IntoIterator<Item = &'a str>) -> Fields {
-    let mut distinct: Vec<String> = Vec::new();
-    for name in names {
-        if !distinct.iter().any(|known| known == name) {
-            distinct.push(name.to_owned());
-        }
-    }
-    Fields::Together(distinct)
+    let distinct: IndexSet<&str> = names.into_iter().collect();
+    Fields::Together(distinct.into_iter().map(str::to_owned).collect())
 }
 
 /// The text in a field. It must be there.

@@ -147,6 +147,6 @@ pub struct Texts {
     pub after: HashMap<Spot, String>,
     /// Small JPEG files of the first few images, or frames, that a step reads.
     pub pictures: HashMap<Spot, Vec<Vec<u8>>>,
-    /// Where each of those rows, by section and row, came from, such as `docs.jsonl:17`.
+    /// Where each of those rows, by section and row, came from, such as `docs.jsonl, line 17`.
     pub origins: HashMap<(usize, u32), String>,
 }
