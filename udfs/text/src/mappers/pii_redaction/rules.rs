@@ -22,7 +22,8 @@ impl Kind {
     }
 
     const fn keeping_group_1(self) -> Self {
-        Self { kept: r"\1", ..self }
+        // `\1` would run on into a replacement that starts with a digit.
+        Self { kept: r"\g<1>", ..self }
     }
 
     const fn with_clue(self, clue: Clue) -> Self {

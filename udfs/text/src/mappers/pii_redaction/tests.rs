@@ -31,6 +31,12 @@ fn each_kind_is_redacted_until_it_is_turned_off() {
 }
 
 #[test]
+fn a_replacement_may_start_with_a_digit() {
+    let arguments = json!({"secret_replacement": "0000", "path_replacement": "1"});
+    assert_eq!(redact(arguments, json!("password: abc /tmp/a")), "password: 0000 1");
+}
+
+#[test]
 fn the_field_decides_what_is_redacted() {
     // Each redaction adds a mark, so this shows how often a string was reached.
     let marked = |field: Value, value| {
