@@ -25,6 +25,8 @@ pub(crate) struct Product<'a> {
     file: MediaFile<'a>,
     operator: &'static str,
     save_dir: Option<&'a str>,
+    /// The argument that gives `save_dir`, for errors.
+    folder_argument: &'static str,
     stem: String,
     seed: u64,
 }
@@ -48,7 +50,12 @@ impl<'a> Product<'a> {
             stem => format!("{stem}-{seed:016x}"),
         };
         let save_dir = save_dir.as_deref().filter(|it| !it.is_empty());
-        Ok(Self { file: *file, operator, save_dir, stem, seed })
+        Ok(Self { file: *file, operator, save_dir, folder_argument: "save_dir", stem, seed })
+    }
+
+    /// For an operator that has another name for `save_dir`.
+    pub fn with_folder_argument(self, folder_argument: &'static str) -> Self {
+        Self { folder_argument, ..self }
     }
 
     /// The `index`th of a series of numbers from 0 up to 1, which is the same in every run.
@@ -57,10 +64,13 @@ impl<'a> Product<'a> {
     }
 
     fn folder(&self) -> io::Result<PathBuf> {
+        let argument = self.folder_argument;
         std::path::absolute(match (&self.file.access.destination, self.save_dir) {
             (Destination::Scratch(folder), _) => folder.clone(),
             (_, Some(folder)) if folder.contains("://") => {
-                return Err(io::Error::other("`save_dir` must be a folder on this machine"));
+                return Err(io::Error::other(format!(
+                    "`{argument}` must be a folder on this machine"
+                )));
             }
             (_, Some(folder)) => match (folder.strip_prefix("~/"), std::env::home_dir()) {
                 (Some(rest), Some(home)) => home.join(rest),
@@ -73,7 +83,7 @@ impl<'a> Product<'a> {
             (Destination::Named, _) => {
                 let variable = Destination::VARIABLE;
                 let why =
-                    format!("the output is not a local file, so set `save_dir` or {variable}");
+                    format!("the output is not a local file, so set `{argument}` or {variable}");
                 return Err(io::Error::other(why));
             }
         })
@@ -108,5 +118,22 @@ impl<'a> Product<'a> {
         }
         let content = self.file.reading("file", || self.file.open())?;
         self.save(&format!("-same.{}", extension()?), content.reader(GULP))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dj_sql_core::Access;
+
+    use super::*;
+
+    #[test]
+    fn a_refused_folder_is_named_by_its_argument() {
+        let (access, folder) = (&Access::default(), Some("s3://bucket/frames".to_owned()));
+        let file = MediaFile { source: Source::Bytes(b"data"), folder: None, access };
+        let product = Product::new(&file, "it", (), &folder).unwrap();
+        assert!(product.folder().unwrap_err().to_string().starts_with("`save_dir` must"));
+        let product = product.with_folder_argument("frame_dir");
+        assert!(product.folder().unwrap_err().to_string().starts_with("`frame_dir` must"));
     }
 }

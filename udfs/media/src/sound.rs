@@ -75,7 +75,7 @@ impl MediaFile<'_> {
     }
 }
 
-pub(crate) fn without_track(failure: Failure) -> Failure {
+fn without_track(failure: Failure) -> Failure {
     if failure.to_string().contains("matches no streams") {
         "it has no audio track".into()
     } else {

@@ -104,8 +104,8 @@ impl VideoExtractFrames {
             }
             pick => pick,
         };
-        let (product, mut paths) =
-            (Product::new(file, Self::NAME, pick, &self.frame_dir)?, Vec::new());
+        let product = Product::new(file, Self::NAME, pick, &self.frame_dir)?;
+        let (product, mut paths) = (product.with_folder_argument("frame_dir"), Vec::new());
         file.frames(pick, 3, |frame| {
             let bytes = file.reading("video", || encode(frame, ImageFormat::Jpeg))?;
             paths.push(product.save(&format!("/frame_{}.jpg", paths.len()), &bytes[..])?);
