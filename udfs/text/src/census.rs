@@ -24,19 +24,21 @@ pub const SPECIAL_ASCII: Bytes = &[b'\t'..=b'\r', b' '..=b'@', b'['..=b'`', b'{'
 impl Derived for Census {
     fn derive(document: &Document<'_>) -> Self {
         let text = document.text();
-        let mut census = Self { characters: text.len(), ..Self::default() };
-        for block in scan::blocks(text) {
-            let alphanumeric = block.mask(&[b'0'..=b'9', b'A'..=b'Z', b'a'..=b'z']);
-            census.alphanumeric += alphanumeric.count_ones() as usize;
-            census.special += block.mask(SPECIAL_ASCII).count_ones() as usize;
-            for index in scan::bits(block.mask(scan::LEADS)) {
-                let character = scan::char_at(text, block.offset + index);
-                census.characters -= character.len_utf8() - 1;
-                census.alphanumeric += usize::from(ALPHANUMERIC.contains(character));
-                census.special += usize::from(SPECIAL.contains(character));
+        scan::widely!(|| {
+            let mut census = Self { characters: text.len(), ..Self::default() };
+            for block in scan::blocks(text) {
+                let alphanumeric = block.mask(&[b'0'..=b'9', b'A'..=b'Z', b'a'..=b'z']);
+                census.alphanumeric += alphanumeric.count_ones() as usize;
+                census.special += block.mask(SPECIAL_ASCII).count_ones() as usize;
+                for index in scan::bits(block.mask(scan::LEADS)) {
+                    let character = scan::char_at(text, block.offset + index);
+                    census.characters -= character.len_utf8() - 1;
+                    census.alphanumeric += usize::from(ALPHANUMERIC.contains(character));
+                    census.special += usize::from(SPECIAL.contains(character));
+                }
             }
-        }
-        census
+            census
+        })
     }
 }
 

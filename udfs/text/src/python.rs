@@ -35,19 +35,21 @@ pub fn splitlines(text: &str) -> impl Iterator<Item = &str> {
 
 /// `str.lower`. Rust's own knows letters that Unicode 14 lacks.
 pub fn lower(text: &str) -> String {
-    let lowered = text.to_ascii_lowercase();
-    let mut splice = Splice::new(&lowered);
-    for (at, character) in scan::chars(text, scan::LEADS) {
-        if character == 'Σ' && is_final_sigma(text, at) {
-            splice.cut_char(at, character).push('ς');
-        } else if HAS_LOWERCASE.contains(character) {
-            splice.cut_char(at, character).extend(character.to_lowercase());
+    scan::widely!(|| {
+        let lowered = text.to_ascii_lowercase();
+        let mut splice = Splice::new(&lowered);
+        for (at, character) in scan::chars(text, scan::LEADS) {
+            if character == 'Σ' && is_final_sigma(text, at) {
+                splice.cut_char(at, character).push('ς');
+            } else if HAS_LOWERCASE.contains(character) {
+                splice.cut_char(at, character).extend(character.to_lowercase());
+            }
         }
-    }
-    match splice.finish() {
-        Cow::Owned(edited) => edited,
-        Cow::Borrowed(_) => lowered,
-    }
+        match splice.finish() {
+            Cow::Owned(edited) => edited,
+            Cow::Borrowed(_) => lowered,
+        }
+    })
 }
 
 fn is_final_sigma(text: &str, at: usize) -> bool {

@@ -8,6 +8,33 @@ pub type Bytes = &'static [RangeInclusive<u8>];
 /// The bytes that start a character that is not ASCII.
 pub const LEADS: Bytes = &[0xc0..=0xff];
 
+/// Runs a closure with AVX2 and the instructions that count bits, where the processor has them. That
+/// goes only for what is inlined into it.
+macro_rules! widely {
+    ($($kernel:tt)+) => {
+        $crate::scan::run_widely(#[inline(always)] $($kernel)+)
+    };
+}
+pub(crate) use widely;
+
+/// See [`widely`].
+#[inline(always)]
+pub fn run_widely<T>(kernel: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        fn run<T>(kernel: impl FnOnce() -> T) -> T {
+            kernel()
+        }
+        use std::is_x86_feature_detected as has;
+        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+            // SAFETY: the processor has all that `run` enables.
+            return unsafe { run(kernel) };
+        }
+    }
+    kernel()
+}
+
 /// Up to 64 bytes of a text.
 pub struct Block {
     /// Where it starts in the text.
@@ -77,6 +104,20 @@ pub fn pack(flags: &[u8]) -> u64 {
     // The product lines up the eight low bits in its highest byte.
     let gather = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().rev().fold(0, |mask, &eight| mask << 8 | gather(eight))
+}
+
+/// A bit for each item that is `wanted`.
+#[inline(always)]
+pub fn which<T: Copy>(items: &[T; 64], wanted: impl Fn(T) -> bool) -> u64 {
+    let mut mask = 0;
+    for (index, items) in items.as_chunks::<16>().0.iter().enumerate() {
+        let mut lanes = [0; 16];
+        for (lane, &item) in lanes.iter_mut().zip(items) {
+            *lane = if wanted(item) { 0xff } else { 0 };
+        }
+        mask |= lanes_in(&lanes, &[0x80..=0xff]) << (16 * index);
+    }
+    mask
 }
 
 /// The blocks of `text`, in order.

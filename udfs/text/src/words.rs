@@ -3,6 +3,7 @@
 //! Spaces, tabs and line feeds separate words. Special characters are stripped from both ends of
 //! each, and a word with nothing left is no word.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -50,9 +51,15 @@ pub fn packed(text: &[u8], span: &Range<usize>) -> Option<u128> {
 
 /// The number of words in `text`.
 pub fn count(text: &str) -> usize {
-    let mut count = 0;
-    for_each_block(text, |_, _, starts| count += starts.count_ones() as usize);
-    count
+    scan::widely!(|| {
+        let mut count = 0;
+        for_each_block(
+            text,
+            #[inline(always)]
+            |_, _, starts| count += starts.count_ones() as usize,
+        );
+        count
+    })
 }
 
 /// The words of a text after it is put in lower case.
@@ -61,7 +68,8 @@ pub fn count(text: &str) -> usize {
 pub struct LowerWords {
     /// The whole text in lower case.
     pub text: String,
-    spans: Vec<(u32, u32)>,
+    /// Where the gap before each word starts and ends, and then where the one after the last starts.
+    gaps: Vec<(u32, u32)>,
     /// Whether the text itself shows where the words end, as it does not for pieces.
     pub is_spaced: bool,
 }
@@ -95,49 +103,69 @@ impl LowerWords {
             text = python::lower(whole);
             pieces.ends()
         };
-        let (mut spans, mut start) = (Vec::with_capacity(ends.len()), 0);
+        let (mut gaps, mut start, mut word_end) = (Vec::with_capacity(ends.len() + 1), 0, 0);
         for &end in ends {
             let piece = &text[std::mem::replace(&mut start, end as usize)..end as usize];
             let piece = piece.trim_start_matches(|c| SPECIAL.contains(c));
             let first = end - piece.len() as u32;
             let length = piece.trim_end_matches(|c| SPECIAL.contains(c)).len() as u32;
-            spans.extend((length > 0).then_some((first, first + length)));
+            if length > 0 {
+                gaps.push((std::mem::replace(&mut word_end, first + length), first));
+            }
         }
-        Self { text, spans, is_spaced: false }
+        gaps.push((word_end, word_end));
+        Self { text, gaps, is_spaced: false }
     }
 
     /// Where each word lies in the lower-case text.
     pub fn spans(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
-        self.spans.iter().map(|&(start, end)| start as usize..end as usize)
+        self.gaps.array_windows().map(|[gap, next]| gap.1 as usize..next.0 as usize)
     }
 
     /// The text from the start of word `first` to the end of word `last`.
     pub fn between(&self, first: usize, last: usize) -> &str {
-        &self.text[self.spans[first].0 as usize..self.spans[last].1 as usize]
+        &self.text[self.gaps[first].1 as usize..self.gaps[last + 1].0 as usize]
     }
 }
 
 impl Derived for LowerWords {
     fn derive(document: &Document<'_>) -> Self {
         let text = python::lower(document.text());
-        let mut spans = Vec::with_capacity(text.len() / 5);
-        // A word's end is known only at the next word's start: it is the last solid byte before.
-        let (mut start, mut solid_end) = (None, 0);
-        for_each_block(&text, |offset, solid, starts| {
-            let end_of = |solid: u64, earlier: u32| match solid {
-                0 => earlier,
-                _ => offset as u32 + 64 - solid.leading_zeros(),
-            };
-            for index in scan::bits(starts) {
-                if let Some(start) = start.replace((offset + index) as u32) {
-                    spans.push((start, end_of(solid & ((1 << index) - 1), solid_end)));
-                }
-            }
-            solid_end = end_of(solid, solid_end);
-        });
-        spans.extend(start.map(|start| (start, solid_end)));
-        Self { text, spans, is_spaced: true }
+        let gaps = scan::widely!(|| gaps(&text));
+        Self { text, gaps, is_spaced: true }
     }
+}
+
+/// See [`LowerWords::gaps`].
+#[inline(always)]
+fn gaps(text: &str) -> Vec<(u32, u32)> {
+    // A word's end is known only at the next word's start: it is the last solid byte before.
+    let (mut gaps, mut solid_end) = (Vec::with_capacity(text.len() / 5), 0);
+    for_each_block(
+        text,
+        #[inline(always)]
+        |offset, solid, mut starts| {
+            let end_of = |solid: u64| {
+                select_unpredictable(
+                    solid == 0,
+                    solid_end,
+                    offset as u32 + 64 - solid.leading_zeros(),
+                )
+            };
+            gaps.extend((0..starts.count_ones()).map(
+                #[inline(always)]
+                |_| {
+                    let (index, below) =
+                        (starts.trailing_zeros(), !starts & starts.wrapping_sub(1));
+                    starts &= starts.wrapping_sub(1);
+                    (end_of(solid & below), offset as u32 + index)
+                },
+            ));
+            solid_end = end_of(solid);
+        },
+    );
+    gaps.push((solid_end, solid_end));
+    gaps
 }
 
 /// Calls `visit` with each block's offset, its solid bytes (those of characters that are not

@@ -1,4 +1,3 @@
-use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
@@ -38,17 +37,12 @@ impl Filter for CharacterRepetition {
 
     fn measure(&self, document: &Document<'_>) -> Result<f64, OperatorError> {
         let text = document.text();
-        let mut repeats = if text.is_ascii() {
+        let repeats = if text.is_ascii() {
             repeats(text.as_bytes(), self.rep_len)?
         } else {
             repeats(&code_points(text), self.rep_len)?
         };
-        let top = repeats.distinct().isqrt();
-        if top < repeats.counts.len() {
-            repeats.counts.select_nth_unstable_by_key(top, |&count| Reverse(count));
-            repeats.counts.truncate(top);
-        }
-        Ok(ratio(repeats.repeated(), repeats.total))
+        Ok(ratio(repeats.repeated(repeats.distinct().isqrt()), repeats.total))
     }
 
     fn range(&self) -> RangeInclusive<f64> {
@@ -56,32 +50,43 @@ impl Filter for CharacterRepetition {
     }
 }
 
-fn repeats<T: Copy + Eq + Into<u64>>(
+fn repeats<T: Copy + Eq + Into<u32>>(
     characters: &[T],
     n: NonZeroUsize,
 ) -> Result<Repeats, OperatorError> {
     let ngram = |at: usize| &characters[at..at + n.get()];
     if (8..=16).contains(&n.get()) {
         // Two overlapping halves of fixed size cover the usual lengths, with no call to `memcmp`.
-        let halves = |at| (ngram(at).first_chunk::<8>(), ngram(at).last_chunk::<8>());
-        return Repeats::count(characters, n, |a, b| halves(a) == halves(b));
+        let tails = characters.get(n.get() - 8..).unwrap_or_default();
+        let heads = &characters[..tails.len()];
+        let equal = |of: &[T], a: usize, b: usize| {
+            of[a..a + 8].first_chunk::<8>() == of[b..b + 8].first_chunk()
+        };
+        return Repeats::count(
+            characters,
+            n,
+            #[inline(always)]
+            move |a, b| equal(heads, a, b) & equal(tails, a, b),
+        );
     }
     Repeats::count(characters, n, |a, b| ngram(a) == ngram(b))
 }
 
 /// Decodes `text`, widening its stretches of ASCII in bulk.
 fn code_points(text: &str) -> Vec<u32> {
-    let mut codes = Vec::with_capacity(text.chars().count());
-    let mut done = 0;
-    for (at, character) in scan::chars(text, scan::LEADS) {
-        if done < at {
-            codes.extend(text.as_bytes()[done..at].iter().map(|&byte| u32::from(byte)));
+    scan::widely!(|| {
+        let mut codes = Vec::with_capacity(text.chars().count());
+        let mut done = 0;
+        for (at, character) in scan::chars(text, scan::LEADS) {
+            if done < at {
+                codes.extend(text.as_bytes()[done..at].iter().map(|&byte| u32::from(byte)));
+            }
+            codes.push(character.into());
+            done = at + character.len_utf8();
         }
-        codes.push(character.into());
-        done = at + character.len_utf8();
-    }
-    codes.extend(text.as_bytes()[done..].iter().map(|&byte| u32::from(byte)));
-    codes
+        codes.extend(text.as_bytes()[done..].iter().map(|&byte| u32::from(byte)));
+        codes
+    })
 }
 
 #[cfg(test)]

@@ -63,7 +63,7 @@ impl Filter for WordRepetition {
                 && ((words.is_spaced && words.between(a, a + n - 1) == words.between(b, b + n - 1))
                     || (0..n).all(|index| word(a + index) == word(b + index)))
         })?;
-        Ok(ratio(repeats.repeated(), repeats.total))
+        Ok(ratio(repeats.repeated(usize::MAX), repeats.total))
     }
 
     fn range(&self) -> RangeInclusive<f64> {
@@ -72,13 +72,13 @@ impl Filter for WordRepetition {
 }
 
 /// A hash of each word.
-fn hashes(words: &LowerWords) -> Vec<u64> {
+fn hashes(words: &LowerWords) -> Vec<u32> {
     let (state, text) = (RandomState::default(), words.text.as_bytes());
     let hash = |span: Range<usize>| match words::packed(text, &span) {
         Some(short) => state.hash_one(short),
         None => state.hash_one(&text[span]),
     };
-    words.spans().map(hash).collect()
+    words.spans().map(|span| hash(span) as u32).collect()
 }
 
 #[cfg(test)]
