@@ -1,10 +1,11 @@
 //! Data-Juicer's `overall.csv` and `overall.md`, which are pandas' `describe` of each statistic.
 
-use unicode_width::UnicodeWidthStr;
+use dj_sql_terminal::escape::printable;
+use dj_sql_terminal::text::{self, padded};
 
 use crate::flow::Flow;
 use crate::values::{count_labels, quantiles};
-use crate::wording::{clipped, general, padded, printable, python};
+use crate::wording::{clipped, general, python};
 use crate::{Analysis, Values};
 
 #[derive(Clone)]
@@ -170,10 +171,10 @@ fn markdown_column(name: &str, mut cells: Vec<String>, is_text: bool) -> Vec<Str
         let longest = cells.iter().map(|cell| tail(cell)).max().unwrap_or(0);
         cells.iter_mut().for_each(|cell| *cell += &" ".repeat(longest - tail(cell)));
     }
-    let width = cells.iter().map(|cell| cell.width()).fold(name.width() + 2, usize::max);
+    let width = cells.iter().map(|cell| text::width(cell)).fold(text::width(name) + 2, usize::max);
     let dashes = "-".repeat(width + 1);
     let rule = if is_text { format!(":{dashes}") } else { format!("{dashes}:") };
-    let line = |text: &str| format!(" {} ", padded(text, width, is_text));
+    let line = |text: &str| format!(" {} ", padded(text, width, !is_text));
     [line(name), rule].into_iter().chain(cells.iter().map(|cell| line(cell))).collect()
 }
 

@@ -1,11 +1,12 @@
 //! The analysis as plain text, for a terminal.
 
-use unicode_width::UnicodeWidthStr;
+use dj_sql_terminal::escape::printable;
+use dj_sql_terminal::text::{self, grouped, padded, shortened};
 
 use crate::axis::Axis;
 use crate::flow::Flow;
 use crate::values::{count_labels, quantiles};
-use crate::wording::{fitted, grouped, padded, percent, printable, short, size};
+use crate::wording::{percent, short, size};
 use crate::{Analysis, End, Range, Statistic, Step, Values, Work};
 
 const QUANTILES: [(&str, f64); 7] = [
@@ -44,7 +45,7 @@ impl Analysis {
                 lines.extend(statistics.iter().flat_map(|one| distribution(one, &rows, width)));
             }
         }
-        lines.iter().map(|line| fitted(line.trim_end(), width) + "\n").collect()
+        lines.iter().map(|line| shortened(line.trim_end(), width) + "\n").collect()
     }
 
     pub(crate) fn sampled_rows(&self) -> usize {
@@ -95,7 +96,7 @@ impl Analysis {
             }
         }
         let widest =
-            |column: usize| table.iter().map(|line| line[column].width()).max().unwrap_or(0);
+            |column: usize| table.iter().map(|line| text::width(&line[column])).max().unwrap_or(0);
         let mut shown: Vec<(usize, usize)> = (1..6)
             .filter(|column| table[1..].iter().any(|line| !line[*column].is_empty()))
             .map(|column| (column, widest(column) + 2))
@@ -106,9 +107,11 @@ impl Analysis {
         }
         let names = widest(0).min(width - used(&shown));
         let line = |cells: &[String; 6]| {
-            let numbers =
-                shown.iter().map(|(column, width)| padded(&cells[*column], *width, false));
-            [padded(&fitted(&cells[0], names), names, true)].into_iter().chain(numbers).collect()
+            let numbers = shown.iter().map(|(column, width)| padded(&cells[*column], *width, true));
+            [padded(&shortened(&cells[0], names), names, false)]
+                .into_iter()
+                .chain(numbers)
+                .collect()
         };
         table.iter().map(line).collect()
     }
@@ -133,7 +136,7 @@ fn distribution(statistic: &Statistic, rows: &[usize], width: usize) -> Vec<Stri
     if let Values::Labels(labels) = &statistic.values {
         let counts = count_labels(labels, rows.iter().copied());
         let share = |(label, count): &(&str, usize)| {
-            format!("{} {}", fitted(&printable(label), 20), percent(*count, rows.len()))
+            format!("{} {}", shortened(label, 20), percent(*count, rows.len()))
         };
         let mut shares: Vec<String> = counts.iter().take(LABELS).map(share).collect();
         if counts.len() > LABELS {
@@ -232,7 +235,7 @@ fn histogram(statistic: &Statistic, axis: &Axis, numbers: &[f64], columns: usize
         let start = (column_of(*tick) as usize).saturating_sub(text.len() / 2);
         let start = start.min(columns.saturating_sub(text.len()));
         if labels.is_empty() || start > labels.len() {
-            labels = padded(&labels, start, true) + &text;
+            labels = padded(&labels, start, false) + &text;
         }
     }
     [bars(8.0), bars(0.0), (0..columns).map(mark).collect(), labels]
@@ -247,7 +250,7 @@ fn packed(items: &[String], gap: &str, width: usize, indent: &str) -> Vec<String
     let mut lines: Vec<String> = Vec::new();
     for item in items {
         match lines.last_mut() {
-            Some(line) if line.width() + gap.len() + item.width() <= width => {
+            Some(line) if text::width(line) + gap.len() + text::width(item) <= width => {
                 *line += &format!("{gap}{item}")
             }
             _ => lines.push(format!("{indent}{item}")),

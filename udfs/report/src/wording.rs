@@ -1,19 +1,6 @@
 //! Numbers and names, written for people.
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-/// `1234567` as `1,234,567`.
-pub(crate) fn grouped(count: u64) -> String {
-    let digits = count.to_string();
-    let mut text = String::new();
-    for (index, digit) in digits.chars().enumerate() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
-}
+use dj_sql_terminal::text::grouped;
 
 /// A share that reads as 0% or 100% only if it is.
 pub(crate) fn percent(part: usize, whole: usize) -> String {
@@ -78,42 +65,10 @@ pub(crate) fn short(number: f64) -> String {
     }
 }
 
-/// The text with escapes for what a terminal would act on or reorder.
-pub(crate) fn printable(text: &str) -> String {
-    let mut printable = String::new();
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            printable.extend(c.escape_default());
-        } else {
-            printable.push(c);
-        }
-    }
-    printable
-}
-
-/// The text in at most so many columns.
-pub(crate) fn fitted(text: &str, columns: usize) -> String {
-    if text.width() <= columns {
-        return text.to_owned();
-    }
-    let mut used = 1;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used <= columns
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
-}
-
 /// The text's first so many characters, and an ellipsis if it has more.
 pub(crate) fn clipped(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
-}
-
-/// The text, with spaces before or after it to make it so wide.
-pub(crate) fn padded(text: &str, columns: usize, is_left: bool) -> String {
-    let spaces = " ".repeat(columns.saturating_sub(text.width()));
-    if is_left { format!("{text}{spaces}") } else { format!("{spaces}{text}") }
 }

@@ -73,18 +73,23 @@ pub fn paragraphs(text: &str, indent: usize, room: usize) -> String {
 }
 
 /// A printable text with spaces on one side, to fill `room` columns.
-pub(crate) fn padded(text: &str, room: usize, is_flush_right: bool) -> String {
+pub fn padded(text: &str, room: usize, is_flush_right: bool) -> String {
     let padding = " ".repeat(room.saturating_sub(width(text)));
     if is_flush_right { padding + text } else { text.to_owned() + &padding }
 }
 
-/// `1,234 rows`, or `1 row`.
-pub fn counted(count: u64, noun: &str) -> String {
+/// `1234567` as `1,234,567`.
+pub fn grouped(count: u64) -> String {
     let mut digits = count.to_string();
     for at in (1..digits.len()).rev().skip(2).step_by(3) {
         digits.insert(at, ',');
     }
-    format!("{digits} {noun}{}", if count == 1 { "" } else { "s" })
+    digits
+}
+
+/// `1,234 rows`, or `1 row`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
+use dj_sql_terminal::escape::printable;
+
 use super::plan::{Planned, Scale};
-use crate::wording::{clipped, printable};
+use crate::wording::clipped;
 use crate::{Change, End, Spot, Statistic, Texts, Values, Work, changes};
 
 const MOST_CHARACTERS: usize = 800;

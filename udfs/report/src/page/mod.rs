@@ -8,6 +8,7 @@ mod rows;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use dj_sql_terminal::escape::printable;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -15,7 +16,7 @@ use self::describe::embedded;
 use self::gallery::Gallery;
 use self::plan::{Plan, Planned};
 use self::rows::Rows;
-use crate::wording::{clipped, printable};
+use crate::wording::clipped;
 use crate::{Analysis, Spot, Texts};
 
 /// The page's size, and the most of it for describing steps and for texts. Rows get what

@@ -1,5 +1,5 @@
 use dj_sql_report::{Analysis, Statistic};
-use unicode_width::UnicodeWidthStr;
+use dj_sql_terminal::text;
 
 use crate::samples::{awkward, ordinary, split};
 use crate::steps::*;
@@ -60,7 +60,7 @@ fn lines_fit_and_hold_no_control_characters() {
         for width in [0, 40, 57, 200] {
             for line in analysis.overview(width).split('\n') {
                 assert!(
-                    line.width() <= width.max(40) && !line.contains(char::is_control),
+                    text::width(line) <= width.max(40) && !line.contains(char::is_control),
                     "{line:?}"
                 );
             }
