@@ -151,6 +151,15 @@ impl<'a> Rewriter<'a> {
                 function.error(format!("it takes a table: SELECT * FROM {}(docs)", function.name))
             );
         }
+        // DataFusion would ignore them.
+        if call.filter.is_some()
+            || call.over.is_some()
+            || list.duplicate_treatment.is_some()
+            || !list.clauses.is_empty()
+        {
+            return Err(function
+                .error("it is no aggregate, so it takes no FILTER, OVER, DISTINCT or ORDER BY"));
+        }
         let mut arguments = Arguments::new(function.name, std::mem::take(&mut list.args))?;
         let mut inputs = Vec::new();
         for operand in definition.operands() {
@@ -180,6 +189,11 @@ impl<'a> Rewriter<'a> {
         {
             return plan_err!(
                 "TABLESAMPLE is not supported. `WHERE random() < 0.1` takes a sample."
+            );
+        }
+        if let TableFactor::Table { with_ordinality: true, .. } = factor {
+            return plan_err!(
+                "WITH ORDINALITY is not supported. `row_number() OVER ()` numbers rows."
             );
         }
         let TableFactor::Table { name, alias: own_alias, args, .. } = factor else {
