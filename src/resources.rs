@@ -6,18 +6,22 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
-use dj_sql_core::Destination;
+use dj_sql_core::{Destination, Gate};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 
 use crate::board::Board;
 use crate::device::Devices;
-use crate::exec::dropped::Example;
-use crate::exec::media::Means;
+use crate::io::row_id::RowId;
 use crate::io::scout::Scout;
 use crate::io::storage::Storage;
 use crate::limits;
 use crate::pool::Pool;
 use crate::report::{Listener, Summary};
+use crate::turns::Turns;
+
+/// The rows that may wait for their media at once.
+pub const FETCHES: usize = 64;
 
 /// Where what does not fit in memory goes.
 #[derive(Debug, Clone)]
@@ -43,6 +47,31 @@ pub struct Rights {
     /// The folder that all media must lie in, without links in its own path.
     pub media_root: Option<PathBuf>,
     pub runs_python: bool,
+}
+
+/// What media operators share.
+#[derive(Debug)]
+pub struct Means {
+    pub memory: Arc<Gate>,
+    pub turns: Arc<Turns>,
+    pub fetches: Semaphore,
+}
+
+impl Means {
+    pub fn new(threads: usize, memory_limit: Option<usize>) -> Self {
+        let memory = Arc::new(Gate::new(memory_limit.map_or(u64::MAX, |limit| limit as u64 / 2)));
+        let (turns, fetches) = (Arc::new(Turns::new(threads)), Semaphore::new(FETCHES + threads));
+        Self { memory, turns, fetches }
+    }
+}
+
+/// One of the first rows that a step has changed or dropped.
+#[derive(Debug, Clone)]
+pub struct Example {
+    /// From 1, as in the summary.
+    pub step: usize,
+    pub row: (PathBuf, RowId),
+    pub stayer: Option<(PathBuf, RowId)>,
 }
 
 #[derive(Debug)]

@@ -30,6 +30,5 @@ pub mod shared;
 mod source;
 pub mod stage;
 mod tape;
-mod turns;
 
 pub use stage::StageExec;

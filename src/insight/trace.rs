@@ -13,7 +13,6 @@ use serde_json::{Map, Value};
 use super::Origin;
 use super::rows::{self, Row};
 use super::way::{Outcome, Stop, Ways};
-use crate::exec::dropped::Example;
 use crate::exec::export::STATS;
 use crate::frontend::recipe::{Recipe, Tracing};
 use crate::io::output::{Staged, publish};
@@ -21,6 +20,7 @@ use crate::lock;
 use crate::operators::Call;
 use crate::plan::file_tables;
 use crate::report::Listener;
+use crate::resources::Example;
 use crate::resources::Resources;
 
 const FOLDER: &str = "trace";

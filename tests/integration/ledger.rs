@@ -325,3 +325,16 @@ fn it_can_be_turned_off_and_an_old_one_then_goes() {
         assert_eq!(scratch.totals(), [2, 1, 1, 0]);
     }
 }
+
+#[test]
+fn a_ledger_of_many_row_groups_is_the_same_for_any_number_of_threads() {
+    let scratch = Scratch::with("in.jsonl", "{\"text\":\"a\"}\n".repeat(1_100_000));
+    let sql = "COPY (SELECT * FROM 'in.jsonl' WHERE text_length_filter(text)) TO 'o.jsonl'";
+    let [one, many] = ["1", "5"].map(|threads| {
+        scratch.run(&["--threads", threads, "-c", sql]).ok();
+        std::fs::read(scratch.path("_o.run/dropped.parquet")).unwrap()
+    });
+    assert!(one == many);
+    let sums = "SELECT count(*) AS rows, max(line) AS last FROM '_o.run/dropped.parquet'";
+    assert_eq!(scratch.query(sums), [json!({"rows": 1_100_000, "last": 1_100_000})]);
+}

@@ -9,7 +9,7 @@ use dj_sql_core::{Input, Kernel};
 
 use super::program::{Instruction, Program, Test};
 use super::registers::Register;
-use super::{Chain, Reading, Segment, Sieve, Signing};
+use super::{Chain, Segment, Sieve, Signing, SituatedCall};
 use crate::exec::dropped::Gauge;
 use crate::exec::job::Job;
 use crate::exec::ledger::{Ledger, Nature, Step};
@@ -124,7 +124,7 @@ impl Builder {
                 }));
             }
             (Kernel::Analyze(kernel), ..) if call.is_situated() => {
-                self.push(Segment::Situated(Reading {
+                self.push(Segment::Situated(SituatedCall {
                     call,
                     kernel,
                     operands,

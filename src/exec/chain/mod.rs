@@ -23,10 +23,10 @@ use program::Program;
 pub use program::Test;
 use sieve::Sieve;
 use signing::Signing;
-use situated::Reading;
+use situated::SituatedCall;
 
 use super::ledger::{Ledger, Tally};
-use super::media::{FETCHES, Folders, start};
+use super::media::{Folders, start};
 use super::operands::{Operands, Physical};
 use super::probe::watch;
 use super::stage::{Input, Pace, Stage};
@@ -34,6 +34,7 @@ use crate::io::batch;
 use crate::io::row_id::RowId;
 use crate::operators::Call;
 use crate::pool::{Flow, Pool};
+use crate::resources::FETCHES;
 
 /// The rows that go through a chain together when it reads only the headers of their media.
 const HEADER_ROWS: usize = 32;
@@ -44,7 +45,7 @@ enum Segment {
     /// Takes a few documents at a time through several operators.
     Rows(Program),
     Sign(Signing),
-    Situated(Reading),
+    Situated(SituatedCall),
     Project {
         columns: Vec<Physical>,
         schema: SchemaRef,
@@ -68,7 +69,7 @@ pub struct Chain {
 }
 
 impl Chain {
-    fn situated(&self) -> impl Iterator<Item = &Reading> {
+    fn situated(&self) -> impl Iterator<Item = &SituatedCall> {
         self.segments
             .iter()
             .filter_map(|it| if let Segment::Situated(it) = it { Some(it) } else { None })

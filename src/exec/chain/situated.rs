@@ -16,7 +16,7 @@ use crate::exec::operands::{Operands, Physical};
 use crate::io::row_id::RowId;
 use crate::operators::Call;
 
-pub struct Reading {
+pub struct SituatedCall {
     pub call: Arc<Call>,
     pub kernel: Arc<dyn AnalyzeKernel>,
     pub operands: Operands<Physical>,
@@ -47,7 +47,7 @@ fn analyze(
     Ok(Some(kernel.run(&document.situated(situation))?.to_string()))
 }
 
-impl Reading {
+impl SituatedCall {
     pub fn run(
         &self,
         batch: &RecordBatch,

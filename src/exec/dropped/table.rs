@@ -1,129 +1,37 @@
-//! Writes the notes of all stages as one Parquet file.
+//! Gathers the notes of all stages into the rows of the ledger.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use arrow::error::ArrowError;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
-
+use super::file::{File, Heading};
 use super::residue::Residue;
-use super::{Gauge, Kind, Note};
+use super::{Kind, Note};
 use crate::exec::accounts::{Accounts, Place};
 use crate::exec::job::Job;
 use crate::io::row_id::RowId;
+use crate::resources::Example;
 
 pub const NAME: &str = "dropped.parquet";
-/// The version of its columns, which is in its metadata under this key.
-const VERSION: u32 = 1;
-const VERSION_KEY: &str = "dj-sql.ledger.version";
-
-const BATCH_ROWS: usize = 8192;
 /// What is held of the [residue](super::residue) before it spills.
 const SORTING_BYTES: usize = 64 << 20;
 
-/// One of the first rows that a step has changed or dropped.
-#[derive(Debug, Clone)]
-pub struct Example {
-    /// From 1, as in the summary.
-    pub step: usize,
-    pub row: (PathBuf, RowId),
-    pub stayer: Option<(PathBuf, RowId)>,
-}
-
-/// What a note is listed under.
-#[derive(Clone, Copy)]
-struct Heading<'a> {
-    step: Option<usize>,
-    op: &'a str,
-    gauge: Option<&'a Gauge>,
-}
-
 struct Table<'a, W: Write + Send> {
-    writer: ArrowWriter<W>,
-    files: Vec<String>,
-    waiting: Vec<(Heading<'a>, Note)>,
+    file: File<'a, W>,
     /// How many more rows the summary counts as dropped.
     room: u64,
     cancelled: &'a AtomicBool,
 }
 
-fn batch(rows: &[(Heading<'_>, Note)], files: &[String]) -> Result<RecordBatch, ArrowError> {
-    type Row<'a> = (Heading<'a>, Note);
-    let texts = |values: &mut dyn Iterator<Item = Option<&str>>| {
-        Arc::new(StringArray::from_iter(values)) as ArrayRef
-    };
-    let integers = |of: &dyn Fn(&Row<'_>) -> Option<u64>| {
-        Arc::new(Int64Array::from_iter(rows.iter().map(|row| Some(of(row)? as i64)))) as ArrayRef
-    };
-    let numbers = |of: fn(&Note) -> Option<f64>| {
-        Arc::new(Float64Array::from_iter(rows.iter().map(|(_, note)| of(note)))) as ArrayRef
-    };
-    let origin = |of: fn(&Note) -> Option<RowId>| {
-        let file = |(_, note): &Row<'_>| Some(files.get(of(note)?.file as usize)?.as_str());
-        [
-            texts(&mut rows.iter().map(file)),
-            integers(&|(_, note)| Some(of(note)?.position)),
-            integers(&|(_, note)| Some(of(note)?.line).filter(|line| *line > 0)),
-        ]
-    };
-    let ([file, position, line], [kept_file, kept_position, kept_line]) =
-        (origin(|note| note.row), origin(|note| note.stayer));
-    let columns =
-        [
-            ("file", file),
-            ("position", position),
-            ("line", line),
-            ("step", integers(&|(heading, _)| Some(heading.step? as u64))),
-            ("op", texts(&mut rows.iter().map(|(heading, _)| Some(heading.op)))),
-            (
-                "statistic",
-                texts(&mut rows.iter().map(|(heading, note)| {
-                    heading.gauge?.statistic_of(note.breach.rule.as_deref())
-                })),
-            ),
-            ("value", numbers(|note| note.breach.value)),
-            ("bound", numbers(|note| note.breach.bound)),
-            ("rule", texts(&mut rows.iter().map(|(_, note)| note.breach.rule.as_deref()))),
-            ("kept_file", kept_file),
-            ("kept_position", kept_position),
-            ("kept_line", kept_line),
-        ];
-    RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))
-}
-
-fn properties() -> WriterProperties {
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_key_value_metadata(Some(vec![KeyValue::new(VERSION_KEY.into(), VERSION.to_string())]));
-    for name in ["position", "line", "kept_position", "kept_line"] {
-        properties = properties
-            .set_column_dictionary_enabled(name.into(), false)
-            .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);
-    }
-    properties.set_column_dictionary_enabled("value".into(), false).build()
-}
-
 impl<'a, W: Write + Send> Table<'a, W> {
     fn add(&mut self, heading: Heading<'a>, note: Note) -> io::Result<()> {
-        self.room = self.room.saturating_sub(1);
-        self.waiting.push((heading, note));
-        if self.waiting.len() < BATCH_ROWS { Ok(()) } else { self.flush() }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
         if self.cancelled.load(Ordering::Relaxed) {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        let batch = batch(&self.waiting, &self.files).map_err(io::Error::other)?;
-        self.waiting.clear();
-        Ok(self.writer.write(&batch)?)
+        self.room = self.room.saturating_sub(1);
+        Ok(self.file.add(heading, note)?)
     }
 }
 
@@ -135,14 +43,10 @@ pub fn write(
     out: impl Write + Send,
     cancelled: &Arc<AtomicBool>,
 ) -> io::Result<Vec<Example>> {
-    let (paths, schema) = (job.files(), batch(&[], &[]).map_err(io::Error::other)?.schema());
-    let mut table = Table {
-        writer: ArrowWriter::try_new(out, schema, Some(properties()))?,
-        files: paths.iter().map(|path| path.display().to_string()).collect(),
-        waiting: Vec::new(),
-        room: accounts.summary.dropped,
-        cancelled,
-    };
+    let paths = job.files();
+    let files = paths.iter().map(|path| path.display().to_string()).collect();
+    let file = File::new(out, files, job.resources.pool.threads())?;
+    let mut table = Table { file, room: accounts.summary.dropped, cancelled };
     // A row that has joined a group has come to no end of its own.
     let has_residue = job.follows_every_row() && accounts.summary.merged == 0;
     let workspace = job.workspace(SORTING_BYTES, cancelled);
@@ -199,7 +103,6 @@ pub fn write(
     while table.room > 0 {
         table.add(headings[0], Note::default())?;
     }
-    table.flush()?;
-    table.writer.close()?;
+    table.file.finish()?;
     Ok(examples)
 }

@@ -7,21 +7,17 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use datafusion::common::Result;
-use dj_sql_core::{Access, Cache, Destination, Fetch, Gate};
-use tokio::sync::Semaphore;
+use dj_sql_core::{Access, Cache, Destination, Fetch};
 
 pub use folders::Folders;
 
 use super::host::{Promised, host};
 use super::job::Job;
-use super::turns::Turns;
 use crate::limits::{FETCH_SIZE, MEDIA_TIMEOUT, PIXELS};
 use crate::pool::{self, Pending};
 use crate::resources::Resources;
 use crate::settings::Settings;
 
-/// The rows that may wait for their files at once.
-pub const FETCHES: usize = 64;
 /// The pixels that are kept for later operators: for each thread, and at least.
 const CACHE_BYTES_PER_THREAD: usize = 64 << 20;
 const LEAST_CACHE_BYTES: usize = 512 << 20;
@@ -29,22 +25,6 @@ const CACHED_HEADERS: u64 = 1 << 14;
 /// The fetched files that are kept on the disk. Each holds a descriptor.
 const FETCHED_BYTES: u64 = 8 << 30;
 const FETCHED_FILES: u64 = 256;
-
-/// What all the jobs of an engine share of it.
-#[derive(Debug)]
-pub struct Means {
-    memory: Arc<Gate>,
-    pub(super) turns: Arc<Turns>,
-    fetches: Semaphore,
-}
-
-impl Means {
-    pub fn new(threads: usize, memory_limit: Option<usize>) -> Self {
-        let memory = Arc::new(Gate::new(memory_limit.map_or(u64::MAX, |limit| limit as u64 / 2)));
-        let (turns, fetches) = (Arc::new(Turns::new(threads)), Semaphore::new(FETCHES + threads));
-        Self { memory, turns, fetches }
-    }
-}
 
 /// For operators that run outside a job, or else as the base of a job's own.
 pub fn access(resources: &Resources, settings: &Settings, promised: Promised) -> Access {

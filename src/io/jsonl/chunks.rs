@@ -90,6 +90,12 @@ pub fn chunks(
     start: Place,
     pool: &Arc<Pool>,
 ) -> Flow<Chunk> {
+    // Only one thread can unpack a file, so the next ones get as far ahead as the queue allows.
+    let depth = if files.len() > 1 && files.iter().any(|it| it.compression.is_some()) {
+        usize::MAX
+    } else {
+        2
+    };
     let pieces = in_turn(files.clone(), picks.clone(), start.file).map(move |index| {
         let place =
             if index == start.file { Place { taken: 0, ..start } } else { Place::start_of(index) };
@@ -102,7 +108,7 @@ pub fn chunks(
         };
         Ok(Box::new(chunker) as Piece<Chunk>)
     });
-    pool.read_ahead(stream::iter(pieces).boxed(), 2)
+    pool.read_ahead(stream::iter(pieces).boxed(), depth)
 }
 
 struct Chunker {
