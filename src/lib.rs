@@ -22,7 +22,9 @@ mod pool;
 mod quoting;
 mod report;
 mod resources;
+mod session;
 mod settings;
+mod turns;
 
 use dj_sql_core::{lock, size};
 

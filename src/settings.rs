@@ -24,7 +24,7 @@ const WORKER_TIMEOUT: &str = "worker_timeout";
 const LLM_CACHE: &str = "llm_cache";
 const LLM_CONCURRENCY: &str = "llm_concurrency";
 const LLM_MAX_REQUESTS: &str = "llm_max_requests";
-const LLM_MAX_TOKENS: &str = "llm_max_tokens";
+const LLM_MAX_TOTAL_TOKENS: &str = "llm_max_total_tokens";
 const CLUSTER_DIR: &str = "cluster_dir";
 const TASK_SIZE: &str = "task_size";
 /// Each row that waits has a thread.
@@ -107,6 +107,9 @@ fn usual_cache() -> Option<PathBuf> {
 
 /// The number in `0.05` or `5%`.
 pub fn share(text: &str) -> Result<f64, String> {
+    if text.trim() == "1" {
+        return Err("`1` could mean one row, 1% or all rows. Write 0, 1% or 100%.".to_owned());
+    }
     let (number, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |it| (it, 100.0));
     let share = number.trim().parse().ok().map(|number: f64| number / whole);
     share
@@ -156,7 +159,7 @@ impl ExtensionOptions for Settings {
             }
             LLM_CACHE => self.llm.cache = (!is_off).then(|| expand_home(value).into()),
             LLM_MAX_REQUESTS => self.llm.max_requests = cap()?,
-            LLM_MAX_TOKENS => self.llm.max_tokens = cap()?,
+            LLM_MAX_TOTAL_TOKENS => self.llm.max_tokens = cap()?,
             LLM_CONCURRENCY => {
                 let count = value.parse().ok().filter(|it| (1..=MOST_CONCURRENCY).contains(it));
                 let wrong = format!("expected 1 to {MOST_CONCURRENCY}, found `{value}`");
@@ -207,7 +210,7 @@ impl ExtensionOptions for Settings {
             entry(SKIP_OP_ERROR, self.skip_op_error.to_string(), "Set a bad row aside, or fail."),
             entry(
                 MAX_REJECTED,
-                self.max_rejected.to_string(),
+                format!("{:?}", self.max_rejected),
                 "The share of rejected rows that fails a job.",
             ),
             entry(RESUME, self.resume.to_string(), "Keep a checkpoint, and go on from one."),
@@ -223,7 +226,7 @@ impl ExtensionOptions for Settings {
             entry(LLM_CACHE, cache, "The folder that keeps the replies of language models."),
             entry(LLM_CONCURRENCY, concurrency.to_string(), "The most rows that wait for one."),
             entry(LLM_MAX_REQUESTS, cap(max_requests), "The requests that a job may send."),
-            entry(LLM_MAX_TOKENS, cap(max_tokens), "The tokens that a job may spend."),
+            entry(LLM_MAX_TOTAL_TOKENS, cap(max_tokens), "The tokens that a job may spend."),
         ];
         let auto = |value: Option<String>| value.unwrap_or_else(|| AUTO.to_owned());
         let folder = self.cluster_dir.as_ref().map(|it| redact(&it.to_string_lossy()).into_owned());

@@ -5,9 +5,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 
+use super::messages::say;
 pub use super::output::Format;
 use crate::cluster::Address;
 use crate::frontend::recipe::Override;
@@ -77,7 +79,7 @@ pub struct Args {
     pub llm_max_requests: Option<String>,
     /// Fail a job once it has spent so many tokens
     #[arg(long, global = true, value_name = "N")]
-    pub llm_max_tokens: Option<String>,
+    pub llm_max_total_tokens: Option<String>,
     /// Write the row counts of the last job, in all and for each step, to this JSON file
     #[arg(long, global = true, value_name = "FILE")]
     pub summary: Option<PathBuf>,
@@ -246,19 +248,62 @@ pub fn memory_limit(text: &str) -> Result<usize, String> {
     }
 }
 
+/// The program's options can stand before or after any command. These run no job, and heed only some.
+const HEEDED: [(&[&str], &[&str]); 6] = [
+    (&["ops"], &["format"]),
+    (&["devices"], &["format", "cluster", "quiet"]),
+    (&["completions"], &[]),
+    (&["cluster"], &[]),
+    (&["cluster", "scheduler"], &["threads", "quiet"]),
+    (&["cluster", "executor"], &["threads", "memory_limit", "temp_dir", "quiet"]),
+];
+
+/// The program's options, hidden unless they are `heeded`.
+fn options(heeded: &[&str]) -> Vec<clap::Arg> {
+    let hide =
+        |option: &clap::Arg| option.clone().hide(!heeded.contains(&option.get_id().as_str()));
+    Args::command().get_arguments().filter(|it| it.is_global_set()).map(hide).collect()
+}
+
+/// The program, with each command's help and completion cut down to what it heeds.
+fn program() -> clap::Command {
+    fn within(command: clap::Command, path: &[&str], heeded: &[&str]) -> clap::Command {
+        match path {
+            [name, rest @ ..] => command.mut_subcommand(name, |it| within(it, rest, heeded)),
+            [] => command.args(options(heeded)),
+        }
+    }
+    HEEDED.iter().fold(Args::command(), |program, (path, heeded)| within(program, path, heeded))
+}
+
+/// An option of jobs that a server has been given, and would ignore.
+fn misplaced(matches: &clap::ArgMatches) -> Option<clap::Arg> {
+    let server = matches.subcommand_matches("cluster")?.subcommand_name()?;
+    let (_, heeded) = HEEDED.iter().find(|(path, _)| *path == ["cluster", server])?;
+    let is_given = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
+    options(heeded).into_iter().find(|it| it.is_hide_set() && is_given(it.get_id().as_str()))
+}
+
 impl Args {
     pub fn completions(shell: Shell) -> String {
         // clap_complete's script for bash does not find the subcommands of a name with a hyphen.
         let (name, mut script) =
             (if shell == Shell::Bash { "dj_sql" } else { "dj-sql" }, Vec::new());
-        clap_complete::generate(shell, &mut Self::command().name(name), name, &mut script);
+        clap_complete::generate(shell, &mut program().name(name), name, &mut script);
         String::from_utf8_lossy(&script).replace(" dj_sql\n", " dj-sql\n")
     }
 
     /// The arguments and a recipe's overrides. Exits with 2 after a wrong call.
     pub fn read(words: Vec<OsString>) -> (Self, Vec<Override>) {
         let (words, overrides) = split_overrides(words);
-        let args = Self::parse_from(words);
+        let matches = program().get_matches_from(words);
+        let args = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        if let Some(option) = misplaced(&matches) {
+            let long = option.get_long().unwrap_or_default();
+            say(&format!(
+                "warning: --{long} does nothing here. Give it to the command that runs the job."
+            ));
+        }
         if args.command.is_some() && (args.sql.is_some() || args.file.is_some()) {
             Self::command()
                 .error(ErrorKind::ArgumentConflict, "-c and -f cannot be used with a command")
@@ -329,6 +374,18 @@ fn split_overrides(mut words: Vec<OsString>) -> (Vec<OsString>, Vec<Override>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_server_names_an_option_of_jobs() {
+        let misplaced = |line: &str| {
+            let matches = program().try_get_matches_from(line.split(' ')).unwrap();
+            misplaced(&matches).map(|option| option.get_id().to_string())
+        };
+        let executor = "cluster executor --scheduler df://127.0.0.1:1 --threads 2";
+        assert_eq!(misplaced(&format!("dj-sql -q {executor}")), None);
+        assert_eq!(misplaced(&format!("dj-sql {executor} --fetch-urls")).unwrap(), "fetch_urls");
+        assert_eq!(misplaced("dj-sql --resume cluster scheduler").unwrap(), "resume");
+    }
 
     #[test]
     fn overrides_may_stand_between_the_programs_own_options() {

@@ -51,6 +51,7 @@ pub fn main() -> ExitCode {
 pub fn main_with(words: Vec<OsString>) -> u8 {
     let (args, overrides) = Args::read(words);
     messages::set_quiet(args.quiet);
+    keep_freed_batches();
     // A panic on a worker thread becomes the job's error, which is printed once and in full.
     std::panic::set_hook(Box::new(|_| {}));
     let outcome = stacker::grow(planning_stack_bytes(), || {
@@ -63,6 +64,12 @@ pub fn main_with(words: Vec<OsString>) -> u8 {
             failure.exit_code()
         }
     }
+}
+
+/// glibc hands freed memory back once there is twice as much as the largest block that it has seen
+/// freed. With batches alone that is at once, and most of a job's page faults bring it back.
+fn keep_freed_batches() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 * pool::BATCH_BYTES)));
 }
 
 fn run(args: &Args, overrides: &[Override]) -> Result<(), Failure> {

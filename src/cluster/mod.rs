@@ -17,5 +17,5 @@ mod task;
 mod tree;
 
 pub use client::{Cluster, was_unsampled};
-pub use order::Order;
+use order::Order;
 pub use protocol::Address;

@@ -21,15 +21,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::depot::Depot;
-use crate::engine::{Engine, session_config};
-use crate::frontend::transcript::View;
 use crate::frontend::{Options, parse_one};
 use crate::io::FileTable;
 use crate::io::outline::Outline;
-use crate::io::storage::Storage;
 use crate::lock;
 use crate::plan::{all_nodes, file_tables};
 use crate::quoting;
+use crate::session::{self, Outgoing, Session};
 
 /// A statement, and its tables of files as the client has found them.
 #[derive(Clone, Serialize, Deserialize)]
@@ -120,30 +118,24 @@ impl Sentence {
         Ok(Self { sql: sql.to_owned(), tables })
     }
 
-    async fn plan(&self, engine: &Engine, as_lines: bool) -> Result<(SessionState, LogicalPlan)> {
+    async fn plan(&self, session: &Session, as_lines: bool) -> Result<(SessionState, LogicalPlan)> {
         let mut options = Options { as_lines, ..Options::default() };
         for table in &self.tables {
-            options.opened.push(table.open(&engine.resources).await?);
+            options.opened.push(table.open(&session.resources).await?);
         }
-        Ok(engine.statement(parse_one(&self.sql)?, options).await?.into_parts())
+        Ok(session.statement(parse_one(&self.sql)?, options).await?.into_parts())
     }
 }
 
 impl Order {
-    /// For the statement `sql`, which may read the `views`, and has become `plan`.
-    pub fn new(
-        sql: &str,
-        views: &[View],
-        plan: &LogicalPlan,
-        state: &SessionState,
-        storage: &Storage,
-    ) -> Result<Self> {
+    pub fn new(outgoing: &Outgoing<'_>) -> Result<Self> {
+        let Outgoing { sql, views, plan, state, resources, as_lines, traced_rows } = *outgoing;
         let CatalogOptions { default_catalog, default_schema, .. } =
             &state.config_options().catalog;
         let catalog = state.catalog_list().catalog(default_catalog);
         let mut schemas = catalog.map(|it| it.schema_names()).unwrap_or_default();
         schemas.retain(|name| name != default_schema);
-        let usual = session_config().options().entries();
+        let usual = session::config().options().entries();
         let settings =
             state.config_options().entries().into_iter().filter(|it| !usual.contains(it));
         // A view keeps the columns that its files had when it was made.
@@ -153,7 +145,7 @@ impl Order {
         Ok(Self {
             settings: settings.filter_map(|it| Some((it.key, it.value?))).collect(),
             schemas,
-            recipes: lock(&storage.recipes).clone(),
+            recipes: lock(&resources.storage.recipes).clone(),
             held: Held::of(plan)?
                 .each()
                 .map(|(name, it)| (name.clone(), it.batches.len()))
@@ -164,15 +156,15 @@ impl Order {
                 .collect::<Result<_>>()?,
             statement: Sentence::new(sql, file_tables(plan, true)?.iter().filter(is_own))?,
             now: state.execution_props().query_execution_start_time.map(SystemTime::from),
-            as_lines: false,
-            traced_rows: 0,
+            as_lines,
+            traced_rows,
         })
     }
 
-    /// Its optimised plan in `engine`, which has had no statement.
+    /// Its optimised plan in `session`, which has had no statement.
     pub async fn plan(
         &self,
-        engine: &Engine,
+        session: &Session,
         depot: &Depot,
     ) -> Result<(SessionState, LogicalPlan)> {
         let sets =
@@ -180,25 +172,25 @@ impl Order {
         let schemas =
             self.schemas.iter().map(|it| format!("CREATE SCHEMA {}", quoting::identifier(it)));
         for sql in Vec::from_iter(sets.chain(schemas)) {
-            engine.statement(parse_one(&sql)?, Options::default()).await?;
+            session.statement(parse_one(&sql)?, Options::default()).await?;
         }
         let (held, mut failure) = (self.held_tables(depot)?, None);
         let register = || {
             held.iter().try_for_each(|(name, table)| {
-                engine.session().deregister_table(*name)?;
-                engine.session().register_table(*name, table.clone()).map(drop)
+                session.context.deregister_table(*name)?;
+                session.context.register_table(*name, table.clone()).map(drop)
             })
         };
         register()?;
         for view in &self.views {
             // One that the statement only seems to name may have lost what it reads.
-            failure = failure.or(view.plan(engine, false).await.err());
+            failure = failure.or(view.plan(session, false).await.err());
         }
         // A view that has since been dropped may have had the name of one.
         register()?;
-        let planned = self.statement.plan(engine, self.as_lines).await;
+        let planned = self.statement.plan(session, self.as_lines).await;
         let (mut state, plan) = planned.map_err(|error| failure.unwrap_or(error))?;
-        let read = lock(&engine.resources.storage.recipes).clone();
+        let read = lock(&session.resources.storage.recipes).clone();
         if let Some((path, _)) = read.iter().find(|(path, it)| self.recipes.get(*path) != Some(it))
         {
             return plan_err!("the recipe {path} is not the one that the client has read");

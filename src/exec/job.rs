@@ -33,6 +33,9 @@ use crate::settings::Settings;
 pub struct Brief {
     /// The statement, as the run folder keeps it.
     pub script: Option<Script>,
+    /// All that the user has written, without secrets, and in a form that no release changes.
+    /// `None` if the same words can mean another job.
+    pub wording: Option<String>,
     /// How many changed or dropped rows of each step are to be traced.
     pub traced_rows: u64,
     pub probe: Option<Arc<Probe>>,
@@ -42,8 +45,9 @@ pub struct Job {
     pub resources: Arc<Resources>,
     pub settings: Settings,
     pub role: Role,
-    /// These three are from its [`Brief`].
+    /// These four are from its [`Brief`].
     pub script: Option<Script>,
+    pub wording: Option<String>,
     pub traced_rows: u64,
     pub probe: Option<Arc<Probe>>,
     /// Whether its stages make a note of each row that they drop.
@@ -91,7 +95,7 @@ impl Job {
         let (looseness, output, awaited, journal, trail, files, claims, finished) =
             Default::default();
         let notes_drops = brief.is_some() && settings.ledger;
-        let Brief { script, traced_rows, probe } = brief.unwrap_or_default();
+        let Brief { script, wording, traced_rows, probe } = brief.unwrap_or_default();
         let access =
             if let Role::Task { access, .. } = &role { access.clone() } else { Arc::default() };
         Arc::new(Self {
@@ -99,6 +103,7 @@ impl Job {
             settings,
             role,
             script,
+            wording,
             traced_rows,
             probe,
             notes_drops,

@@ -1,8 +1,8 @@
 //! Language models in SQL and recipes: against a mock, and against a real llama.cpp.
 
 use std::fs;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use dj_sql_llm::testing::{Answer, Seen, Server};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::conformance::agree;
 use crate::media::reasons;
-use crate::scratch::{Outcome, Scratch, column, installed, lines, parse_lines, repository};
+use crate::scratch::{Outcome, Scratch, column, installed, lines, parse_lines, repository, until};
 
 fn numbers(count: usize) -> Scratch {
     Scratch::with("in.jsonl", lines((0..count).map(|id| json!({"id": id, "text": id.to_string()}))))
@@ -53,6 +53,27 @@ fn many_rows_wait_on_one_thread_and_keep_their_order() {
     let again = run(&scratch, &server, &["-c", COPY]).ok();
     assert!(again.stderr.contains("0 requests, 300 from the cache"), "{}", again.stderr);
     assert_eq!((server.requests().len(), scratch.rows("out/o.jsonl")), (300, first));
+}
+
+#[test]
+fn a_job_that_is_killed_pays_only_for_the_replies_that_it_had_not_got() {
+    let is_first_run = Arc::new(AtomicBool::new(true));
+    let stalls = is_first_run.clone();
+    let server = Server::start(move |seen| {
+        if seen.prompt() == "150" {
+            until(|| !stalls.load(Ordering::SeqCst));
+        }
+        echo(seen)
+    });
+    let (scratch, args) = (numbers(300), ["--resume", "--llm-concurrency", "1", "-c", COPY]);
+    let mut job = scratch.command(&args).env("OPENAI_BASE_URL", server.url()).spawn().unwrap();
+    until(|| server.requests().len() > 150);
+    job.kill().and_then(|()| job.wait()).unwrap();
+    is_first_run.store(false, Ordering::SeqCst);
+    assert!(run(&scratch, &server, &args).ok().stderr.contains("resuming from"));
+    let said = column(&scratch.rows("out/o.jsonl"), "said");
+    assert_eq!(said, Value::from_iter((0..300).map(|id| format!("<{id}>"))));
+    assert_eq!((server.requests().len(), scratch.totals()), (301, [300, 300, 0, 0]));
 }
 
 #[test]

@@ -159,7 +159,7 @@ impl Scratch {
         command.env("OPENAI_BASE_URL", "http://127.0.0.1:1/v1").env("OPENAI_API_KEY", "dummy");
         command.env("DJ_SQL_LLM_CACHE", self.path("cache/llm"));
         command.env("DJ_SQL_PYTHON", installed("bridge/bin/python"));
-        if !args.contains(&"--summary") {
+        if !args.contains(&"--summary") && args.first() != Some(&"cluster") {
             command.args(["--summary", "summary.json"]);
         }
         command

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::errand::{Errand, product};
+use super::errand::{Errand, products};
 use crate::cluster::task::{Sizing, Task, runs};
 use crate::io::format::Format;
 use crate::io::input_file::InputFile;
@@ -93,11 +93,10 @@ async fn find_lines(
             tasks.push((Task::Count { scan, file: *index, bytes: start..end }, end - start));
         }
     }
-    let mut reports = errand.run("finding lines", tasks).await?.into_iter();
+    let mut breaks = products(errand.run("finding lines", tasks).await?)?.into_iter();
     let cuts = |(_, file): &(usize, &InputFile)| {
         let (mut cuts, mut lines) = (vec![Place::default()], 0);
-        for (start, mut report) in starts(file).zip(&mut reports) {
-            let Breaks { count, first } = product(&mut report)?;
+        for (start, Breaks { count, first }) in starts(file).zip(&mut breaks) {
             let offset = first.filter(|offset| start > 0 && *offset < file.blob.bytes);
             cuts.extend(offset.map(|offset| Place {
                 offset,

@@ -3,20 +3,16 @@
 use datafusion::common::Result;
 use dj_sql_dedup::SHARES;
 
-use super::errand::product;
+use super::errand::products;
 use super::strategy::{Piece, Strategy};
 use crate::cluster::depot::Extent;
-use crate::cluster::task::{Dealt, End, Feed, Judged, Report, Task};
+use crate::cluster::task::{Dealt, End, Feed, Judged, Task};
 use crate::exec::dedup::Dedup;
 use crate::exec::stage::Stage;
 
 /// The keys of one matcher, in tasks' worth of bytes. It reads a little of every piece, and what it
 /// finds may have been found by another. So few large ones are better than many small.
 const KEYS_PER_MATCHER: u64 = 2;
-
-fn products<T: serde::de::DeserializeOwned>(mut reports: Vec<Report>) -> Result<Vec<T>> {
-    reports.iter_mut().map(product).collect()
-}
 
 /// Where each of `parts` starts, and then the rows of all.
 fn first_rows<'a>(parts: impl Iterator<Item = &'a Dealt>) -> Vec<u64> {
@@ -35,8 +31,7 @@ impl Strategy {
         let origins: Vec<_> = pieces.iter().map(|piece| (piece.span, piece.bytes)).collect();
         let parts: Vec<Dealt> = products(self.run_rows(dedup, pieces, End::Deal).await?)?;
         let tasks = (0..stage.saved_files()).map(|index| (Task::DealSaved { dedup, index }, 0));
-        let saved: Vec<Dealt> =
-            products(self.enter(self.errand.run(activity, tasks.collect()).await?).await?)?;
+        let saved: Vec<Dealt> = self.round(activity, tasks.collect(), Vec::new()).await?;
 
         let starts = first_rows(saved.iter().chain(&parts));
         let (old, rows) = (starts[saved.len()], starts[starts.len() - 1]);
@@ -50,13 +45,10 @@ impl Strategy {
             let shares = index * SHARES / count..(index + 1) * SHARES / count;
             (Task::Match { dedup, shares, rows }, bytes / count as u64)
         });
-        let found = products(
-            self.enter(self.errand.run_over(activity, tasks.collect(), keys).await?).await?,
-        )?;
+        let found = self.round(activity, tasks.collect(), keys).await?;
 
         let task = Task::Decide { dedup, found, old, parts: parts.clone() };
-        let rulings: Vec<Vec<Extent>> =
-            products(self.enter(self.errand.run(activity, vec![(task, 0)]).await?).await?)?;
+        let rulings: Vec<Vec<Extent>> = self.round(activity, vec![(task, 0)], Vec::new()).await?;
         let starts = first_rows(parts.iter());
         let all = parts.into_iter().zip(rulings.concat()).zip(starts).zip(origins);
         let piece = |(((part, rulings), first_row), (span, bytes)): (((Dealt, _), _), _)| {

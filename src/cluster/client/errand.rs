@@ -48,9 +48,10 @@ pub struct Errand {
     told: Mutex<HashSet<String>>,
 }
 
-/// What the task of `report` has given.
-pub fn product<T: DeserializeOwned>(report: &mut Report) -> Result<T> {
-    serde_json::from_value(report.product.take()).map_err(|why| internal_datafusion_err!("{why}"))
+/// What the tasks of `reports` have given.
+pub fn products<T: DeserializeOwned>(reports: Vec<Report>) -> Result<Vec<T>> {
+    let products = reports.into_iter().map(|report| serde_json::from_value(report.product));
+    products.collect::<Result<_, _>>().map_err(|why| internal_datafusion_err!("{why}"))
 }
 
 /// How far a round is.

@@ -55,7 +55,7 @@ pub fn was_unsampled(
 /// The mark of the earlier job in `depot`, if the job of `manifest` can go on from it.
 fn earlier(depot: &Depot, manifest: &Manifest) -> Result<Option<String>, Unfit> {
     let Some(Cover { mark, manifest: Some(old), .. }) = depot.cover()? else { return Ok(None) };
-    manifest.follows(old).map(|()| Some(mark))
+    manifest.follows(&old).map(|()| Some(mark))
 }
 
 /// Gives the mark of `depot`, and whether that is an earlier job's, whose `manifest` is the same.

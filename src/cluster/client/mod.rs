@@ -15,8 +15,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlan;
 use tokio::sync::OnceCell;
 
 use errand::Errand;
@@ -35,6 +33,7 @@ use crate::io::outline::Inventory;
 use crate::io::scout::{Glimpse, Scout};
 use crate::pool;
 use crate::resources::Resources;
+use crate::session::{Outgoing, Remote};
 use crate::settings::Settings;
 
 /// How long the scheduler may take over a request, or be away.
@@ -61,29 +60,26 @@ impl Cluster {
     pub fn roll(&self, fresh: bool) -> Result<Vec<(Member, Portion)>> {
         Ok(self.line.ask(&Request::Roll { fresh }, PATIENCE)?)
     }
+}
 
-    /// Fails unless the scheduler answers, or once has.
-    pub async fn check(self: &Arc<Self>) -> Result<()> {
+#[async_trait]
+impl Remote for Cluster {
+    async fn check(self: Arc<Self>) -> Result<()> {
         let cluster = self.clone();
         let ask = || pool::wait_on(move || cluster.roll(false).map(drop));
         self.is_there.get_or_try_init(ask).await.copied()
     }
 
-    /// What makes the planner hand `plan`, which is that of `order`, to this cluster.
-    pub fn dispatch(
-        self: &Arc<Self>,
-        order: Order,
-        plan: &LogicalPlan,
-        state: &SessionState,
-    ) -> Result<Dispatch> {
-        let llm = Settings::of(state.config_options()).llm;
+    fn dispatch(self: Arc<Self>, outgoing: &Outgoing<'_>) -> Result<Dispatch> {
+        let order = Order::new(outgoing)?;
+        let llm = Settings::of(outgoing.state.config_options()).llm;
         if llm.max_requests.or(llm.max_tokens).is_some() {
             return plan_err!(
-                "a cluster cannot hold a job to dj.llm_max_requests or dj.llm_max_tokens: each \
+                "a cluster cannot hold a job to dj.llm_max_requests or dj.llm_max_total_tokens: each \
                  executor would spend that much"
             );
         }
-        let (cluster, held) = (self.clone(), Held::of(plan)?);
+        let (cluster, held) = (self, Held::of(outgoing.plan)?);
         Ok(Dispatch(Arc::new(stage::Commission { cluster, order, held })))
     }
 }
@@ -100,11 +96,6 @@ impl Scout for Cluster {
         let sizing = Sizing { chosen: None, is_slow: false };
         let spans = cutting::spans(&errand, None, files, sizing).await?;
         let tasks = spans.into_iter().map(|(span, bytes)| (Task::Look(span), bytes));
-        errand
-            .run("finding columns", tasks.collect())
-            .await?
-            .iter_mut()
-            .map(errand::product)
-            .collect()
+        errand::products(errand.run("finding columns", tasks.collect()).await?)
     }
 }

@@ -90,13 +90,14 @@ impl OnCluster {
     /// Opens the depot, and hands the job what ends it. Says whether it resumes.
     async fn undertake(&self, plan: &Plan) -> Result<(Arc<Undertaking>, bool)> {
         let (job, Commission { cluster, order, held }) = (&self.ledger.job, &*self.commission);
-        let (files, manifest) = (held.files().await?, lock(&self.manifest).take());
+        let (files, mut manifest) = (held.files().await?, lock(&self.manifest).take());
+        let tree = Tree::of(plan);
+        manifest.iter_mut().for_each(|manifest| manifest.stages = tree.outline());
         let is_checkpoint = manifest.is_some();
         let depot = lodging::depot(job, is_checkpoint);
         let (mark, resumes) = lodging::open(&depot, manifest, &job.resources.listener).await?;
 
-        let (tree, lodging) =
-            (Tree::of(plan), Lodging { depot: depot.folder.clone(), mark: mark.clone() });
+        let lodging = Lodging { depot: depot.folder.clone(), mark: mark.clone() };
         let charter = Box::new(Charter { order: order.clone(), outline: tree.outline() });
         let [errand, delivery] = [Subject::Job(charter, lodging.clone()), Subject::Parts(lodging)]
             .map(|subject| Errand::new(cluster, &job.resources, subject));
@@ -135,7 +136,7 @@ impl OnCluster {
         let Some(export) = export else {
             return Ok(depot.rows(extents(reports)?, &job.resources.pool));
         };
-        let count = Arc::new(UInt64Array::from(vec![export.ledger().entries().rows_in]));
+        let count = Arc::new(UInt64Array::from(vec![export.ledger().entries().rows_written()]));
         Ok(stream::iter([batch::assemble(plan.schema(), vec![count], 1)]).boxed())
     }
 }

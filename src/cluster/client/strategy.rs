@@ -12,8 +12,9 @@ use datafusion::physical_plan::execution_plan::EmissionType;
 use datafusion::physical_plan::union::UnionExec;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
 
-use super::errand::{Errand, product};
+use super::errand::{Errand, products};
 use super::{books, cutting};
 use crate::cluster::depot::{Depot, Extent};
 use crate::cluster::task::{End, Feed, Made, Report, Sizing, Task};
@@ -85,9 +86,9 @@ impl Strategy {
     pub async fn finish(&self, end: End, may_split: bool) -> Result<Vec<Report>> {
         let (top, nodes) = (self.tree.top(), &self.tree.0);
         for node in (0..=top).filter(|node| self.tree.find::<Decontaminate>(*node).is_some()) {
-            let reports = self.errand.run("reading a benchmark", vec![(Task::Benchmark(node), 0)]);
-            let items = extents(self.enter(reports.await?).await?)?;
-            lock(&self.benchmarks).push((node, Feed::Benchmark(items)));
+            let tasks = vec![(Task::Benchmark(node), 0)];
+            let items: Vec<Vec<_>> = self.round("reading a benchmark", tasks, Vec::new()).await?;
+            lock(&self.benchmarks).push((node, Feed::Benchmark(items.concat())));
         }
         let pieces = match (nodes.iter().any(|it| INSEPARABLE.contains(&it.plan.name())), end) {
             (true, _) => {
@@ -257,6 +258,16 @@ impl Strategy {
         self.enter(self.errand.run(&activity, tasks.collect()).await?).await
     }
 
+    /// What `tasks` give. The arguments are those of [`Errand::run_over`].
+    pub async fn round<T: DeserializeOwned>(
+        &self,
+        activity: &str,
+        tasks: Vec<(Task, u64)>,
+        keys_to_match: Vec<(Extent, u64)>,
+    ) -> Result<Vec<T>> {
+        products(self.enter(self.errand.run_over(activity, tasks, keys_to_match).await?).await?)
+    }
+
     /// Takes the counts and the files of a round into the job.
     pub async fn enter(&self, mut reports: Vec<Report>) -> Result<Vec<Report>> {
         books::enter(&reports, &self.job, &self.tree, &self.depot).await?;
@@ -270,8 +281,8 @@ impl Strategy {
 }
 
 /// The rows that tasks have [stored](End::Store).
-pub fn extents(mut reports: Vec<Report>) -> Result<Vec<Extent>> {
-    Ok(reports.iter_mut().map(product).collect::<Result<Vec<Vec<Extent>>>>()?.concat())
+pub fn extents(reports: Vec<Report>) -> Result<Vec<Extent>> {
+    Ok(products::<Vec<Extent>>(reports)?.concat())
 }
 
 /// All pieces of the deduplicator at `node` as one.

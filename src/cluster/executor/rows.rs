@@ -33,7 +33,7 @@ pub struct Bench<'a> {
     pub depot: &'a Depot,
     pub attempt: &'a Attempt,
     pub cancel: &'a Cancel,
-    context: Arc<TaskContext>,
+    pub context: Arc<TaskContext>,
 }
 
 /// A source of rows that earlier tasks have made.
@@ -64,18 +64,7 @@ impl fmt::Display for Given {
     }
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(
-        job: Arc<Job>,
-        tree: Tree,
-        depot: &'a Depot,
-        attempt: &'a Attempt,
-        context: Arc<TaskContext>,
-        cancel: &'a Cancel,
-    ) -> Self {
-        Self { job, tree, depot, attempt, cancel, context }
-    }
-
+impl Bench<'_> {
     pub async fn run(mut self, ticket: &Ticket, task: &Task) -> Result<Report> {
         let mut kept = 0;
         let product = match task {

@@ -17,7 +17,6 @@ use super::rows::Bench;
 use crate::cluster::depot::Depot;
 use crate::cluster::task::{Charter, Lodging, Report, Subject, Task, Ticket};
 use crate::cluster::tree::Tree;
-use crate::engine::Engine;
 use crate::exec::dispatch::Role;
 use crate::exec::host;
 use crate::exec::job::{Brief, Cancel, Job};
@@ -31,6 +30,7 @@ use crate::operators::Registry;
 use crate::plan::{self, Node, Runners};
 use crate::report::{Event, Listener};
 use crate::resources::{Resources, Rights};
+use crate::session::Session;
 use crate::settings::Settings;
 
 /// A network's file system may take a moment to show a new file. It is looked for so often.
@@ -173,7 +173,8 @@ impl Site {
         lock(&self.notices).truncate(given);
 
         let (cancel, is_durable) = (Cancel::default(), job.settings.resume);
-        let bench = Bench::new(job, tree, depot, &attempt, planned.state.task_ctx(), &cancel);
+        let context = planned.state.task_ctx();
+        let bench = Bench { job, tree, depot, attempt: &attempt, cancel: &cancel, context };
         let mut report = bench.run(ticket, task).await?;
         report.llm = std::array::from_fn(|index| planned.llm()[index] - spent[index]);
         let cancelled = cancel.0.clone();
@@ -189,8 +190,8 @@ impl Planned {
         registry: &Arc<Registry>,
     ) -> Result<Self> {
         let (depot, mark) = (find(lodging, resources).await?, lodging.mark.clone());
-        let engine = Engine::over(resources.clone(), registry.clone())?;
-        let (state, plan) = charter.order.plan(&engine, &depot).await?;
+        let session = Session::new(resources.clone(), registry.clone(), None)?;
+        let (state, plan) = charter.order.plan(&session, &depot).await?;
         let traced_rows = charter.order.traced_rows;
         let brief = Node::writes_a_file(&plan).then(|| Brief { traced_rows, ..Brief::default() });
         let job = Job::new(

@@ -113,7 +113,7 @@ impl Journal {
     }
 
     fn load(&self, old: &[u8], manifest: &Manifest) -> Result<HashMap<usize, Record>, Unfit> {
-        manifest.follows(Unfit::read(old, VERSION)?)?;
+        manifest.follows(&Unfit::read(old, VERSION)?)?;
         let mut found = HashMap::new();
         for entry in fs::read_dir(&self.folder).map_err(|it| it.to_string())?.flatten() {
             let name = entry.file_name();

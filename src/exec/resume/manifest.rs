@@ -16,23 +16,33 @@ pub const VERSION: u32 = 1;
 /// How deep a model's folder is looked into.
 const MODEL_DEPTH: usize = 3;
 
-/// Files, each with its [stamp](Blob::stamp).
+/// Files, each with its [stamp](Blob::stamp), or settings with their values.
 type Stamps = Vec<(String, String)>;
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Every release must fill in the fields up to `spools` alike, for the same job.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Manifest {
     version: u32,
-    program: String,
-    /// The settings and the nodes of the plan, to say which has changed.
-    pub steps: Vec<String>,
-    /// A hash of all of the plan, and of the tables in memory that it reads.
-    pub digest: String,
+    /// A hash of the job's [wording](crate::exec::job::Brief::wording).
+    pub wording: Option<String>,
+    pub settings: Stamps,
+    /// A hash of the tables in memory that it reads.
+    pub tables: String,
     inputs: Stamps,
     models: Stamps,
     /// Whether the columns of a table come from its first rows.
     pub is_sampled: bool,
+    /// What each stage runs or keeps, in the order of their numbers.
+    pub stages: Vec<String>,
     /// The stages that are spools, by their numbers.
     pub(super) spools: Vec<(usize, Filling)>,
+    /// The release. The two fields below are compared only within one.
+    program: String,
+    /// The nodes of the plan, to say which has changed.
+    pub steps: Vec<String>,
+    /// A hash of the plan's text. That shows a change that the wording does not, such as in a view
+    /// that an embedding program has registered.
+    pub plan: String,
 }
 
 impl Manifest {
@@ -69,27 +79,36 @@ impl Manifest {
         }
     }
 
-    /// Whether this job can go on from the `old` one. Another release's will do, if it has the same plan.
-    pub fn follows(&self, old: Self) -> Result<(), Unfit> {
-        let (program, old) = (old.program.clone(), Self { program: self.program.clone(), ..old });
-        if *self == old {
-            return Ok(());
-        }
-        let files = changed("input", &old.inputs, &self.inputs)
+    /// Whether this job can go on from the `old` one.
+    pub fn follows(&self, old: &Self) -> Result<(), Unfit> {
+        let stale = |why: &str| Err(Unfit::Stale(why.to_owned()));
+        // A later release may have more settings.
+        let is_other = |new: &&(String, String)| {
+            old.settings.iter().any(|old| old.0 == new.0 && old.1 != new.1)
+        };
+        let setting = self.settings.iter().find(is_other).map(|it| format!("{} has changed", it.0));
+        let change = changed("input", &old.inputs, &self.inputs)
             .or_else(|| changed("model file", &old.models, &self.models));
-        let step = self.steps.iter().zip(&old.steps).find(|(new, old)| new != old).map(|it| it.0);
-        Err(Unfit::Stale(match (files, step) {
-            (Some(change), _) => change,
-            _ if self.program != program => {
-                let why = format!("dj-sql {program} made it, with another plan");
+        if let Some(change) = change.or(setting) {
+            return stale(&change);
+        }
+        let is_worded_alike = self.wording == old.wording;
+        let is_staged_alike = (&self.stages, &self.spools, self.is_sampled)
+            == (&old.stages, &old.spools, old.is_sampled);
+        let step = self.steps.iter().zip(&old.steps).find(|(new, old)| new != old);
+        if self.program != old.program {
+            if !(self.wording.is_some() && is_worded_alike && is_staged_alike) {
+                let why = format!("dj-sql {} made it, for another query or plan", old.program);
                 return Err(Unfit::Foreign(why));
             }
-            (_, Some(step)) => format!("the recipe or query has changed, at {step}"),
-            _ if self.digest != old.digest => {
-                "the recipe or query, or a table that it reads, has changed".to_owned()
-            }
-            _ => "the job now uses memory or devices in another way".to_owned(),
-        }))
+        } else if let Some((step, _)) = step {
+            return stale(&format!("the recipe or query has changed, at {step}"));
+        } else if !is_worded_alike || self.plan != old.plan {
+            return stale("the recipe or query has changed");
+        } else if !is_staged_alike {
+            return stale("the job now uses memory or devices in another way");
+        }
+        if self.tables == old.tables { Ok(()) } else { stale("a table that it reads has changed") }
     }
 }
 

@@ -29,12 +29,11 @@ use super::job::Job;
 use super::stage::{Pace, Plan, Stage, over, pace_of, stage_of};
 
 /// Gives `plan` its spools and trails, and opens the checkpoint that they are kept in.
-pub fn equip(plan: Plan, job: &Arc<Job>, mut manifest: Manifest) -> Result<Plan> {
+pub fn equip(plan: Plan, job: &Arc<Job>, manifest: Manifest) -> Result<Plan> {
     let journal = Arc::new(Journal::new(job)?);
-    let mut cutter = Cutter { job, journal, books: Vec::new(), spools: Vec::new() };
+    let mut cutter = Cutter { job, journal, books: Vec::new(), manifest };
     let plan = cutter.whole(plan)?;
-    manifest.spools = cutter.spools;
-    cutter.journal.open(&manifest, &job.resources.listener)?;
+    cutter.journal.open(&cutter.manifest, &job.resources.listener)?;
     job.journal.get_or_init(|| cutter.journal);
     Ok(plan)
 }
@@ -59,11 +58,15 @@ struct Cutter<'a> {
     journal: Arc<Journal>,
     /// Those of all stages so far, sources first. A stage's number is its index.
     books: Vec<Book>,
-    spools: Vec<(usize, Filling)>,
+    manifest: Manifest,
 }
 
 impl Cutter<'_> {
     fn enter(&mut self, stage: &Arc<dyn Stage>) -> Book {
+        let steps = stage.ledger().steps.iter().map(|step| &*step.op);
+        self.manifest
+            .stages
+            .push(Vec::from_iter([stage.name()].into_iter().chain(steps)).join(" "));
         let book =
             Book::new(self.books.len(), stage.ledger(), stage.reading().is_some(), &self.journal);
         self.books.push_mut(book).clone()
@@ -142,7 +145,9 @@ impl Cutter<'_> {
 
     fn spool(&mut self, below: Plan, books: Vec<Book>, filling: Filling) -> (Plan, Book) {
         let (number, schema) = (self.books.len(), below.schema());
-        self.spools.push((number, filling.clone()));
+        let columns = Vec::from_iter(schema.fields().iter().map(|field| &**field.name()));
+        self.manifest.stages.push(format!("{SPOOL} {}", columns.join(" ")));
+        self.manifest.spools.push((number, filling.clone()));
         let spool = Spool::new(self.job, Trail::new(&self.journal, number, books), filling);
         let book = Book::new(number, spool.ledger(), false, &self.journal);
         self.books.push(book.clone());

@@ -1,6 +1,5 @@
 //! Finds all that the result of a plan depends on, for its checkpoint.
 
-use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
 use datafusion::catalog::{MemTable, Session};
@@ -9,7 +8,7 @@ use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::source_as_provider;
 use datafusion::functions_table::generate_series::GenerateSeriesTable;
 use datafusion::logical_expr::LogicalPlan;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::survey::calls;
 use crate::exec::dispatch::Role;
@@ -36,12 +35,15 @@ const SETTINGS: [&str; 7] = [
 const STEP_CHARS: usize = 300;
 
 fn describe(node: &LogicalPlan) -> String {
-    let text = match Node::of(node).map(|node| &node.op) {
+    match Node::of(node).map(|node| &node.op) {
         Some(Op::Apply { call, .. } | Op::Dedup { call, .. }) => call.sql("..."),
         Some(Op::Arrange(it)) => it.call.sql("..."),
         _ => node.display().to_string(),
-    };
-    text.chars().take(STEP_CHARS).collect()
+    }
+}
+
+fn hex(hash: u128) -> String {
+    format!("{hash:032x}")
 }
 
 /// The manifest of `job`, whose models have these `weights`, or why a change could go unnoticed.
@@ -51,19 +53,21 @@ pub async fn of(
     mut weights: Vec<PathBuf>,
     session: &dyn Session,
 ) -> Result<Result<Manifest, String>> {
-    let (mut manifest, mut digest, mut scans) = (Manifest::new(), Xxh3::new(), job.scans());
-    for entry in session.config_options().entries().iter().filter(|it| SETTINGS.contains(&&*it.key))
-    {
-        manifest.steps.push(format!(
-            "{} = {}",
-            entry.key,
-            entry.value.as_deref().unwrap_or("NULL")
-        ));
-    }
-    manifest.steps.push(format!("the limit on JSON's depth = {}", JSON_DEPTH.get()));
-    plan.hash(&mut digest);
+    let (mut manifest, mut scans) = (Manifest::new(), job.scans());
+    manifest.wording = job.wording.as_ref().map(|text| hex(xxh3_128(text.as_bytes())));
+    let settings = session.config_options().entries().into_iter();
+    let settings = settings.filter(|it| SETTINGS.contains(&&*it.key));
+    manifest.settings = settings.map(|it| (it.key, it.value.unwrap_or_default())).collect();
+    manifest.settings.push(("the limit on JSON's depth".to_owned(), JSON_DEPTH.get().to_string()));
+    // Not the plan's `Hash`, which differs between two builds of one release.
+    let (mut text, mut tables) = (Xxh3::new(), Xxh3::new());
     for (node, is_benchmark) in all_nodes(plan)?.iter().rev() {
-        manifest.steps.push(describe(node));
+        let step = describe(node);
+        let expressions = node.expressions().into_iter().map(|expr| expr.to_string());
+        for line in [step.clone(), node.display().to_string()].into_iter().chain(expressions) {
+            text.update((line + "\n").as_bytes());
+        }
+        manifest.steps.push(step.chars().take(STEP_CHARS).collect());
         if let Some(Op::Dedup { call, .. }) = Node::of(node).map(|node| &node.op) {
             weights.extend(call.selection.against().iter().map(|path| expand_home(path).into()));
         }
@@ -77,13 +81,13 @@ pub async fn of(
                 Layout::plain(scan.source.schema().fields().iter().map(|it| it.name().clone()));
             for partition in &table.batches {
                 for batch in partition.read().await.iter() {
-                    digest.write(&layout.encode(batch)?);
+                    tables.update(&layout.encode(batch)?);
                 }
             }
         } else if let Some(table) =
             provider.filter(|it| it.is::<GenerateSeriesTable>() || it.is::<CteWorkTable>())
         {
-            format!("{table:?}").hash(&mut digest);
+            text.update(format!("{table:?}").as_bytes());
         } else {
             return Ok(Err(format!(
                 "a change in the table {} would go unnoticed",
@@ -102,6 +106,6 @@ pub async fn of(
     weights.sort();
     weights.dedup();
     weights.iter().for_each(|path| manifest.add_model(path));
-    manifest.digest = format!("{:032x}", digest.digest128());
+    (manifest.plan, manifest.tables) = (hex(text.digest128()), hex(tables.digest128()));
     Ok(Ok(manifest))
 }

@@ -1,7 +1,4 @@
 //! Checkpoints that an earlier build has left.
-//!
-//! Their stamps are replaced, so these tests show that the files are read, and not that this build
-//! would choose to go on from them.
 
 use std::fs;
 
@@ -11,13 +8,16 @@ use super::samples::{GOOD, inputs, restore};
 use crate::cluster::rig::Cluster;
 use crate::scratch::{Scratch, column};
 
-/// What a manifest has of the build, of its plan's text and hash, and of the inputs' times.
-const STAMPS: [&str; 4] = ["program", "steps", "digest", "inputs"];
+const RECIPE: &str = "dataset_path: in\nexport_path: out/o.jsonl\n\
+                      process: [words_num_filter: {min_num: 5}, document_deduplicator: {}]\n";
 
-/// Puts `sample` in `folder`, with the stamps that the job of `args` has now, and runs that job.
-/// The sample's files that match `lost` are left out.
+/// Puts `sample` in `folder`, and runs the job of `args`. The sample's files that match `lost` are
+/// left out. Only the inputs' stamps are replaced, as no copy has their change times.
+///
+/// If this says "starting afresh", a plan's text has changed within one version: raise the version.
 fn resume(sample: &str, folder: &str, lost: Option<&str>, args: &[&str]) -> Scratch {
     let (scratch, args) = (inputs(), [args, &["--resume"]].concat());
+    scratch.write("recipe.yaml", RECIPE);
     // So a job that ignores the checkpoint gets other texts, and finds no duplicates.
     scratch.write("in/a.jsonl", scratch.read("in/a.jsonl").replace("the", "THE"));
     scratch.run(&[&args[..], &["--max-rejected", "0"]].concat()).fails(1, &["max_rejected"]);
@@ -32,10 +32,8 @@ fn resume(sample: &str, folder: &str, lost: Option<&str>, args: &[&str]) -> Scra
     }
     let mut stored = manifest();
     // A cluster's has them one level down.
-    let pointer = if stored.get("manifest").is_some() { "/manifest" } else { "" };
-    for key in STAMPS.map(|key| format!("{pointer}/{key}")) {
-        *stored.pointer_mut(&key).unwrap() = fresh.pointer(&key).unwrap().clone();
-    }
+    let key = if stored.get("manifest").is_some() { "/manifest/inputs" } else { "/inputs" };
+    *stored.pointer_mut(key).unwrap() = fresh.pointer(key).unwrap().clone();
     scratch.write(&path, stored.to_string());
     let stderr = scratch.run(&args).ok().stderr;
     assert!(stderr.contains("resuming from"), "{stderr}");
@@ -83,6 +81,14 @@ fn kept_rows_of_version_1_are_written() {
 }
 
 #[test]
+fn a_recipe_goes_on_from_version_1() {
+    let args = ["process", "--config", "recipe.yaml"];
+    let scratch = resume("v1/checkpoint-of-a-recipe", "out/_o.run/o.jsonl.checkpoint", None, &args);
+    assert_finished(&scratch, "out/o.jsonl", &[1, 3, 5, 7], &DROPPED);
+    assert_has_the_stored_texts(&scratch, "out/o.jsonl");
+}
+
+#[test]
 fn a_cluster_takes_up_tasks_of_version_1() {
     let (cluster, folder) = (Cluster::of(1), "out/_o.run/o.jsonl.cluster-checkpoint");
     let sql = format!("COPY (FROM dedup_exact(({GOOD}))) TO 'out/o.jsonl'");
@@ -110,11 +116,19 @@ fn another_release_goes_on_from_a_checkpoint_or_leaves_it_whole() {
         let (scratch, path) = (inputs(), format!("out/_o.run/o.jsonl.{suffix}/manifest.json"));
         scratch.run(&[&args[..], &["--max-rejected", "0"]].concat()).fails(1, &["max_rejected"]);
         let mut older: Value = serde_json::from_str(&scratch.read(&path)).unwrap();
-        older.pointer_mut(pointer).unwrap()["program"] = json!("0.0.1");
-        let (mut replanned, mut newer) = (older.clone(), older.clone());
-        replanned.pointer_mut(pointer).unwrap()["digest"] = json!("0");
+        // Its DataFusion has described the plan in other words.
+        for (key, value) in
+            [("program", json!("0.0.1")), ("plan", json!("0")), ("steps", json!(["?"]))]
+        {
+            older.pointer_mut(pointer).unwrap()[key] = value;
+        }
+        let (mut reworded, mut restaged, mut newer) = (older.clone(), older.clone(), older.clone());
+        reworded.pointer_mut(pointer).unwrap()["wording"] = json!("0");
+        restaged.pointer_mut(pointer).unwrap()["stages"][0] = json!("OtherExec");
         newer["version"] = json!(99);
-        for (manifest, why) in [(replanned, "dj-sql 0.0.1 made it"), (newer, "is version 99")] {
+        let foreign = "dj-sql 0.0.1 made it";
+        for (manifest, why) in [(reworded, foreign), (restaged, foreign), (newer, "is version 99")]
+        {
             scratch.write(&path, manifest.to_string());
             scratch.run(&args).fails(1, &["cannot resume", why, "remove that folder"]);
             assert_eq!(scratch.read(&path), manifest.to_string());

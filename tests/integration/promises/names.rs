@@ -31,16 +31,14 @@ fn operators_and_functions_stay() {
     });
     for operator in parse_lines(&scratch.run(&["ops", "--format", "jsonl"]).ok().stdout) {
         let name = operator["name"].as_str().unwrap();
-        let mut arguments =
+        let arguments =
             Names::from_iter(operator["arguments"].as_object().unwrap().keys().cloned());
-        // Only its own help has a deduplicator's other names, and the arguments that all share.
+        // Only its own help has a deduplicator's other names.
         if operator["kind"] == "deduplicator" && operator["native"] == true {
             let help = scratch.run(&["ops", name]).ok().stdout;
             for line in help.lines().filter_map(|line| line.strip_prefix("  ")) {
                 if let Some(call) = line.strip_prefix("FROM ") {
                     functions.extend(words(call).next().map(|it| format!("FROM {it}")));
-                } else if !line.starts_with(' ') && line.contains(", default ") {
-                    arguments.extend(words(line).next().map(str::to_owned));
                 }
             }
         }
