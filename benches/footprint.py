@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure the start-up time, and the peak memory of `clean` on one and on ten copies of the corpus.
+"""Measure the start-up time, each job's peak memory, and its time against a plain read and write.
 
     footprint.py PROGRAM      PROGRAM is a release build
 
@@ -15,7 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from compare import CORPUS, recipe_command
+from compare import CORPUS, FAST, IMAGES, JOBS, PARQUET, recipe_command
+
+BLOCK = 512 << 10
 
 
 def attempt(command: list[str]) -> tuple[float, float, int, str]:
@@ -37,6 +39,30 @@ def run(command: list[str]) -> tuple[float, float]:
     return elapsed, peak
 
 
+def plain_read(path: Path) -> None:
+    block = bytearray(BLOCK)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(block):
+            pass
+
+
+def plain_write(path: Path, size: int) -> None:
+    block = b"x" * BLOCK
+    with path.open("wb", buffering=0) as file:
+        for start in range(0, size, BLOCK):
+            file.write(block[: size - start])
+
+
+def against_plain(program: str, recipe: str, source: Path) -> tuple[float, float, float]:
+    """The job's time and peak, and the time in which one thread reads its input and writes as much."""
+    with tempfile.TemporaryDirectory() as scratch:
+        elapsed, peak = run(recipe_command([program, "process"], recipe, source, Path(scratch, f"out{source.suffix}")))
+        started = time.perf_counter()
+        plain_read(source)
+        plain_write(Path(scratch, "plain"), source.stat().st_size)
+        return elapsed, peak, (time.perf_counter() - started) * 1e3
+
+
 def peak_megabytes(program: str, copies: int) -> float:
     """The median of five runs."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -53,8 +79,15 @@ def main() -> None:
         raise SystemExit(__doc__)
     program = sys.argv[1]
     start_up = statistics.median(run([program, "-c", "select 1"])[0] for _ in range(21))
-    peaks = {f"peak_mb_{copies}x": round(peak_megabytes(program, copies)) for copies in (1, 10)}
-    print(json.dumps({"start_up_ms": round(start_up, 1), **peaks}))
+    print(json.dumps({"start_up_ms": round(start_up, 1), "peak_mb_of_ten_copies": round(peak_megabytes(program, 10))}))
+    for name, job in JOBS.items():
+        if job.inputs == IMAGES or name == "minhash-daft":
+            continue
+        source = CORPUS / (PARQUET if job.inputs == PARQUET else FAST)[1]
+        runs = [against_plain(program, job.recipe, source) for _ in range(5)]
+        elapsed, peak, plain = (statistics.median(column) for column in zip(*runs, strict=True))
+        result = {"job": name, "peak_mb": round(peak), "times_plain": round(elapsed / plain, 1)}
+        print(json.dumps({**result, "plain_mb_s": round(source.stat().st_size / 1e3 / plain)}), flush=True)
 
 
 if __name__ == "__main__":
