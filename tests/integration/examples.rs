@@ -14,10 +14,12 @@ mod own_operator;
 mod own_session;
 #[path = "../../examples/query.rs"]
 mod query;
+#[path = "../../examples/readme.rs"]
+mod readme;
 
 #[test]
 fn the_examples_run() {
-    for main in [query::main, own_session::main, own_operator::main] {
+    for main in [readme::main, query::main, own_session::main, own_operator::main] {
         main().unwrap();
     }
 }

@@ -26,6 +26,7 @@ mod library;
 mod limits;
 mod llm;
 mod machine;
+mod manual;
 mod media;
 mod media_folders;
 mod media_reach;
