@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::string::{find_special, unescape_key, unicode_escape};
+use super::string::{find_special, skip_common, unescape_key, unicode_escape};
 use crate::limits::JSON_DEPTH;
 
 /// What is wrong with a piece of JSON.
@@ -145,7 +145,9 @@ impl<'a> Scanner<'a> {
                     self.at += 1;
                     return Ok(());
                 }
-                [b'\\', b'n' | b'"' | b'\\' | b'/' | b't' | b'r' | b'b' | b'f', ..] => self.at += 2,
+                [b'\\', b'n' | b'"' | b'\\' | b'/' | b't' | b'r' | b'b' | b'f', rest @ ..] => {
+                    self.at += 2 + skip_common(rest);
+                }
                 escape @ [b'\\', ..] => {
                     let Some((character, length)) = unicode_escape(escape) else {
                         return self.fail("an unknown escape");
@@ -222,6 +224,14 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 4000, ..crate::seeded() })]
+
+        #[test]
+        fn long_strings_are_judged_as_in_serde_json(
+            text in r#""([an é]{0,66}(\\n|\\"|\\\\|\\u00e9){0,3}){0,4}["\\\t]?([an é]{0,66}\\n){0,3}""#
+        ) {
+            let expected = serde_json::from_str::<String>(&text).is_ok();
+            prop_assert_eq!(Scanner::new(&text).check().is_ok(), expected);
+        }
 
         #[test]
         fn accepts_what_serde_json_accepts(

@@ -2,47 +2,100 @@
 
 use std::borrow::Cow;
 
-/// Whether a byte cannot stand for itself in a string.
-fn is_special(byte: u8) -> bool {
-    byte < 0x20 || byte == b'"' || byte == b'\\'
+/// A set of bytes.
+#[derive(Clone, Copy)]
+struct Set {
+    listed: &'static [u8],
+    has_controls: bool,
 }
 
-fn find_special_plainly(bytes: &[u8]) -> Option<usize> {
-    bytes.iter().position(|byte| is_special(*byte))
+impl Set {
+    const fn of(listed: &'static [u8]) -> Self {
+        Self { listed, has_controls: false }
+    }
+
+    fn has(self, byte: u8) -> bool {
+        self.listed.contains(&byte) || (self.has_controls && byte < 0x20)
+    }
+
+    /// Bit `i` says whether byte `i` is in the set. `N` is 16, 32, 48 or 64.
+    #[inline(always)]
+    fn mask<const N: usize>(self, block: &[u8; N]) -> u64 {
+        block.as_chunks().0.iter().rev().fold(0, |mask, lanes| mask << 16 | self.lanes(lanes))
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn lanes(self, lanes: &[u8; 16]) -> u64 {
+        use std::arch::x86_64::*;
+        // SAFETY: every x86-64 CPU has SSE2, and the unaligned load reads exactly the lanes.
+        unsafe {
+            let bytes = _mm_loadu_si128(lanes.as_ptr().cast());
+            let mut found = _mm_setzero_si128();
+            if self.has_controls {
+                found = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(0x1f)), bytes);
+            }
+            for &byte in self.listed {
+                found = _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte as i8)));
+            }
+            _mm_movemask_epi8(found) as u64
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    #[inline(always)]
+    fn lanes(self, lanes: &[u8; 16]) -> u64 {
+        lanes.iter().rev().fold(0, |mask, &byte| mask << 1 | u64::from(self.has(byte)))
+    }
 }
+
+/// The bytes that cannot stand for themselves in a string.
+const SPECIAL: Set = Set { listed: b"\"\\", has_controls: true };
+const CONTROLS: Set = Set { listed: b"", has_controls: true };
+const BACKSLASH: Set = Set::of(b"\\");
+
+/// What each byte stands for after a backslash. It is 0 for `u`, and where there is no such escape.
+const ESCAPED: [u8; 256] = {
+    let (mut table, mut index) = ([0; 256], 0);
+    let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
+    while index < letters.len() {
+        table[letters[index] as usize] = meanings[index];
+        index += 1;
+    }
+    table
+};
 
 /// The index of the first quote, backslash or control character.
 #[inline]
 pub fn find_special(bytes: &[u8]) -> Option<usize> {
     let (blocks, rest) = bytes.as_chunks::<16>();
     for (index, block) in blocks.iter().enumerate() {
-        if let Some(at) = find_in_block(block) {
-            return Some(index * 16 + at);
+        let found = SPECIAL.mask(block);
+        if found != 0 {
+            return Some(index * 16 + found.trailing_zeros() as usize);
         }
     }
-    find_special_plainly(rest).map(|at| blocks.len() * 16 + at)
+    rest.iter().position(|&byte| SPECIAL.has(byte)).map(|at| blocks.len() * 16 + at)
 }
 
-#[cfg(target_arch = "x86_64")]
-#[inline]
-fn find_in_block(block: &[u8; 16]) -> Option<usize> {
-    use std::arch::x86_64::*;
-    // SAFETY: every x86-64 CPU has SSE2, and the unaligned load reads exactly the block.
-    let mask = unsafe {
-        let bytes = _mm_loadu_si128(block.as_ptr().cast());
-        let control = _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(0x1f)), bytes);
-        let quote = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b'"' as i8));
-        let backslash = _mm_cmpeq_epi8(bytes, _mm_set1_epi8(b'\\' as i8));
-        _mm_movemask_epi8(_mm_or_si128(control, _mm_or_si128(quote, backslash)))
-    };
-    (mask != 0).then(|| mask.trailing_zeros() as usize)
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline]
-fn find_in_block(block: &[u8; 16]) -> Option<usize> {
-    let any = block.iter().fold(false, |any, byte| any | is_special(*byte));
-    if any { find_special_plainly(block) } else { None }
+/// The length of a start of `bytes` that has only plain characters and the commonest escapes.
+///
+/// Text has such an escape on each line, and stopping at each costs a mispredicted branch.
+pub fn skip_common(bytes: &[u8]) -> usize {
+    let (blocks, mut is_open) = (bytes.as_chunks::<64>().0, 0);
+    for (index, block) in blocks.iter().enumerate() {
+        let (backslashes, quotes) = (BACKSLASH.mask(block), Set::of(b"\"").mask(block));
+        // This is wrong after an escaped backslash, but that is a stop.
+        let escaped = backslashes << 1 | is_open;
+        let common = quotes | Set::of(b"nrt").mask(block);
+        let stops = CONTROLS.mask(block) | (quotes & !escaped) | (escaped & !common);
+        if stops != 0 {
+            let at = stops.trailing_zeros();
+            return index * 64 + at as usize - (escaped >> at & 1) as usize;
+        }
+        is_open = backslashes >> 63;
+    }
+    blocks.len() * 64 - is_open as usize
 }
 
 /// The code unit of the `\uXXXX` that `bytes` starts with.
@@ -67,30 +120,59 @@ pub fn unicode_escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
 
 /// The text of a valid JSON string, given with its quotes. `buffer` holds it if it has escapes.
 pub fn unescape<'a>(quoted: &'a str, buffer: &'a mut String) -> &'a str {
-    let mut rest = &quoted[1..quoted.len() - 1];
-    let mut next = find_special(rest.as_bytes());
+    let inner = &quoted[1..quoted.len() - 1];
+    let (mut rest, mut next) = (inner.as_bytes(), find_special(inner.as_bytes()));
     if next.is_none() {
-        return rest;
+        return inner;
     }
-    buffer.clear();
+    let mut out = std::mem::take(buffer).into_bytes();
+    out.clear();
     while let Some(at) = next {
-        buffer.push_str(&rest[..at]);
-        let escape = &rest.as_bytes()[at..];
-        let (character, length) = match escape[1] {
-            b'n' => (Some('\n'), 2),
-            b't' => (Some('\t'), 2),
-            b'r' => (Some('\r'), 2),
-            b'b' => (Some('\u{8}'), 2),
-            b'f' => (Some('\u{c}'), 2),
-            b'u' => unicode_escape(escape).unwrap_or((None, 2)),
-            other => (Some(char::from(other)), 2),
-        };
-        buffer.push(character.unwrap_or(char::REPLACEMENT_CHARACTER));
-        rest = &rest[at + length..];
-        next = find_special(rest.as_bytes());
+        out.extend_from_slice(&rest[..at]);
+        rest = &rest[at..];
+        let byte = rest.get(1).map_or(0, |&letter| ESCAPED[usize::from(letter)]);
+        if byte != 0 {
+            out.push(byte);
+            rest = unescape_short(&rest[2..], &mut out);
+        } else {
+            let (character, length) = unicode_escape(rest).unwrap_or((None, 1));
+            let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+            out.extend(character.encode_utf8(&mut [0; 4]).bytes());
+            rest = &rest[length..];
+        }
+        next = find_special(rest);
     }
-    buffer.push_str(rest);
+    out.extend_from_slice(rest);
+    // SAFETY: it is `inner`, with whole characters in place of some runs of ASCII.
+    *buffer = unsafe { String::from_utf8_unchecked(out) };
     buffer
+}
+
+/// Unescapes into `out` up to a `\u` or nearly the end, and gives what is left. It copies too much
+/// and cuts back, since a copy of a fixed length needs no call and no branch.
+fn unescape_short<'a>(mut rest: &'a [u8], out: &mut Vec<u8>) -> &'a [u8] {
+    while let Some(window) = rest.first_chunk::<192>() {
+        let [block, ..] = window.as_chunks::<64>().0 else { break };
+        let (mut backslashes, mut from) = (BACKSLASH.mask(block), 0);
+        let mut end = out.len();
+        out.extend_from_slice(block);
+        while backslashes != 0 {
+            let at = backslashes.trailing_zeros() as usize;
+            let byte = ESCAPED[usize::from(window[at + 1])];
+            out.truncate(end + at - from);
+            if byte == 0 {
+                return &rest[at..];
+            }
+            out.push(byte);
+            (end, from) = (out.len(), at + 2);
+            out.extend_from_slice(&window[from..][..64]);
+            backslashes &= !(3 << at);
+        }
+        let done = from.max(64);
+        out.truncate(end + done - from);
+        rest = &rest[done..];
+    }
+    rest
 }
 
 /// [`unescape`] for a key, which seldom has escapes.
@@ -152,7 +234,16 @@ mod tests {
 
         #[test]
         fn the_fast_search_equals_the_plain_one(bytes in prop::collection::vec(20u8.., 0..80)) {
-            prop_assert_eq!(find_special(&bytes), find_special_plainly(&bytes));
+            let plainly = bytes.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\'));
+            prop_assert_eq!(find_special(&bytes), plainly);
+        }
+
+        #[test]
+        fn long_strings_unescape_as_in_serde_json(
+            quoted in r#""([au é😀]{0,70}(\\["\\/bfnrt]|\\n|\\u00e9|\\ud842\\udfb7){0,3}){0,8}""#
+        ) {
+            let expected: String = serde_json::from_str(&quoted).unwrap();
+            prop_assert_eq!(unescape(&quoted, &mut "stale".to_owned()).to_owned(), expected);
         }
 
         #[test]

@@ -16,10 +16,16 @@ pub fn strip(text: &str) -> &str {
     text.trim_matches(is_space)
 }
 
+/// Whether `str.splitlines` breaks at this character.
+#[inline(always)]
+pub fn ends_line(character: char) -> bool {
+    matches!(character, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
 /// `str.splitlines`.
 pub fn splitlines(text: &str) -> impl Iterator<Item = &str> {
     let mut breaks = scan::chars(text, &[b'\n'..=b'\r', 0x1c..=0x1e, 0xc2..=0xc2, 0xe2..=0xe2])
-        .filter(|(_, c)| c.is_ascii() || matches!(c, '\u{85}' | '\u{2028}' | '\u{2029}'));
+        .filter(|&(_, c)| ends_line(c));
     let mut start = 0;
     std::iter::from_fn(move || {
         let rest = text.get(start..).filter(|rest| !rest.is_empty())?;

@@ -1,7 +1,8 @@
 //! Gopher's two measures of repeated runs of words, exactly.
 //!
-//! At its defaults that is nine hash tables of all the runs in a text. Two sketches rule out most
-//! of the work: one bounds how often a run occurs, and one finds the few runs that may repeat.
+//! At its defaults that is nine hash tables of all the runs in a text. Sketches rule out most of
+//! the work: they bound how often a run occurs, find the few runs that may repeat, and bound how
+//! much of the text those cover.
 
 use std::cell::OnceCell;
 use std::cmp::Reverse;
@@ -10,7 +11,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::english::Span;
-use super::sketch::{counts_at_most, fingerprint, pair};
+use super::sketch::{Sieve, counts_at_most, fingerprint, pair};
 
 /// Equal runs of at least this many bytes start with the same this many.
 const HEAD: usize = 12;
@@ -98,16 +99,34 @@ impl Grams {
             suspects[found] = index as u32;
             found += usize::from((count > 1) | (run.len() < HEAD));
         }
-        let mut seen = HashSet::with_capacity(found.min(1 << 16));
+        let suspects = &suspects[..found];
+        too_many(self.repeated_at_most(n, suspects)) && too_many(self.repeated(n, suspects))
+    }
+
+    /// The bytes that are in any run with the same length and ends as an earlier one.
+    fn repeated_at_most(&self, n: usize, suspects: &[u32]) -> usize {
+        let (mut seen, mut covered, mut done) = (Sieve::default(), 0, 0);
+        for index in suspects.iter().map(|&index| index as usize) {
+            let (start, end) = (self.starts[index] as usize, self.starts[index + n] as usize);
+            let last_eight = fingerprint(&self.bytes, start.max(end.saturating_sub(8))..end);
+            let may_repeat = seen.add(pair(fingerprint(&self.bytes, start..end), last_eight));
+            covered += usize::from(may_repeat) * (end - start.max(done));
+            done = done.max(usize::from(may_repeat) * end);
+        }
+        covered
+    }
+
+    fn repeated(&self, n: usize, suspects: &[u32]) -> usize {
+        let mut seen = HashSet::with_capacity(suspects.len().min(1 << 16));
         let (mut repeated, mut next) = (0, 0);
-        for index in suspects[..found].iter().map(|&index| index as usize) {
+        for index in suspects.iter().map(|&index| index as usize) {
             let run = &self.bytes[self.starts[index] as usize..self.starts[index + n] as usize];
             if index >= next && !seen.insert(run) {
                 repeated += characters(run);
                 next = index + n;
             }
         }
-        too_many(repeated)
+        repeated
     }
 }
 

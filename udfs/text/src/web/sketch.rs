@@ -39,15 +39,29 @@ impl Sieve {
         let bit = mix(fingerprint) >> 48;
         self.0[bit as usize / 64] >> (bit % 64) & 1 == 1
     }
+
+    /// Adds `fingerprint`. False only if it was not in the set.
+    #[inline(always)]
+    pub fn add(&mut self, fingerprint: u64) -> bool {
+        let (may_have_held, bit) = (self.may_hold(fingerprint), mix(fingerprint) >> 48);
+        self.0[bit as usize / 64] |= 1 << (bit % 64);
+        may_have_held
+    }
+}
+
+impl Default for Sieve {
+    fn default() -> Self {
+        Self(Box::new([0; 1024]))
+    }
 }
 
 impl FromIterator<u64> for Sieve {
     fn from_iter<T: IntoIterator<Item = u64>>(fingerprints: T) -> Self {
-        let mut words = Box::new([0; 1024]);
-        for bit in fingerprints.into_iter().map(|fingerprint| mix(fingerprint) >> 48) {
-            words[bit as usize / 64] |= 1 << (bit % 64);
+        let mut sieve = Self::default();
+        for fingerprint in fingerprints {
+            sieve.add(fingerprint);
         }
-        Self(words)
+        sieve
     }
 }
 
