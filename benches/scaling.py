@@ -4,8 +4,9 @@
     scaling.py PROGRAM      PROGRAM is a release build
 
 Run setup.sh first. A part's share is of the job's time on one thread. Reading and writing are timed
-as plain calls on the same bytes, and gzip and the ledger as what they add to a job. Exits 1 if two
-threads are not 1.8 times as fast as one.
+as plain calls on the same bytes, and gzip and the ledger as what they add to a job. Two programs of one
+thread, side by side, show what the machine's second core gives at best. Exits 1 if two threads are
+not 1.8 times as fast as one.
 """
 
 import gzip
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from compare import CORPUS, recipe_command
@@ -43,10 +45,14 @@ def measure(program: str, source: Path, scratch: Path) -> dict[str, float]:
     with source.open("rb") as plain, gzip.open(packed, "wb", compresslevel=6) as out:
         shutil.copyfileobj(plain, out)
 
-    def job(recipe: str, source: Path, threads: int, *options: str) -> float:
+    def job(recipe: str, source: Path, threads: int, *options: str, target: Path = target) -> float:
         target.unlink(missing_ok=True)
         command = recipe_command([program, "process"], recipe, source, target)
         return run([*command, "--threads", str(threads), *options])[0] / 1e3
+
+    def side_by_side() -> float:
+        with ThreadPoolExecutor() as pool:
+            return max(pool.map(lambda name: job("clean", source, 1, target=scratch / name), ["a.jsonl", "b.jsonl"]))
 
     def writing() -> float:
         written = sum(path.stat().st_size for path in scratch.glob("out*.jsonl"))
@@ -58,6 +64,7 @@ def measure(program: str, source: Path, scratch: Path) -> dict[str, float]:
             "copy": lambda: job("copy", source, 1),
             "unpack": lambda: job("copy", packed, 1),
             "two": lambda: job("clean", source, 2),
+            "pair": side_by_side,
             "no ledger": lambda: job("clean", source, 1, "--no-ledger"),
             "one": lambda: job("clean", source, 1),
             "writing": writing,
@@ -67,6 +74,7 @@ def measure(program: str, source: Path, scratch: Path) -> dict[str, float]:
     one, unpacking = took["one"], took["unpack"] - took["copy"]
     return {
         "two_threads": round(one / took["two"], 2),
+        "two_programs": round(2 * one / took["pair"], 2),
         "reading_percent": round(100 * took["reading"] / one, 1),
         "writing_percent": round(100 * took["writing"] / one, 1),
         "ledger_percent": round(100 * (one - took["no ledger"]) / one, 1),
