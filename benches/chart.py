@@ -17,20 +17,25 @@ JOBS = {
     "vit": "ViT on the CPU",
 }
 WIDTH, LEFT, BAR, TOP, ROW = 720, 160, 380, 46, 28
+TEXT = 'font-family="sans-serif" font-size="14" fill="#1f2328"'
 
 
 def figures() -> dict[str, tuple[str, str]]:
     """Each job's peer and ratio."""
-    row = re.compile(r"^\| `([\w-]+)` \|[^|]*\|[^|]*\| ([A-Za-z-]+)[^|]*\| ([\d.]+)× \|", re.MULTILINE)
-    return {job: (peer, ratio) for job, peer, ratio in row.findall((DOCS / "performance.md").read_text())}
+    row = re.compile(
+        r"^\| `([\w-]+)` \|[^|]*\|[^|]*\| ([A-Za-z-]+)[^|]*\| ([\d.]+)× \|", re.MULTILINE
+    )
+    return {
+        job: (peer, ratio)
+        for job, peer, ratio in row.findall((DOCS / "performance.md").read_text())
+    }
 
 
 def main() -> None:
     found = figures()
     most, height = max(float(found[job][1]) for job in JOBS), TOP + ROW * len(JOBS) + 10
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        'font-family="sans-serif" font-size="14" fill="#1f2328">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" {TEXT}>',
         f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#ffffff"/>',
         '<text x="16" y="28" font-weight="bold">Times as fast as its peer, on two cores</text>',
     ]

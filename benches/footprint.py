@@ -56,7 +56,11 @@ def plain_write(path: Path, size: int) -> None:
 def against_plain(program: str, recipe: str, source: Path) -> tuple[float, float, float]:
     """The job's time and peak, and the time in which one thread reads its input and writes as much."""
     with tempfile.TemporaryDirectory() as scratch:
-        elapsed, peak = run(recipe_command([program, "process"], recipe, source, Path(scratch, f"out{source.suffix}")))
+        elapsed, peak = run(
+            recipe_command(
+                [program, "process"], recipe, source, Path(scratch, f"out{source.suffix}")
+            )
+        )
         started = time.perf_counter()
         plain_read(source)
         plain_write(Path(scratch, "plain"), source.stat().st_size)
@@ -79,7 +83,14 @@ def main() -> None:
         raise SystemExit(__doc__)
     program = sys.argv[1]
     start_up = statistics.median(run([program, "-c", "select 1"])[0] for _ in range(21))
-    print(json.dumps({"start_up_ms": round(start_up, 1), "peak_mb_of_ten_copies": round(peak_megabytes(program, 10))}))
+    print(
+        json.dumps(
+            {
+                "start_up_ms": round(start_up, 1),
+                "peak_mb_of_ten_copies": round(peak_megabytes(program, 10)),
+            }
+        )
+    )
     for name, job in JOBS.items():
         if job.inputs == IMAGES or name == "minhash-daft":
             continue
@@ -87,7 +98,10 @@ def main() -> None:
         runs = [against_plain(program, job.recipe, source) for _ in range(5)]
         elapsed, peak, plain = (statistics.median(column) for column in zip(*runs, strict=True))
         result = {"job": name, "peak_mb": round(peak), "times_plain": round(elapsed / plain, 1)}
-        print(json.dumps({**result, "plain_mb_s": round(source.stat().st_size / 1e3 / plain)}), flush=True)
+        print(
+            json.dumps({**result, "plain_mb_s": round(source.stat().st_size / 1e3 / plain)}),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,10 @@ def lines(kind: str) -> Iterator[bytes]:
                 continue
             text, size = " ".join(row["text"].split()), ROW_BYTES - len('{"text": ""}\n')
             for start in range(0, len(text) - size, size):
-                yield json.dumps({"text": text[start : start + size]}, ensure_ascii=False).encode() + b"\n"
+                yield (
+                    json.dumps({"text": text[start : start + size]}, ensure_ascii=False).encode()
+                    + b"\n"
+                )
 
 
 def write(kind: str, megabytes: int, folder: Path) -> Path:
@@ -56,10 +59,16 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             small, large, whole = (write(kind, size, Path(scratch)) for size in (few, many, OWN_MB))
             for name in ("clean", "filter"):
-                own = OWN_MB / seconds(partial(recipe_command, [sys.argv[1], "process"], name), whole)
+                own = OWN_MB / seconds(
+                    partial(recipe_command, [sys.argv[1], "process"], name), whole
+                )
                 command = partial(peer_command, JOBS[name])
                 peer = (many - few) / (seconds(command, large) - seconds(command, small))
-                rates = {"dj-sql": round(own), "data-juicer": round(peer, 2), "ratio": round(own / peer)}
+                rates = {
+                    "dj-sql": round(own),
+                    "data-juicer": round(peer, 2),
+                    "ratio": round(own / peer),
+                }
                 print(json.dumps({"kind": kind, "job": name, "unit": "MB/s", **rates}), flush=True)
 
 

@@ -52,7 +52,12 @@ def measure(program: str, source: Path, scratch: Path) -> dict[str, float]:
 
     def side_by_side() -> float:
         with ThreadPoolExecutor() as pool:
-            return max(pool.map(lambda name: job("clean", source, 1, target=scratch / name), ["a.jsonl", "b.jsonl"]))
+            return max(
+                pool.map(
+                    lambda name: job("clean", source, 1, target=scratch / name),
+                    ["a.jsonl", "b.jsonl"],
+                )
+            )
 
     def writing() -> float:
         written = sum(path.stat().st_size for path in scratch.glob("out*.jsonl"))
