@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn counting_bits_agrees_with_visiting_lines() {
-        let pieces = [
+        let pieces = &[
             "a",
             "é",
             "…",
@@ -83,7 +83,7 @@ mod tests {
             "a_rather_long_identifier",
             "一二三四五六七八九十",
         ];
-        for_texts(&pieces, 60, |text| {
+        for_texts(pieces, 60, |text| {
             assert_eq!(Lines::between_feeds(text), Some(Lines::between_any_breaks(text)));
         });
     }
