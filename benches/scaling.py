@@ -5,7 +5,7 @@
 
 Run setup.sh first. A part's share is of the job's time on one thread. Reading and writing are timed
 as plain calls on the same bytes, and gzip and the ledger as what they add to a job. Two programs of one
-thread, side by side, show what the machine's second core gives at best. Exits 1 if two threads are
+thread, side by side, show what the machine's second core gives. Exits 1 if two threads are
 not 1.8 times as fast as one.
 """
 
